@@ -1,0 +1,1 @@
+"""A drift monitor for binary classifiers whose scores flow through Kafka."""

@@ -1,0 +1,42 @@
+"""How summaries and state become bytes: MessagePack, with numpy arrays as an extension type."""
+
+from functools import cache
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+T = TypeVar("T")
+_ARRAY = 1
+
+
+def encode(value: object) -> bytes:
+    return _encoder.encode(value)
+
+
+def decode(data: bytes, kind: type[T]) -> T:
+    value: T = _decoder(kind).decode(data)  # type: ignore[arg-type]
+    return value
+
+
+def _pack(value: object) -> object:
+    if isinstance(value, np.ndarray):
+        return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode((value.dtype.str, value.shape, value.tobytes())))
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, int):
+        return int(value)
+    raise NotImplementedError(type(value))
+
+
+def _unpack(_code: int, data: memoryview) -> np.ndarray:
+    dtype, shape, content = msgspec.msgpack.decode(data, type=tuple[str, list[int], bytes])
+    return np.frombuffer(content, dtype).reshape(shape)
+
+
+_encoder = msgspec.msgpack.Encoder(enc_hook=_pack, order="deterministic")
+
+
+@cache
+def _decoder(kind: Any) -> msgspec.msgpack.Decoder[Any]:
+    return msgspec.msgpack.Decoder(kind, ext_hook=_unpack, dec_hook=lambda _, array: array)

@@ -1,0 +1,12 @@
+"""Limits on input, far above real use, that keep memory bounded whatever a topic holds."""
+
+EVENT_BYTES = 512 * 1024
+NESTING = 256  # levels of objects and lists in an event
+FEATURES = 1000  # fields in an event
+NAME_LENGTH = 256  # characters in an id, or in the name of a model, version, segment or feature
+MODELS = 1000
+COUNTED_MODELS = 200  # models with count windows: each one's count is kept in an offset's 4 kB of metadata
+VERSIONS = 100  # of one model, at one time
+SEGMENTS = 1000  # of one model, at one time
+OPEN_WINDOWS = 2000  # of one model
+WAITING_LABELS = 4_000_000  # read, but ahead of event time

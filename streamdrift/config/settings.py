@@ -1,0 +1,194 @@
+"""Every setting, with its default and its meaning."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from streamdrift.config.values import Address, Cutoff, Features, Servers, Size, Span, Topic, Wait, Zone
+from streamdrift.times import DAY, HOUR, MINUTE, Duration
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, hide_input_in_errors=True
+    )
+
+
+class KafkaSettings(Section):
+    bootstrap_servers: Servers = "localhost:9092"
+    """Brokers as host:port, separated by commas."""
+    group: Topic = "streamdrift"
+    """The prefix of the consumer groups and of the internal topics."""
+    client: dict[str, Any] = Field(default={}, repr=False, exclude=True)
+    """TLS and SASL options, as kafka-python names them. Never shown."""
+
+
+class TopicSettings(Section):
+    scored: Topic = "scored-events"
+    """The scored events, read from the earliest offset at first start."""
+    labels: Topic | None = None
+    """Labels that come later."""
+    drift: Topic = "drift-events"
+    """Where drift events go."""
+    plans: Topic = "retraining-plans"
+    """Where retraining plans go."""
+    rejected: Topic = "rejected-events"
+    """Where unreadable records go."""
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        names = [name for name in self.model_dump().values() if name]
+        if twice := {name for name in names if names.count(name) > 1}:
+            raise ValueError(f"{twice.pop()} is named twice: give each role a topic of its own")
+        return self
+
+
+class FieldSettings(Section):
+    score: str = "score"
+    """The probability of the positive class: the only field that an event must have."""
+    time: str | None = "ts"
+    """When the event happened; else the Kafka record's timestamp."""
+    time_format: str | None = None
+    """A strptime pattern, such as %d/%m/%Y %H:%M, for times that are neither RFC 3339 nor epoch numbers."""
+    id: str | None = "id"
+    """What a later label names the event by."""
+    label: str | None = "label"
+    """The outcome, 0 or 1."""
+    label_time: str | None = "label_ts"
+    """When the label became known; else the event's time, or on the labels topic the record's timestamp."""
+    flagged: str | None = "flagged"
+    """Whether the business acted on the score; else score >= cutoff."""
+    model: str | None = "model"
+    """The model's name; "default" when absent."""
+    version: str | None = "model_version"
+    """The model's version; "default" when absent."""
+    segment: str | None = None
+    """A field with few values, such as a country, each of which is watched on its own."""
+    features: Features = "auto"
+    """A list of fields, or auto: the `features` object, else the other fields."""
+    exclude: tuple[str, ...] = ()
+    """Fields that are never summarised or shown."""
+
+
+class LabelSettings(Section):
+    maturity: Wait = Duration(30 * DAY)
+    """How long a window waits for labels, unless all its events have one."""
+    absent: Literal["unknown", "negative", "negative_unless_flagged"] = "unknown"
+    """What no label by then means."""
+
+
+class WindowSettings(Section):
+    size: Size = Duration(HOUR)
+    """A duration, or a number of events."""
+    lateness: Wait = Duration(MINUTE)
+    """How long a window stays open past its end, in event time."""
+    idle: Span = Duration(MINUTE)
+    """How long a partition with no lag must be silent before windows stop waiting for it."""
+    min_events: int = Field(default=30, ge=1)
+    """A window with fewer events is insufficient."""
+    timezone: Zone = "UTC"
+    """The zone of times without an offset, and of the daily and weekly rhythm."""
+
+    @property
+    def counted(self) -> bool:
+        return not isinstance(self.size, Duration)
+
+    @model_validator(mode="after")
+    def _judgeable(self) -> Self:
+        if self.counted and self.size < self.min_events:
+            raise ValueError(
+                f"a size of {self.size} events is below min_events ({self.min_events}), so no window could be judged: "
+                f"raise window.size, give it a unit ({self.size}m), or lower window.min_events"
+            )
+        return self
+
+
+class ReferenceSettings(Section):
+    windows: int = Field(default=168, ge=2, le=5000)
+    """How many judgeable windows make the reference."""
+    since: datetime | None = None
+    """Start the reference here: how a new normal is accepted."""
+    file: Path | None = None
+    """Take the reference from this file of scored events."""
+    folds: int = Field(default=10, ge=2, le=100)
+    """How many random folds stand in for windows when that file has no times."""
+
+
+class AlertSettings(Section):
+    rule: Literal["calibrated", "classic"] = "calibrated"
+    """How signals become verdicts."""
+    false_alarm_rate: float = Field(default=0.001, gt=0, le=0.1)
+    """The share of harmless windows that may alarm, under calibrated."""
+    min_effect: float = Field(default=0.06, ge=0, le=2)
+    """The smallest change that matters, in standard deviations, under calibrated."""
+    margin: float = Field(default=0.5, gt=0, lt=1)
+    """The width of the margin: 0.5 is the band from 0.25 to 0.75, moved to the cutoff."""
+    deviations: float = Field(default=1, ge=0)
+    """The N of mean + N SD, under classic."""
+    exceeded: int = Field(default=3, ge=1)
+    """The x of x of the last y windows, under classic."""
+    of_last: int = Field(default=5, ge=1, le=100)
+    """The y of x of the last y windows, under classic."""
+
+    @model_validator(mode="after")
+    def _reachable(self) -> Self:
+        if self.exceeded > self.of_last:
+            raise ValueError(f"exceeded ({self.exceeded}) is above of_last ({self.of_last}): lower it")
+        return self
+
+
+class RetrainingSettings(Section):
+    period: Span | None = Duration(DAY)
+    """How often a plan is made; null turns the job off."""
+    history: int = Field(default=30, ge=2, le=365)
+    """How many periods a plan may draw on."""
+    horizon: Span = Duration(7 * DAY)
+    """How long the retrained model will serve."""
+    file: Path | None = None
+    """Labelled history to start from."""
+
+
+class MetricsSettings(Section):
+    listen: Address | None = "127.0.0.1:9733"
+    """Where /metrics and the health checks are served; null turns them off."""
+
+
+class ModelSettings(Section):
+    """The settings that can differ by model."""
+
+    cutoff: Cutoff = "auto"
+    """The score at which the business acts; auto takes it from `flagged`, else from the reference."""
+    labels: LabelSettings = LabelSettings()
+    window: WindowSettings = WindowSettings()
+    reference: ReferenceSettings = ReferenceSettings()
+    alerts: AlertSettings = AlertSettings()
+    retraining: RetrainingSettings = RetrainingSettings()
+
+
+class Settings(ModelSettings):
+    kafka: KafkaSettings = KafkaSettings()
+    topics: TopicSettings = TopicSettings()
+    fields: FieldSettings = FieldSettings()
+    metrics: MetricsSettings = MetricsSettings()
+    models: dict[str, ModelSettings] = {}
+    """By model name, whatever differs from the settings above."""
+
+    def model(self, name: str) -> ModelSettings:
+        return self.models.get(name, self)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _inherit(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not isinstance(given.get("models"), dict):
+            return given
+        shared = {key: value for key, value in given.items() if key in ModelSettings.model_fields}
+        return given | {"models": {name: merged(shared, own or {}) for name, own in given["models"].items()}}
+
+
+def merged(base: Any, change: Any) -> Any:
+    """`base` with `change` laid over it, section by section."""
+    if isinstance(base, dict) and isinstance(change, dict):
+        return base | {key: merged(base.get(key), value) for key, value in change.items()}
+    return change

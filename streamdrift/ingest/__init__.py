@@ -1,0 +1,1 @@
+"""Turns bytes and rows into batches of events, each readable or rejected with a reason."""

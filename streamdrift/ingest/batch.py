@@ -1,0 +1,161 @@
+"""A batch of events as numpy columns, and why an event may be rejected."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from enum import IntEnum
+from typing import Protocol
+
+import numpy as np
+
+from streamdrift.config import Settings, limits
+from streamdrift.ingest import columns
+from streamdrift.ingest.columns import UNKNOWN, UNREADABLE, Column, Names
+from streamdrift.ingest.instants import BAD_TIME, instants
+from streamdrift.ingest.table import Table
+from streamdrift.times import NO_TIME
+
+DEFAULT = "default"  # the model and the version of an event that names none
+
+
+class Reason(IntEnum):
+    """Why a record is not summarised. Its name in lower case is the one in headers and metrics."""
+
+    advice: str
+
+    def __new__(cls, value: int, advice: str) -> "Reason":
+        reason = int.__new__(cls, value)
+        reason._value_, reason.advice = value, advice
+        return reason
+
+    NONE = 0, "nothing is wrong"
+    TOMBSTONE = 1, "the record has no value"
+    LATE = 2, "its window had closed; if events come in batches, set window.lateness to a batch's span, such as 1d"
+    NOT_JSON = 3, "the record is not JSON"
+    NOT_OBJECT = 4, "the record is not a JSON object"
+    NO_SCORE = 5, "the score is missing, null or NaN; if it has another name, set fields.score"
+    BAD_SCORE = 6, "the score is not a number from 0 to 1; send a probability, not a percentage or a logit"
+    NO_TIME = 7, "the time is missing; if it has another name, set fields.time"
+    BAD_TIME = 8, "a time is neither RFC 3339 nor an epoch number; set fields.time_format"
+    FUTURE = 9, "the time is more than a year ahead of the events around it"
+    BAD_LABEL = 10, "the label is not 0 or 1; set fields.label to another field, or to null"
+    BAD_FLAG = 11, "the flag is not true or false; set fields.flagged to another field, or to null"
+    NO_ID = 12, "a label needs its event's id, or its time and score; if the id has another name, set fields.id"
+    TOO_LARGE = 13, f"the record is over {limits.EVENT_BYTES} bytes"
+    TOO_DEEP = 14, f"the record is nested over {limits.NESTING} levels deep"
+    TOO_MANY_FEATURES = 15, f"the record has over {limits.FEATURES} fields"
+    NAME_TOO_LONG = 16, f"the model, version or segment is over {limits.NAME_LENGTH} characters long"
+    TOO_MANY_MODELS = 17, f"over {limits.MODELS} models, or {limits.COUNTED_MODELS} with count windows; see fields.model"
+    TOO_MANY_VERSIONS = 18, f"the model has over {limits.VERSIONS} versions at once; see fields.version"
+    TOO_MANY_SEGMENTS = 19, f"the model has over {limits.SEGMENTS} segments at once; see fields.segment"
+    TOO_MANY_WINDOWS = 20, f"the model has over {limits.OPEN_WINDOWS} windows open; see window.size and window.lateness"
+
+    @property
+    def rejected(self) -> bool:
+        """Whether the record goes to the rejected topic. Tombstones and late events are only counted."""
+        return self > Reason.LATE
+
+
+class Rows(Protocol):
+    """Records of any format, as `read_events` and `read_labels` need them."""
+
+    faults: np.ndarray  # a Reason for each record that could not be parsed at all, else zero
+
+    def column(self, path: str) -> Column | None:
+        """The values at a dotted path, or None if no record has one."""
+
+    def features(self, rows: np.ndarray) -> Table: ...
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One row for each record, rejected ones too. Features are decoded on demand, as few rows ever need them."""
+
+    reason: np.ndarray
+    id: np.ndarray  # hashed; zero for none
+    time: np.ndarray
+    received: np.ndarray  # the record's timestamp; NO_TIME for a file's row
+    score: np.ndarray
+    flag: np.ndarray  # NO, YES or UNKNOWN
+    label: np.ndarray  # NO, YES or UNKNOWN
+    label_time: np.ndarray
+    model: Names
+    version: Names
+    segment: Names
+    features: Callable[[np.ndarray], Table]
+
+    def __len__(self) -> int:
+        return len(self.reason)
+
+    def take(self, rows: np.ndarray) -> "Batch":
+        taken = {field.name: getattr(self, field.name).take(rows) for field in fields(self) if field.name != "features"}
+        return Batch(**taken, features=lambda picked: self.features(rows[picked]))
+
+
+def read_events(rows: Rows, settings: Settings, received: np.ndarray | None = None, previous: int = NO_TIME) -> Batch:
+    """`received` holds the records' timestamps, and `previous` is the time of the event before these."""
+    batch = _read(rows, settings, received, previous)
+    time = np.where(batch.time == NO_TIME, batch.received, batch.time)
+    unscored = np.isnan(batch.score)
+    reason = np.select([rows.faults > 0, unscored], [rows.faults, Reason.NO_SCORE], batch.reason)
+    return replace(
+        batch,
+        reason=np.where((reason == 0) & (time == NO_TIME), Reason.NO_TIME, reason).astype(np.uint8),
+        time=time,
+        label_time=np.maximum(batch.label_time, time),
+        model=_or_default(batch.model),
+        version=_or_default(batch.version),
+    )
+
+
+def read_labels(rows: Rows, settings: Settings, received: np.ndarray) -> Batch:
+    """Records of the labels topic. `time` and `score` are the event's, where the label repeats them."""
+    batch = _read(rows, settings, received, NO_TIME)
+    nameless = (batch.id == 0) & ((batch.time == NO_TIME) | np.isnan(batch.score))
+    reason = np.select(
+        [batch.reason > 0, batch.label == UNKNOWN, nameless], [batch.reason, Reason.BAD_LABEL, Reason.NO_ID]
+    )
+    label_time = np.where(batch.label_time == NO_TIME, received, batch.label_time)
+    return replace(batch, reason=reason.astype(np.uint8), label_time=label_time)
+
+
+def _read(rows: Rows, settings: Settings, received: np.ndarray | None, previous: int) -> Batch:
+    named, count = settings.fields, len(rows.faults)
+
+    def column(path: str | None) -> Column | None:
+        return rows.column(path) if path else None
+
+    def truths(path: str | None) -> np.ndarray:
+        return np.full(count, UNKNOWN, np.int8) if (values := column(path)) is None else columns.truths(values)
+
+    def names(path: str | None) -> Names:
+        return Names(np.zeros(count, np.int64), [""]) if (values := column(path)) is None else columns.names(values)
+
+    model, version, segment = names(named.model), names(named.version), names(named.segment)
+    zones = np.array([settings.model(name or DEFAULT).window.timezone for name in model.names])
+
+    def times(path: str | None) -> np.ndarray:
+        read = np.full(count, NO_TIME)
+        if (values := column(path)) is not None:
+            for zone in set(zones.tolist()):
+                own = (zones == zone)[model.codes]
+                read[own] = instants(values, zone, named.time_format, previous)[own]
+        return read
+
+    score = np.full(count, np.nan) if (values := column(named.score)) is None else columns.numbers(values)
+    ids = np.zeros(count, np.uint64) if (values := column(named.id)) is None else columns.ids(values)
+    time, label_time, flag, label = times(named.time), times(named.label_time), truths(named.flagged), truths(named.label)
+    faults = {
+        Reason.BAD_SCORE: (score < 0) | (score > 1),
+        Reason.BAD_TIME: (time == BAD_TIME) | (label_time == BAD_TIME),
+        Reason.BAD_LABEL: label == UNREADABLE,
+        Reason.BAD_FLAG: flag == UNREADABLE,
+        Reason.NAME_TOO_LONG: model.too_long() | version.too_long() | segment.too_long(),
+    }
+    reason = np.select([rows.faults > 0, *faults.values()], [rows.faults, *faults]).astype(np.uint8)
+    received = np.full(count, NO_TIME) if received is None else received
+    return Batch(reason, ids, time, received, score, flag, label, label_time, model, version, segment, rows.features)
+
+
+def _or_default(given: Names) -> Names:
+    distinct, codes = np.unique(np.array([name or DEFAULT for name in given.names], object), return_inverse=True)
+    return Names(codes[given.codes], distinct.tolist())

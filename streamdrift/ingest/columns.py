@@ -1,0 +1,90 @@
+"""Reads a column of values as they were meant, whichever types the producer chose."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from streamdrift.config.limits import NAME_LENGTH
+from streamdrift.ingest.hashing import hash_texts
+
+Column = np.ndarray | list[Any]  # numbers or datetime64 in an array; anything else in a list, with None for missing
+NO, YES, UNKNOWN, UNREADABLE = range(4)
+_TRUTHS = {"yes": YES, "y": YES, "t": YES, "no": NO, "n": NO, "f": NO}
+
+
+class Names(Struct, frozen=True):
+    """A column with few distinct values: row i is `names[codes[i]]`, and the empty name is none."""
+
+    codes: np.ndarray
+    names: list[str]
+
+    def __getitem__(self, row: int) -> str:
+        return self.names[self.codes[row]]  # type: ignore[no-any-return]
+
+    def take(self, rows: np.ndarray | slice) -> "Names":
+        return Names(self.codes[rows], self.names)
+
+    def hashes(self) -> np.ndarray:
+        return hash_texts(self.names)[self.codes]  # type: ignore[no-any-return]
+
+    def too_long(self) -> np.ndarray:
+        return np.array([len(name) > NAME_LENGTH for name in self.names], bool)[self.codes]  # type: ignore[no-any-return]
+
+
+def number(cell: Any) -> float | None:
+    """The number that a value spells, NaN if it is missing, or None if it is text."""
+    try:
+        return float(cell)
+    except OverflowError:
+        return math.nan
+    except (TypeError, ValueError):
+        return math.nan if cell is None else {"": math.nan, "true": 1.0, "false": 0.0}.get(str(cell).strip().lower())
+
+
+def numbers(column: Column) -> np.ndarray:
+    """NaN where a value is missing, and infinity where it is no number."""
+    try:
+        return np.asarray(column, np.float64)
+    except (TypeError, ValueError, OverflowError):
+        return np.array([math.inf if (value := number(cell)) is None else value for cell in column], np.float64)
+
+
+def truths(column: Column) -> np.ndarray:
+    """NO, YES, UNKNOWN or UNREADABLE for each value."""
+    if isinstance(column, np.ndarray):
+        return np.select([column == 0, column == 1, column != column], [NO, YES, UNKNOWN], UNREADABLE).astype(np.int8)
+    read = {cell: _truth(cell) for cell in set(column)}
+    return np.fromiter(map(read.__getitem__, column), np.int8, len(column))
+
+
+def names(column: Column) -> Names:
+    cells = _listed(column)
+    spelled = {cell: _name(cell).encode(errors="replace").decode() for cell in set(cells)}
+    code_of = {name: code for code, name in enumerate(sorted(set(spelled.values())))}
+    codes = {cell: code_of[name] for cell, name in spelled.items()}
+    return Names(np.fromiter(map(codes.__getitem__, cells), np.int64, len(cells)), list(code_of))
+
+
+def ids(column: Column) -> np.ndarray:
+    """The hash of each id, the same for 7, 7.0 and "7"; zero for none."""
+    cells = _listed(column)
+    return hash_texts(cells if set(map(type, cells)) == {str} else list(map(_name, cells)))
+
+
+def _listed(column: Column) -> Sequence[Any]:
+    return column.tolist() if isinstance(column, np.ndarray) else column  # type: ignore[no-any-return]
+
+
+def _truth(cell: Any) -> int:
+    if (value := number(cell)) is None:
+        return _TRUTHS.get(str(cell).strip().lower(), UNREADABLE)
+    return UNKNOWN if math.isnan(value) else {0.0: NO, 1.0: YES}.get(value, UNREADABLE)
+
+
+def _name(cell: Any) -> str:
+    if cell is None or cell != cell:
+        return ""
+    return str(int(cell) if isinstance(cell, bool) or (isinstance(cell, float) and cell.is_integer()) else cell)

@@ -1,0 +1,36 @@
+"""The hash that decides which events are sampled. Stored state depends on it, so it never changes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamdrift.config.limits import NAME_LENGTH
+
+
+def mix(values: np.ndarray) -> np.ndarray:
+    """Scatters 64-bit integers, one to one, with the finaliser of SplitMix64. Zero stays zero."""
+    mixed = values.astype(np.uint64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed
+
+
+_FACTORS = mix(np.arange(1, NAME_LENGTH + 1)) | np.uint64(1)
+
+
+def hash_texts(texts: Sequence[str]) -> np.ndarray:
+    """64 bits from the first `NAME_LENGTH` characters of each text. The empty text gives zero."""
+    width = min(NAME_LENGTH, max(map(len, texts), default=0)) or 1
+    points = np.array(texts, dtype=f"U{width}").view(np.uint32).reshape(len(texts), width)
+    return mix(np.einsum("ij,j->i", points, _FACTORS[:width]))
+
+
+def hash_text(text: str) -> int:
+    return int(hash_texts([text])[0])
+
+
+def hash_events(ids: np.ndarray, time: np.ndarray, score: np.ndarray) -> np.ndarray:
+    """Scores count to six decimals, so that a format with less precision samples the same events."""
+    return mix(mix(ids ^ mix(time)) + np.rint(score * 1e6).astype(np.uint64))

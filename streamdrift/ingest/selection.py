@@ -1,0 +1,31 @@
+"""Which of an event's fields are features, and what they are called."""
+
+from collections.abc import Iterable
+
+from streamdrift.config import FieldSettings
+from streamdrift.config.limits import NAME_LENGTH
+
+OBJECT = "features"
+
+
+def role_paths(fields: FieldSettings) -> list[str]:
+    """The fields that are read for every event."""
+    paths = fields.model_dump(exclude={"time_format", "features", "exclude"}).values()
+    return sorted({path for path in paths if path})
+
+
+def feature_names(paths: Iterable[str], fields: FieldSettings) -> dict[str, str]:
+    """The name of each feature among these dotted paths, by its path."""
+    names = {path: path.removeprefix(f"{OBJECT}.") for path in paths if len(path) <= NAME_LENGTH}
+    if fields.features != "auto":
+        wanted = {path: name for path, name in names.items() if _among(path, name, fields.features)}
+    else:
+        roles = set(role_paths(fields)) - {fields.segment}
+        wanted = {path: name for path, name in names.items() if path != name} or names
+        wanted = {path: name for path, name in wanted.items() if path not in roles}
+    return {path: name for path, name in wanted.items() if not _among(path, name, fields.exclude)}
+
+
+def _among(path: str, name: str, listed: Iterable[str]) -> bool:
+    """Naming an object names all that is in it."""
+    return any(f"{spelling}.".startswith(f"{entry}.") for entry in listed for spelling in (path, name))

@@ -1,0 +1,115 @@
+"""The features of some events, as one matrix."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from streamdrift.config.limits import FEATURES
+from streamdrift.ingest.columns import Column, number
+from streamdrift.ingest.hashing import hash_texts, mix
+
+TEXT_LENGTH = 80  # characters kept of a text value
+
+
+class Table(Struct, frozen=True):
+    """A column of `values` for each name in `numbers`, then one for each in `texts`; NaN is missing.
+
+    A text is held as its code, a hash small enough to be exact in a float, and `words` spells it out.
+    A feature with values of both kinds has a column of each. Names are sorted and no column is empty,
+    so equal events give equal tables whatever format or batches they came in.
+    """
+
+    numbers: tuple[str, ...]
+    texts: tuple[str, ...]
+    values: np.ndarray
+    words: dict[int, str]
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Column], rows: int) -> "Table":
+        numbers, texts, words = {}, {}, {}
+        for name, column in sorted(columns.items()):
+            try:
+                numbers[name] = np.asarray(column, np.float64).reshape(rows)
+            except (TypeError, ValueError, OverflowError):
+                numbers[name], texts[name], spelled = _split(column)
+                words.update(spelled)
+        values = np.column_stack([np.empty((rows, 0)), *numbers.values(), *texts.values()])
+        values = np.where(np.isfinite(values), values + 0.0, np.nan)  # one NaN and one zero, bit for bit
+        return cls(tuple(numbers), tuple(texts), values, words)._tidy()
+
+    @classmethod
+    def join(cls, tables: Sequence["Table"]) -> "Table":
+        if len(tables) == 1:
+            return tables[0]
+        numbers = sorted({name for table in tables for name in table.numbers})
+        texts = sorted({name for table in tables for name in table.texts})
+        if len(numbers) + len(texts) > 2 * FEATURES:  # keys that are data, such as a map by customer
+            common = _most_common(tables)
+            numbers, texts = [name for name in numbers if name in common], [name for name in texts if name in common]
+        values = np.concatenate([table.select(numbers, texts) for table in tables])
+        words = {code: word for table in tables for code, word in table.words.items()}
+        return cls(tuple(numbers), tuple(texts), values, words)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def names(self) -> list[str]:
+        return sorted({*self.numbers, *self.texts})
+
+    def take(self, rows: np.ndarray | slice) -> "Table":
+        return Table(self.numbers, self.texts, self.values[rows], self.words)._tidy()
+
+    def select(self, numbers: Sequence[str], texts: Sequence[str] = ()) -> np.ndarray:
+        """These columns in this order, all NaN where the table lacks one."""
+        if tuple(numbers) == self.numbers and tuple(texts) == self.texts:
+            return self.values
+        number_at = {name: at for at, name in enumerate(self.numbers)}
+        text_at = {name: at for at, name in enumerate(self.texts, len(self.numbers))}
+        at = np.array([number_at.get(name, -1) for name in numbers] + [text_at.get(name, -1) for name in texts], int)
+        selected = np.full((len(self), len(at)), np.nan)
+        selected[:, at >= 0] = self.values[:, at[at >= 0]]
+        return selected
+
+    def digest(self) -> np.ndarray:
+        """A hash of each row's names and values."""
+        cells = mix(np.ascontiguousarray(self.values).view(np.uint64) ^ hash_texts(self.numbers + self.texts))
+        return np.where(np.isnan(self.values), np.uint64(0), cells).sum(axis=1, dtype=np.uint64)
+
+    def _tidy(self) -> "Table":
+        present = ~np.isnan(self.values).all(axis=0)
+        split = len(self.numbers)
+        codes = self.values[:, split:]
+        return Table(
+            tuple(name for name, kept in zip(self.numbers, present[:split], strict=True) if kept),
+            tuple(name for name, kept in zip(self.texts, present[split:], strict=True) if kept),
+            np.ascontiguousarray(self.values[:, present]),
+            {code: self.words[code] for code in np.unique(codes[~np.isnan(codes)]).astype(np.int64).tolist()},
+        )
+
+
+def _split(column: Column) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
+    """The numbers in a column and the codes of its texts. Text that spells a number is that number."""
+    cells = [str(cell) if isinstance(cell, list | dict) else cell for cell in column]
+    read = {cell: number(cell) for cell in set(cells)}
+    texts = {cell: _clean(cell) for cell, value in read.items() if value is None}
+    codes = dict(zip(texts, (hash_texts(list(texts.values())) >> np.uint64(12)).tolist(), strict=True))
+    return (
+        np.array([read[cell] for cell in cells], np.float64),
+        np.array([codes.get(cell) for cell in cells], np.float64),
+        {codes[cell]: text for cell, text in texts.items()},
+    )
+
+
+def _clean(cell: object) -> str:
+    return str(cell).strip()[:TEXT_LENGTH].encode(errors="replace").decode()
+
+
+def _most_common(tables: Sequence[Table]) -> set[str]:
+    filled: Counter[str] = Counter()
+    for table in tables:
+        for name, count in zip(table.numbers + table.texts, (~np.isnan(table.values)).sum(axis=0), strict=True):
+            filled[name] += count
+    return {name for name, _ in filled.most_common(FEATURES)}

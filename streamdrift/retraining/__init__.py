@@ -1,0 +1,1 @@
+"""DDG-DA: which past periods to retrain on."""

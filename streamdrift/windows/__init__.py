@@ -1,0 +1,1 @@
+"""Tumbling windows, watermarks, and summaries that merge exactly."""

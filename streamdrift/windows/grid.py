@@ -1,0 +1,27 @@
+"""The fixed grid on which scores are counted: equal steps of the logit, so that both tails keep their detail."""
+
+import numpy as np
+from scipy.special import expit
+
+BINS = 2048
+STEP = 1 / 64  # logits
+LOGITS = (np.arange(BINS) - BINS // 2 + 0.5) * STEP  # the middle of each bin
+FLOORS = np.r_[0, expit(LOGITS[1:] - STEP / 2)]  # the lowest score in each bin
+FLAGS = 3  # NO, YES and UNKNOWN
+CELLS = FLAGS * BINS  # a cell is flag * BINS + bin
+
+
+def bins(scores: np.ndarray | float) -> np.ndarray:
+    return np.asarray(np.searchsorted(FLOORS, scores, side="right") - 1)
+
+
+def cells(scores: np.ndarray, flags: np.ndarray) -> np.ndarray:
+    return flags.astype(np.int64) * BINS + bins(scores)
+
+
+def histogram(scores: np.ndarray) -> np.ndarray:
+    """How many of these scores fall in each bin."""
+    scores = np.asarray(scores, np.float64)
+    if not ((scores >= 0) & (scores <= 1)).all():
+        raise ValueError("scores must be numbers from 0 to 1")
+    return np.bincount(bins(scores), minlength=BINS)

@@ -1,0 +1,101 @@
+"""What is kept of a window: counts over all its events and a sample of them. Summaries merge exactly."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from streamdrift.windows import grid
+from streamdrift.windows.sample import STRATA, Sample
+from streamdrift.windows.tally import Tally
+
+COARSE = 16  # bins of the grid in one bin of a segment's histogram
+SEGMENT_CELLS = grid.CELLS // COARSE
+
+
+class Slot(NamedTuple):
+    """Where an event is summarised. A window that spans periods has a summary for each."""
+
+    model: str
+    window: int  # its start or, for count windows, its number
+    period: int  # its start; the window's own where retraining is off
+    version: str
+
+
+class Summary(Struct, frozen=True, tag=True):
+    slot: Slot
+    first: int  # the earliest and latest event times
+    last: int
+    rejected: int  # records that would have been in it
+    scores: Tally  # by cell
+    labels: Tally  # inline ones, by `label_keys`
+    segments: Tally  # by `segment_keys`
+    segment_names: dict[int, str]  # by `segment_codes`
+    strata: np.ndarray  # events in each stratum
+    sample: Sample
+
+    @classmethod
+    def merge(cls, parts: Sequence["Summary"]) -> "Summary":
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            min(part.slot for part in parts),
+            min(part.first for part in parts),
+            max(part.last for part in parts),
+            sum(part.rejected for part in parts),
+            Tally.join([part.scores for part in parts]),
+            Tally.join([part.labels for part in parts]),
+            Tally.join([part.segments for part in parts]),
+            {code: name for part in parts for code, name in part.segment_names.items()},
+            np.sum([part.strata for part in parts], axis=0),
+            Sample.join([part.sample for part in parts]).trimmed(),
+        )
+
+    @property
+    def events(self) -> int:
+        return int(self.strata.sum())
+
+    def weights(self) -> np.ndarray:
+        """How many events each row of the sample stands for."""
+        stratum = self.sample.stratum
+        return self.strata[stratum] / np.bincount(stratum, minlength=STRATA)[stratum]  # type: ignore[no-any-return]
+
+    def halves(self) -> tuple["Summary", "Summary"]:
+        """Two smaller summaries that merge into this one."""
+
+        def half(which: int) -> Summary:
+            alternate = slice(which, None, 2)
+            segments = self.segments.take(alternate)
+            return replace(
+                self,
+                rejected=self.rejected * which,
+                scores=self.scores.take(alternate),
+                labels=self.labels.take(alternate),
+                segments=segments,
+                segment_names={code: self.segment_names[code] for code in (segments.keys // SEGMENT_CELLS).tolist()},
+                strata=(self.strata + which) // 2,
+                sample=self.sample.take(alternate),
+            )
+
+        return half(0), half(1)
+
+
+def label_keys(known: np.ndarray, label: np.ndarray, cell: np.ndarray) -> np.ndarray:
+    """`known` is when the label may first be used, or NO_TIME if it came with its event."""
+    return (known * 2 + label) * grid.CELLS + cell  # type: ignore[no-any-return]
+
+
+def label_parts(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The `known`, `label` and `cell` in each of these keys."""
+    rest, cell = np.divmod(keys, grid.CELLS)
+    return rest >> 1, rest & 1, cell
+
+
+def segment_codes(hashes: np.ndarray) -> np.ndarray:
+    return (hashes >> np.uint64(12)).astype(np.int64)
+
+
+def segment_keys(codes: np.ndarray, cell: np.ndarray) -> np.ndarray:
+    return codes * SEGMENT_CELLS + cell // COARSE  # type: ignore[no-any-return]

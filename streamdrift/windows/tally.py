@@ -1,0 +1,40 @@
+"""Sparse counts by integer key. Being integers, they add up the same in any order."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+
+class Tally(Struct, frozen=True):
+    keys: np.ndarray  # sorted and distinct
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, keys: np.ndarray, counts: np.ndarray | None = None) -> "Tally":
+        distinct, at = np.unique(keys.astype(np.int64), return_inverse=True)
+        return cls(distinct, np.bincount(at, counts, len(distinct)).astype(np.int64))
+
+    @classmethod
+    def join(cls, tallies: Sequence["Tally"]) -> "Tally":
+        if len(tallies) == 1:
+            return tallies[0]
+        return cls.of(np.concatenate([t.keys for t in tallies]), np.concatenate([t.counts for t in tallies]))
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @property
+    def total(self) -> int:
+        return int(self.counts.sum())
+
+    def take(self, entries: np.ndarray | slice) -> "Tally":
+        return Tally(self.keys[entries], self.counts[entries])
+
+    def dense(self, size: int) -> np.ndarray:
+        counts = np.zeros(size, np.int64)
+        counts[self.keys] = self.counts
+        return counts
+
+
+NO_COUNTS = Tally.of(np.empty(0))
