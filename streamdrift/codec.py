@@ -34,7 +34,7 @@ def _unpack(_code: int, data: memoryview) -> np.ndarray:
     return np.frombuffer(content, dtype).reshape(shape)
 
 
-_encoder = msgspec.msgpack.Encoder(enc_hook=_pack, order="deterministic")
+_encoder = msgspec.msgpack.Encoder(enc_hook=_pack)
 
 
 @cache
