@@ -1,27 +1,143 @@
 """One model's retraining job."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from hashlib import sha256
 
+import numpy as np
+from msgspec import Struct, json
+from msgspec.structs import replace
+
+from streamdrift import codec
 from streamdrift.config import ModelSettings
-from streamdrift.retraining.records import Plan
+from streamdrift.retraining import guard
+from streamdrift.retraining.guard import Trial
+from streamdrift.retraining.history import History
+from streamdrift.retraining.outcomes import Labelled
+from streamdrift.retraining.records import PeriodWeight, Plan
+from streamdrift.retraining.resampler import UNTRAINED, Resampler
+from streamdrift.retraining.study import Study
+from streamdrift.retraining.tasks import Task, rolling
+from streamdrift.times import instant
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import Summary
+
+FEW_EVENTS = 50  # a history with fewer gets no plan
+FEW_OF_A_CLASS = 10  # with fewer labels of either class, nothing is fitted
+NEW_LABELS = 20  # that call for a refit
+TASKS = 56  # that the resampler learns from
+SHARED = 8  # trials in a row that one resampler serves, when many are due at once
+PERIODS = 2000  # stored, whatever the settings
+
+
+class Learned(Struct, frozen=True):
+    """What the last refit left."""
+
+    history: int
+    horizon: int  # periods
+    seen: tuple[int, ...] = ()  # the numbers of the labelled periods
+    resampler: Resampler = UNTRAINED
+    trials: tuple[Trial, ...] = ()
 
 
 class Planner:
     def __init__(self, model: str, settings: ModelSettings, listed: bool, stored: Mapping[str, bytes]) -> None:
         """`listed` says that the user named the features, so none is left out. `stored` is `parts()`, encoded."""
+        assert settings.retraining.period, "retraining is off"
+        self._model, self._settings, self._listed = model, settings, listed
+        self._period: int = settings.retraining.period
+        self._history = History(stored)
+        self._learned = Learned(settings.retraining.history, -(-settings.retraining.horizon // self._period))
+        if "learned" in stored:
+            learned = codec.decode(stored["learned"], Learned)
+            # A record made under other settings says nothing of these; the next plan rebuilds it from the periods.
+            if (learned.history, learned.horizon) == (self._learned.history, self._learned.horizon):
+                self._learned = learned
 
     def add(self, summary: Summary, cutoff: int) -> None:
         """Takes in a closed summary. `cutoff` is the first flagged bin, for events that carry no flag."""
+        self._history.add(summary, cutoff)
 
     def label(self, labels: Labels) -> None:
         """Takes in labels from the labels topic that have just taken effect, in order."""
-
-    def plan(self, start: int) -> Plan | None:
-        """The plan for the period that starts now."""
-        return None
+        self._history.label(labels)
 
     def parts(self) -> dict[str, object]:
         """The state, as immutable parts. A part is stored again only when another object takes its place."""
-        return {}
+        return self._history.parts() | {"learned": self._learned}
+
+    def plan(self, start: int) -> Plan | None:
+        """The plan for the period that starts now, or None if the history has only a few events."""
+        events = self._history.close(start)
+        if sum(events.values()) < FEW_EVENTS:
+            return None
+        labelled = self._labelled(list(events), start)
+        numbers = (list(labelled) or [past // self._period for past in events])[-self._learned.history :]
+        if shortage := _shortage([labelled[number] for number in numbers if number in labelled]):
+            return self._publish(start, numbers, np.ones(len(numbers)), guard.UNIFORM, shortage, None)
+        study, number = Study(labelled, self._learned.history, self._listed), start // self._period
+        if sum(len(labelled[new].used) for new in labelled.keys() - set(self._learned.seen)) >= NEW_LABELS:
+            self._refit(study, delay=number - numbers[-1] - 1)
+        method, reason, gain = guard.choose(guard.record(self._learned.trials))
+        weights = _candidates(study, self._learned.resampler, number, slice(-len(numbers), None))[method]
+        return self._publish(start, numbers, weights, method, reason, gain)
+
+    def _labelled(self, starts: Sequence[int], now: int) -> dict[int, Labelled]:
+        """The periods that can be trained on, by number. Drops those that no plan will need."""
+        settled = {past: self._history.settled(past, past + self._period, now, self._settings.labels) for past in starts}
+        labelled = {past: period for past, period in settled.items() if period and len(period.used)}
+        delay = (now - max(labelled, default=now)) // self._period
+        needed = list(labelled)[-(self._learned.history + delay + TASKS + 2 * self._learned.horizon) :]
+        awaited = [past for past, period in settled.items() if not period]
+        kept = set(sorted({*needed, *awaited, *starts[-self._learned.history :]})[-PERIODS:])
+        self._history.drop(set(starts) - kept)
+        return {past // self._period: labelled[past] for past in needed}
+
+    def _refit(self, study: Study, delay: int) -> None:
+        """Tries every method on the horizons whose labels have come since the last refit, then learns from them."""
+        last = self._learned
+        tasks = rolling(study.numbers, last.history, last.horizon, delay)
+        due = [task for task in tasks[-guard.TRIALS :] if not last.trials or task.start > last.trials[-1].start]
+        trials = list(last.trials)
+        for at, task in enumerate(due):
+            if at % SHARED == 0:
+                blind = study.learn(_before(task, tasks)[-TASKS:])
+            trials.append(Trial(task.start, *study.losses(task, _candidates(study, blind, task.start, task.train))))
+        self._learned = replace(
+            last,
+            seen=tuple(study.numbers.tolist()),
+            resampler=study.learn(tasks[-TASKS:]),
+            trials=tuple(trials[-guard.TRIALS :]),
+        )
+
+    def _publish(
+        self, start: int, numbers: Sequence[int], weights: np.ndarray, method: str, reason: str, gain: float | None
+    ) -> Plan:
+        periods = [
+            PeriodWeight(instant(number * self._period), instant((number + 1) * self._period), float(f"{weight:.4g}"))
+            for number, weight in zip(numbers, weights / weights.mean(), strict=True)
+        ]
+        end, record = start + self._settings.retraining.horizon, guard.record(self._learned.trials)
+        plan = Plan("", self._model, instant(start), instant(end), method, reason, gain, record, periods)
+        return replace(plan, id=sha256(json.encode(plan)).hexdigest()[:20])
+
+
+def _before(task: Task, tasks: Sequence[Task]) -> list[Task]:
+    """The tasks that see nothing of this one's horizon."""
+    return [other for other in tasks if other.test.stop <= task.test.start]
+
+
+def _candidates(study: Study, resampler: Resampler, start: int, train: slice) -> dict[str, np.ndarray]:
+    learned = study.weights(resampler, start, train)
+    return guard.simple(len(learned)) | {guard.LEARNED: learned}
+
+
+def _shortage(periods: Sequence[Labelled]) -> str | None:
+    """Why these periods are too few to fit on, if they are."""
+    if not periods:
+        return "No period has all its labels or has reached labels.maturity with some, so all periods count alike."
+    positives = sum(int(period.positive.sum()) for period in periods)
+    negatives = sum(len(period.used) for period in periods) - positives
+    if min(positives, negatives) >= FEW_OF_A_CLASS:
+        return None
+    advice = "" if negatives else "; if only positives are reported, set labels.absent"
+    return f"Too few labels to learn from ({positives} positive, {negatives} negative), so all periods count alike{advice}."

@@ -1,0 +1,90 @@
+"""Turns features into the columns of a linear model: scaled numbers, categories one-hot, and marks for missing."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from streamdrift.ingest.kinds import not_features
+from streamdrift.ingest.table import Table
+from streamdrift.retraining.outcomes import Labelled
+
+PROBE = 4000  # rows from which the encoding is learned
+COLUMNS = 128  # beyond this many, those least correlated with the label are left out
+CATEGORIES = 24  # of one feature; the rest share the intercept
+SEEN = 5  # rows of the probe in which a category, or a missing value, must occur
+CLIP = 6  # standard deviations
+
+
+class _Column(NamedTuple):
+    source: int  # in the probe
+    centre: float  # of a number; else the code to mark, which is NaN for missing
+    spread: float  # zero for a mark
+
+
+class Encoding:
+    def __init__(self, periods: Sequence[Labelled], listed: bool) -> None:
+        """`listed` says that the user named the features, so none is taken for an identifier or a counter."""
+        probe, time, positive = _probe(periods)
+        left_out = {} if listed else not_features(probe, time)
+        names = probe.numbers + probe.texts
+        columns = [
+            column
+            for source, name in enumerate(names)
+            if name not in left_out
+            for column in _columns(source, probe.values[:, source], source < len(probe.numbers))
+        ]
+        if len(columns) > COLUMNS:
+            columns = sorted(columns, key=lambda column: -_strength(_raw(probe.values, [column]), positive))[:COLUMNS]
+        self._numbers, self._texts = probe.numbers, probe.texts
+        self._columns = sorted(columns, key=lambda column: not column.spread)
+        raw = _raw(probe.values, self._columns)
+        self._mean, self._deviation = raw.mean(axis=0), np.maximum(raw.std(axis=0), 1e-3)
+
+    def __call__(self, period: Labelled) -> np.ndarray:
+        """A row for each labelled event, with the intercept first."""
+        values = period.rows.features.select(self._numbers, self._texts)[period.used]
+        scaled = (_raw(values, self._columns) - self._mean) / self._deviation
+        return np.hstack([np.ones((len(values), 1), np.float32), scaled.clip(-CLIP, CLIP)])
+
+
+def _probe(periods: Sequence[Labelled]) -> tuple[Table, np.ndarray, np.ndarray]:
+    """Features, times and outcomes of rows from all the periods; over one alone, the hour would pass for a counter."""
+    step = -(-sum(len(period.used) for period in periods) // PROBE)
+    rows = [period.rows.take(period.used[::step]) for period in periods]
+    table = Table.join([some.features for some in rows])
+    codes = np.unique(table.values[:, len(table.numbers) :])
+    return (
+        replace(table, words=dict.fromkeys(codes[~np.isnan(codes)].astype(int).tolist(), "")),
+        np.concatenate([some.time for some in rows]),
+        np.concatenate([period.positive[::step] for period in periods]),
+    )
+
+
+def _columns(source: int, values: np.ndarray, numeric: bool) -> Iterator[_Column]:
+    present = values[~np.isnan(values)]
+    if SEEN <= len(present) <= len(values) - SEEN:
+        yield _Column(source, np.nan, 0)
+    if not numeric:
+        codes, counts = np.unique(present, return_counts=True)
+        for at in np.argsort(-counts, kind="stable")[:CATEGORIES]:
+            if SEEN <= counts[at] < len(present):
+                yield _Column(source, codes[at], 0)
+    elif len(present) and present.min() < present.max():
+        centre = np.median(present)
+        yield _Column(source, centre, 4 * np.median(np.abs(present[present != centre] - centre)))
+
+
+def _raw(values: np.ndarray, columns: Sequence[_Column]) -> np.ndarray:
+    """Numbers must come before marks. arcsinh leaves the bulk of a number as it is, and draws in its tails."""
+    source, centre, spread = np.array(columns, np.float64).reshape(-1, 3).T
+    split = np.count_nonzero(spread)
+    numbers, marked = np.hsplit(values[:, source.astype(int)], [split])
+    squashed = np.arcsinh(((numbers - centre[:split]) / spread[:split]).clip(-1e4, 1e4).astype(np.float32))
+    marks = (marked == centre[split:]) | (np.isnan(marked) & np.isnan(centre[split:]))
+    return np.hstack([np.where(np.isnan(squashed), 0, squashed), marks], dtype=np.float32)
+
+
+def _strength(column: np.ndarray, positive: np.ndarray) -> float:
+    return float(abs((positive - positive.mean()) @ column[:, 0]) / max(column.std(), 1e-3))

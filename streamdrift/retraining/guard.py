@@ -1,0 +1,55 @@
+"""The guard: DDG-DA is used only while it does better than the simple weightings on horizons it has not seen."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from streamdrift.retraining.records import Record
+
+LEARNED = "ddg-da"
+UNIFORM = "uniform"
+HALF_LIVES = (8, 4, 2, 1)  # periods
+TRIALS = 40  # in the record
+FEWEST = 5  # before the record is acted on
+MEMORY = 15  # trials over which one's say in the record halves
+
+
+class Trial(Struct, frozen=True):
+    """One horizon, served by a model trained with each method."""
+
+    start: int  # a period's number
+    losses: dict[str, float]  # summed over the events
+    events: float
+
+
+def simple(periods: int) -> dict[str, np.ndarray]:
+    """The fixed weightings of so many periods, oldest period first and plainest method first."""
+    age = np.arange(periods)[::-1]
+    decays = {f"half-life-{half}": 0.5 ** (age / half) for half in HALF_LIVES}
+    return {UNIFORM: np.ones(periods), "linear": 1 - age / periods, **decays}
+
+
+def record(trials: Sequence[Trial]) -> Record:
+    if not trials:
+        return Record(0, {})
+    say = 0.5 ** (np.arange(len(trials))[::-1] / MEMORY)
+    events = say @ [trial.events for trial in trials]
+    losses = {method: say @ [trial.losses[method] for trial in trials] / events for method in trials[-1].losses}
+    return Record(len(trials), {method: float(f"{loss:.5g}") for method, loss in losses.items()})
+
+
+def choose(record: Record) -> tuple[str, str, float | None]:
+    """The method to use, the reason, and its gain over uniform weights."""
+    if record.horizons < FEWEST:
+        reason = f"Too little history to compare methods: {record.horizons} of {FEWEST} horizons tried"
+        return UNIFORM, f"{reason}, so all periods count alike.", None
+    loss = record.log_loss
+    rival = min((method for method in loss if method != LEARNED), key=loss.__getitem__)
+    unseen = f"On the last {record.horizons} unseen horizons"
+    if loss[LEARNED] < loss[rival]:
+        saved = 1 - loss[LEARNED] / loss[rival]
+        method, reason = LEARNED, f"{unseen} DDG-DA's log loss was {saved:.1%} below the best simple weighting, {rival}."
+    else:
+        method, reason = rival, f"{unseen} DDG-DA did not beat the best simple weighting, {rival}."
+    return method, reason, round(1 - loss[method] / loss[UNIFORM], 4) if loss[UNIFORM] else 0.0
