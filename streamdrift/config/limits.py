@@ -8,5 +8,5 @@ MODELS = 1000
 COUNTED_MODELS = 200  # models with count windows: each one's count is kept in an offset's 4 kB of metadata
 VERSIONS = 100  # of one model, at one time
 SEGMENTS = 1000  # of one model, at one time
-OPEN_WINDOWS = 2000  # of one model
+OPEN_EVENTS = 2_000_000  # sampled events in the windows that are open, each window counting for at least 20
 WAITING_LABELS = 4_000_000  # read, but ahead of event time

@@ -44,10 +44,13 @@ class Reason(IntEnum):
     TOO_DEEP = 14, f"the record is nested over {limits.NESTING} levels deep"
     TOO_MANY_FEATURES = 15, f"the record has over {limits.FEATURES} fields"
     NAME_TOO_LONG = 16, f"the model, version or segment is over {limits.NAME_LENGTH} characters long"
-    TOO_MANY_MODELS = 17, f"over {limits.MODELS} models, or {limits.COUNTED_MODELS} with count windows; see fields.model"
+    TOO_MANY_MODELS = (
+        17,
+        f"over {limits.MODELS} models, or {limits.COUNTED_MODELS} with count windows; see fields.model",
+    )
     TOO_MANY_VERSIONS = 18, f"the model has over {limits.VERSIONS} versions at once; see fields.version"
     TOO_MANY_SEGMENTS = 19, f"the model has over {limits.SEGMENTS} segments at once; see fields.segment"
-    TOO_MANY_WINDOWS = 20, f"the model has over {limits.OPEN_WINDOWS} windows open; see window.size and window.lateness"
+    TOO_FAR_AHEAD = 20, "too much is waiting for event time to reach it; see window.size and window.lateness"
 
     @property
     def rejected(self) -> bool:
@@ -143,7 +146,12 @@ def _read(rows: Rows, settings: Settings, received: np.ndarray | None, previous:
 
     score = np.full(count, np.nan) if (values := column(named.score)) is None else columns.numbers(values)
     ids = np.zeros(count, np.uint64) if (values := column(named.id)) is None else columns.ids(values)
-    time, label_time, flag, label = times(named.time), times(named.label_time), truths(named.flagged), truths(named.label)
+    time, label_time, flag, label = (
+        times(named.time),
+        times(named.label_time),
+        truths(named.flagged),
+        truths(named.label),
+    )
     faults = {
         Reason.BAD_SCORE: (score < 0) | (score > 1),
         Reason.BAD_TIME: (time == BAD_TIME) | (label_time == BAD_TIME),

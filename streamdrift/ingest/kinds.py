@@ -40,7 +40,11 @@ def _text_kind(name: str, codes: np.ndarray, words: dict[int, str]) -> str | Non
         return "a timestamp"
     if len(codes) < 20:
         return None
-    if (counts == 1).sum() > 0.1 * len(codes) or len(distinct) > 1000 or (len(distinct) > FEW and _ID_NAME.search(name)):
+    if (
+        (counts == 1).sum() > 0.1 * len(codes)
+        or len(distinct) > 1000
+        or (len(distinct) > FEW and _ID_NAME.search(name))
+    ):
         return "free text" if sum(" " in word for word in examples) > len(examples) / 2 else "an identifier"
     early, _, late = np.array_split(codes, 3)
     if len(distinct) >= 3 and np.isin(late, early).mean() < 0.05:

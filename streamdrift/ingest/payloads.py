@@ -33,7 +33,9 @@ class Payloads:
         if "." in path:
             first, _, rest = path.partition(".")
             inner = map(attrgetter(self._slots[first]), self._heads)
-            values = [at_path(item, rest) if value is None else value for value, item in zip(values, inner, strict=True)]
+            values = [
+                at_path(item, rest) if value is None else value for value, item in zip(values, inner, strict=True)
+            ]
         kinds = set(map(type, values))
         if kinds & {dict, list}:
             return [str(value) if isinstance(value, dict | list) else value for value in values]

@@ -10,7 +10,7 @@ from streamdrift.times import NO_TIME
 from streamdrift.windows import grid
 
 
-class Labels(Struct, frozen=True, tag=True):
+class Labels(Struct, frozen=True):
     """A full label repeats its event's time and score, and is counted as it is. A bare one must be joined by id."""
 
     id: np.ndarray  # hashed, as are model and version; zero for none

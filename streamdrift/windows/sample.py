@@ -48,7 +48,9 @@ class Sample(Struct, frozen=True):
         """The rows that belong in the sample, in order."""
         order = np.argsort(self.hash)
         if (np.diff(self.hash[order]) == 0).any():  # events that differ in nothing that is hashed
-            order = np.lexsort((self.features.digest(), self.segment, self.label_time, self.label, self.cell, self.hash))
+            order = np.lexsort(
+                (self.features.digest(), self.segment, self.label_time, self.label, self.cell, self.hash)
+            )
         return self.take(order[chosen(self.stratum[order])])
 
     def uniform(self, most: int = UNIFORM) -> "Sample":

@@ -1,0 +1,26 @@
+"""The commands. Results go to standard output, and progress and logs to standard error."""
+
+import sys
+
+import typer
+
+from streamdrift.cli.replay import replay
+from streamdrift.errors import UserError
+
+app = typer.Typer(
+    help="A drift monitor for binary classifiers whose scores flow through Kafka.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.callback()(lambda: None)
+app.command()(replay)
+
+
+def main() -> None:
+    try:
+        app()
+    except UserError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)

@@ -1,0 +1,41 @@
+"""All that the summarise stage remembers of a partition. It is small enough to be committed with the offset."""
+
+from base64 import b85decode, b85encode
+from copy import copy
+from zlib import crc32
+
+import numpy as np
+from msgspec import Struct, field
+
+from streamdrift import codec
+from streamdrift.times import NO_TIME, YEAR
+from streamdrift.windows.watermark import Watermark
+
+
+class Position(Struct, array_like=True):
+    watermark: Watermark = field(default_factory=Watermark)
+    counted: dict[int, int] = {}  # events so far, by the CRC of each model with count windows
+
+    @classmethod
+    def parse(cls, text: str) -> "Position":
+        return codec.decode(b85decode(text), cls) if text else cls()
+
+    def __str__(self) -> str:
+        return b85encode(codec.encode(self)).decode()
+
+    def count(self, model: str, events: int) -> int:
+        """Counts these events, and returns how many came before them."""
+        key = crc32(model.encode())
+        before = self.counted.get(key, 0)
+        self.counted[key] = before + events
+        return before
+
+    def in_the_future(self, time: np.ndarray, received: np.ndarray) -> np.ndarray:
+        """Which times are a year past their record's, unless the stream walked there or began there."""
+        suspect = time > received + YEAR
+        if not suspect.any():
+            return suspect
+        trial = copy(self.watermark)
+        marks = np.append(trial.advance(time[~suspect]), trial.time)
+        met = marks[np.cumsum(~suspect) - ~suspect]
+        return suspect & (met > NO_TIME) & (met < received + YEAR // 2)  # type: ignore[no-any-return]

@@ -1,0 +1,1 @@
+"""Decides what the detectors' measurements mean: baselines, thresholds, labels and incidents."""

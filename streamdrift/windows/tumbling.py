@@ -1,0 +1,82 @@
+"""Places events in tumbling windows, and summarises the events of one."""
+
+import numpy as np
+
+from streamdrift.config import ModelSettings
+from streamdrift.ingest.batch import Batch
+from streamdrift.ingest.columns import UNKNOWN, YES
+from streamdrift.ingest.hashing import hash_events, hash_texts
+from streamdrift.ingest.table import Table
+from streamdrift.times import NO_TIME
+from streamdrift.windows import grid
+from streamdrift.windows.sample import STRATA, Sample, chosen, strata
+from streamdrift.windows.summary import Slot, Summary, label_keys, segment_codes, segment_keys
+from streamdrift.windows.tally import Tally
+
+
+def place(time: np.ndarray, settings: ModelSettings, counted: int) -> tuple[np.ndarray, np.ndarray]:
+    """The window and the period of each event of a model, after `counted` earlier ones."""
+    size, period = int(settings.window.size), settings.retraining.period
+    window = (counted + np.arange(len(time))) // size if settings.window.counted else time // size * size
+    return window, time // period * period if period else window
+
+
+def known_from(label_time: np.ndarray, time: np.ndarray, settings: ModelSettings) -> np.ndarray:
+    """When labels count as known. Verdicts fall at the ends of windows, so nothing finer than a window is kept."""
+    size = 1 if settings.window.counted else int(settings.window.size)
+    return np.where(label_time // size <= time // size, NO_TIME, label_time // size * size)
+
+
+class Draft:
+    """The events of one batch in one slot: counted, and waiting for the features of those that are sampled."""
+
+    def __init__(self, slot: Slot, batch: Batch, rejected: int, settings: ModelSettings) -> None:
+        self.slot, self._batch, self._rejected = slot, batch, rejected
+        self._cell = grid.cells(batch.score, batch.flag)
+        self._known = known_from(batch.label_time, batch.time, settings)
+        # A label may shape the sample only if no plan can be made between its event and its arrival.
+        period = settings.retraining.period or 1
+        at_once = (self._known == NO_TIME) & (batch.label_time // period == batch.time // period)
+        self._stratum = strata(self._cell, (batch.label == YES) & at_once)
+        self._hash = hash_events(batch.id, batch.time, batch.score)
+        if len(nameless := np.flatnonzero(batch.id == 0)):  # their times and scores may tie by the thousand
+            self._hash[nameless] ^= batch.features(nameless).digest()
+
+    def entrants(self, hashes: np.ndarray, stratum: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows that enter a sample which holds these hashes and strata, and what it then holds."""
+        hashes, stratum = np.concatenate([hashes, self._hash]), np.concatenate([stratum, self._stratum])
+        order = np.argsort(hashes)
+        kept = order[chosen(stratum[order])]
+        earlier = len(hashes) - len(self._hash)
+        tied = (np.diff(hashes[order]) == 0).any()  # a tie is broken by the features, so both sides need theirs
+        rows = np.flatnonzero(np.isin(self._hash, hashes[kept])) if tied else kept[kept >= earlier] - earlier
+        return rows, hashes[kept], stratum[kept]
+
+    def summary(self, rows: np.ndarray, features: Table) -> Summary:
+        batch, cell = self._batch, self._cell
+        labelled, segment = batch.label != UNKNOWN, batch.segment.hashes()
+        present = [batch.segment.names[code] for code in np.flatnonzero(np.bincount(batch.segment.codes))]
+        present = [name for name in present if name]
+        sample = Sample(
+            self._hash[rows],
+            self._stratum[rows],
+            batch.id[rows],
+            batch.time[rows],
+            cell[rows].astype(np.int16),
+            batch.label[rows],
+            batch.label_time[rows],
+            segment[rows],
+            features,
+        )
+        return Summary(
+            self.slot,
+            int(batch.time.min()),
+            int(batch.time.max()),
+            self._rejected,
+            Tally.of(cell),
+            Tally.of(label_keys(self._known[labelled], batch.label[labelled], cell[labelled])),
+            Tally.of(segment_keys(segment_codes(segment), cell)[segment > 0]),
+            dict(zip(segment_codes(hash_texts(present)).tolist(), present, strict=True)),
+            np.bincount(self._stratum, minlength=STRATA),
+            sample.trimmed(),
+        )
