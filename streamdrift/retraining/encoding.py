@@ -13,6 +13,7 @@ from streamdrift.retraining.outcomes import Labelled
 PROBE = 4000  # rows from which the encoding is learned
 COLUMNS = 128  # beyond this many, those least correlated with the label are left out
 CATEGORIES = 24  # of one feature; the rest share the intercept
+LEVELS = 12  # a number with no more distinct values is taken for a category
 SEEN = 5  # rows of the probe in which a category, or a missing value, must occur
 CLIP = 6  # standard deviations
 
@@ -66,12 +67,12 @@ def _columns(source: int, values: np.ndarray, numeric: bool) -> Iterator[_Column
     present = values[~np.isnan(values)]
     if SEEN <= len(present) <= len(values) - SEEN:
         yield _Column(source, np.nan, 0)
-    if not numeric:
-        codes, counts = np.unique(present, return_counts=True)
+    codes, counts = np.unique(present, return_counts=True)
+    if not numeric or 2 < len(codes) <= LEVELS:
         for at in np.argsort(-counts, kind="stable")[:CATEGORIES]:
             if SEEN <= counts[at] < len(present):
                 yield _Column(source, codes[at], 0)
-    elif len(present) and present.min() < present.max():
+    elif len(codes) > 1:
         centre = np.median(present)
         yield _Column(source, centre, 4 * np.median(np.abs(present[present != centre] - centre)))
 

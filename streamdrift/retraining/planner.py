@@ -14,7 +14,7 @@ from streamdrift.retraining.guard import Trial
 from streamdrift.retraining.history import History
 from streamdrift.retraining.outcomes import Labelled
 from streamdrift.retraining.records import PeriodWeight, Plan
-from streamdrift.retraining.resampler import UNTRAINED, Resampler
+from streamdrift.retraining.resampler import Resampler
 from streamdrift.retraining.study import Study
 from streamdrift.retraining.tasks import Task, rolling
 from streamdrift.times import instant
@@ -35,7 +35,7 @@ class Learned(Struct, frozen=True):
     history: int
     horizon: int  # periods
     seen: tuple[int, ...] = ()  # the numbers of the labelled periods
-    resampler: Resampler = UNTRAINED
+    resamplers: dict[int, Resampler] = {}  # by the first period that each has not seen
     trials: tuple[Trial, ...] = ()
 
 
@@ -78,7 +78,8 @@ class Planner:
         if sum(len(labelled[new].used) for new in labelled.keys() - set(self._learned.seen)) >= NEW_LABELS:
             self._refit(study, delay=number - numbers[-1] - 1)
         method, reason, gain = guard.choose(guard.record(self._learned.trials))
-        weights = _candidates(study, self._learned.resampler, number, slice(-len(numbers), None))[method]
+        resampler = self._learned.resamplers[max(self._learned.resamplers)]
+        weights = _candidates(study, resampler, number, slice(-len(numbers), None))[method]
         return self._publish(start, numbers, weights, method, reason, gain)
 
     def _labelled(self, starts: Sequence[int], now: int) -> dict[int, Labelled]:
@@ -100,12 +101,14 @@ class Planner:
         trials = list(last.trials)
         for at, task in enumerate(due):
             if at % SHARED == 0:
-                blind = study.learn(_before(task, tasks)[-TASKS:])
+                blind = last.resamplers.get(task.start) or study.learn(_before(task, tasks)[-TASKS:])
             trials.append(Trial(task.start, *study.losses(task, _candidates(study, blind, task.start, task.train))))
+        unseen = int(study.numbers[-1]) + 1
+        untried = {first: kept for first, kept in last.resamplers.items() if first + last.horizon > unseen}
         self._learned = replace(
             last,
             seen=tuple(study.numbers.tolist()),
-            resampler=study.learn(tasks[-TASKS:]),
+            resamplers=untried | {unseen: study.learn(tasks[-TASKS:])},
             trials=tuple(trials[-guard.TRIALS :]),
         )
 

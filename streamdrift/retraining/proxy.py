@@ -21,9 +21,9 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, periods: Iterable[Examples], around: np.ndarray) -> "Moments":
-        sums = [(*period.expansion(around), period.loss(around)) for period in periods]
-        a, descent, loss = (np.array(column, np.float64) for column in zip(*sums, strict=True))
-        return cls(a, a @ around + descent, loss)
+        sums = [(period.curvature(around), *period.loss(around)) for period in periods]
+        a, loss, gradient = (np.array(column, np.float64) for column in zip(*sums, strict=True))
+        return cls(a, a @ around - gradient, loss)
 
     def summed(self, weights: np.ndarray) -> "Moments":
         """One weighted sum of the periods for each row of `weights`."""

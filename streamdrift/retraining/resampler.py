@@ -13,9 +13,10 @@ from streamdrift.retraining.proxy import Moments, similarity
 from streamdrift.retraining.tasks import Task
 
 REACH = np.log(10)  # a weight lies between a tenth and ten
-PENALTY = 0.02
-SIM = 0.3
-AGE = 3.0
+PENALTY = 0.1  # on θ², against an error in which one horizon's log loss is about 1
+# The scales of the features say how readily each is believed: a trend is one term, and likenesses are many and noisy.
+_LIKENESS = 0.1
+_AGE = 3.0
 _ITERATIONS = 30
 
 
@@ -78,4 +79,4 @@ def _features(lags: np.ndarray, skill: np.ndarray, known: np.ndarray) -> np.ndar
     """For each period: its likeness to the period at each known lag, its own lag one-hot, and its age."""
     one_hot = lags[:, None] == known
     age = np.linspace(1, -1, len(lags))
-    return np.column_stack([SIM * similarity(skill) @ one_hot, one_hot, AGE * age])
+    return np.column_stack([_LIKENESS * similarity(skill) @ one_hot, one_hot, _AGE * age])
