@@ -39,17 +39,22 @@ def record(trials: Sequence[Trial]) -> Record:
     return Record(len(trials), {method: float(f"{loss:.5g}") for method, loss in losses.items()})
 
 
-def choose(record: Record) -> tuple[str, str, float | None]:
-    """The method to use, the reason, and its gain over uniform weights."""
+def choose(record: Record, covered: bool) -> tuple[str, str, float | None]:
+    """The method, the reason, and the gain over uniform weights. `covered`: DDG-DA has learned the present lags."""
     if record.horizons < FEWEST:
         reason = f"Too little history to compare methods: {record.horizons} of {FEWEST} horizons tried"
         return UNIFORM, f"{reason}, so all periods count alike.", None
     loss = record.log_loss
     rival = min((method for method in loss if method != LEARNED), key=loss.__getitem__)
     unseen = f"On the last {record.horizons} unseen horizons"
-    if loss[LEARNED] < loss[rival]:
+    if not covered:
+        method, reason = rival, f"Too little history at the present label delay for DDG-DA; {rival} did best so far."
+    elif loss[LEARNED] < loss[rival]:
         saved = 1 - loss[LEARNED] / loss[rival]
-        method, reason = LEARNED, f"{unseen} DDG-DA's log loss was {saved:.1%} below the best simple weighting, {rival}."
+        method, reason = (
+            LEARNED,
+            f"{unseen} DDG-DA beat the best simple weighting, {rival}, by {saved:.1%} of log loss.",
+        )
     else:
         method, reason = rival, f"{unseen} DDG-DA did not beat the best simple weighting, {rival}."
     return method, reason, round(1 - loss[method] / loss[UNIFORM], 4) if loss[UNIFORM] else 0.0

@@ -19,7 +19,9 @@ PIECES = 32  # of one period, or of the inbox, before they are joined
 class History:
     """A summary adds a piece that holds only the rows good enough to stay, and labels wait in an inbox."""
 
-    def __init__(self, stored: Mapping[str, bytes]) -> None:
+    def __init__(self, stored: Mapping[str, bytes], most: int) -> None:
+        """Beyond `most` periods, the oldest are dropped."""
+        self._most = most
         self._rows: dict[int, list[Rows]] = {}  # by the period's start
         self._reports: dict[int, Reports] = {}
         self._inbox: list[Reports] = []
@@ -47,7 +49,7 @@ class History:
         pieces.append(rows.above(bar([*pieces, rows], self._room)))
         if len(pieces) >= PIECES:
             pieces[:] = [Rows.join(pieces)]
-        self._ids = None
+        self.drop(sorted(self._rows)[: -self._most])
 
     def label(self, labels: Labels) -> None:
         if not len(labels) or not self._rows:

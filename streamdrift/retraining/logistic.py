@@ -41,5 +41,7 @@ def fit(examples: Examples, start: np.ndarray, curvature: np.ndarray) -> np.ndar
         loss, gradient = examples.loss(at)
         return loss + RIDGE * at @ at / 2, (gradient + RIDGE * at) @ whiten
 
-    found = minimize(penalised, 0 * start, jac=True, method="L-BFGS-B", options={"gtol": 0.03, "ftol": 1e-7, "maxiter": 60})
+    found = minimize(
+        penalised, 0 * start, jac=True, method="L-BFGS-B", options={"gtol": 0.03, "ftol": 1e-7, "maxiter": 60}
+    )
     return start + whiten @ found.x  # type: ignore[no-any-return]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
+from math import ceil
 
 import numpy as np
 from msgspec import Struct, json
@@ -14,7 +15,7 @@ from streamdrift.retraining.guard import Trial
 from streamdrift.retraining.history import History
 from streamdrift.retraining.outcomes import Labelled
 from streamdrift.retraining.records import PeriodWeight, Plan
-from streamdrift.retraining.resampler import Resampler
+from streamdrift.retraining.resampler import UNTRAINED, Resampler
 from streamdrift.retraining.study import Study
 from streamdrift.retraining.tasks import Task, rolling
 from streamdrift.times import instant
@@ -38,6 +39,10 @@ class Learned(Struct, frozen=True):
     resamplers: dict[int, Resampler] = {}  # by the first period that each has not seen
     trials: tuple[Trial, ...] = ()
 
+    @property
+    def resampler(self) -> Resampler:
+        return self.resamplers[max(self.resamplers)] if self.resamplers else UNTRAINED
+
 
 class Planner:
     def __init__(self, model: str, settings: ModelSettings, listed: bool, stored: Mapping[str, bytes]) -> None:
@@ -45,12 +50,14 @@ class Planner:
         assert settings.retraining.period, "retraining is off"
         self._model, self._settings, self._listed = model, settings, listed
         self._period: int = settings.retraining.period
-        self._history = History(stored)
-        self._learned = Learned(settings.retraining.history, -(-settings.retraining.horizon // self._period))
+        history, horizon = settings.retraining.history, ceil(settings.retraining.horizon / self._period)
+        # Labels may lag by their maturity twice over: once behind the present, and once within each task.
+        most = TASKS + 2 * (history + horizon + ceil(settings.labels.maturity / self._period))
+        self._history, self._learned = History(stored, min(most, PERIODS)), Learned(history, horizon)
         if "learned" in stored:
             learned = codec.decode(stored["learned"], Learned)
             # A record made under other settings says nothing of these; the next plan rebuilds it from the periods.
-            if (learned.history, learned.horizon) == (self._learned.history, self._learned.horizon):
+            if (learned.history, learned.horizon) == (history, horizon):
                 self._learned = learned
 
     def add(self, summary: Summary, cutoff: int) -> None:
@@ -75,22 +82,25 @@ class Planner:
         if shortage := _shortage([labelled[number] for number in numbers if number in labelled]):
             return self._publish(start, numbers, np.ones(len(numbers)), guard.UNIFORM, shortage, None)
         study, number = Study(labelled, self._learned.history, self._listed), start // self._period
-        if sum(len(labelled[new].used) for new in labelled.keys() - set(self._learned.seen)) >= NEW_LABELS:
-            self._refit(study, delay=number - numbers[-1] - 1)
-        method, reason, gain = guard.choose(guard.record(self._learned.trials))
-        resampler = self._learned.resamplers[max(self._learned.resamplers)]
+        lags = number - np.array(numbers)
+        news = sum(len(labelled[new].used) for new in labelled.keys() - set(self._learned.seen))
+        if news >= NEW_LABELS or not self._learned.resampler.covers(lags):
+            self._refit(study, delay=int(lags[-1]) - 1)
+        resampler = self._learned.resampler
+        method, reason, gain = guard.choose(guard.record(self._learned.trials), resampler.covers(lags))
         weights = _candidates(study, resampler, number, slice(-len(numbers), None))[method]
         return self._publish(start, numbers, weights, method, reason, gain)
 
     def _labelled(self, starts: Sequence[int], now: int) -> dict[int, Labelled]:
         """The periods that can be trained on, by number. Drops those that no plan will need."""
-        settled = {past: self._history.settled(past, past + self._period, now, self._settings.labels) for past in starts}
+        settled = {
+            past: self._history.settled(past, past + self._period, now, self._settings.labels) for past in starts
+        }
         labelled = {past: period for past, period in settled.items() if period and len(period.used)}
         delay = (now - max(labelled, default=now)) // self._period
         needed = list(labelled)[-(self._learned.history + delay + TASKS + 2 * self._learned.horizon) :]
         awaited = [past for past, period in settled.items() if not period]
-        kept = set(sorted({*needed, *awaited, *starts[-self._learned.history :]})[-PERIODS:])
-        self._history.drop(set(starts) - kept)
+        self._history.drop(set(starts[: -self._learned.history]) - {*needed, *awaited})
         return {past // self._period: labelled[past] for past in needed}
 
     def _refit(self, study: Study, delay: int) -> None:
@@ -143,4 +153,4 @@ def _shortage(periods: Sequence[Labelled]) -> str | None:
     if min(positives, negatives) >= FEW_OF_A_CLASS:
         return None
     advice = "" if negatives else "; if only positives are reported, set labels.absent"
-    return f"Too few labels to learn from ({positives} positive, {negatives} negative), so all periods count alike{advice}."
+    return f"Too few labels ({positives} positive, {negatives} negative), so all periods count alike{advice}."

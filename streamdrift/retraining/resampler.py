@@ -26,6 +26,10 @@ class Resampler(Struct, frozen=True):
     lags: np.ndarray  # those that θ has terms for, sorted
     theta: np.ndarray
 
+    def covers(self, lags: np.ndarray) -> bool:
+        """Whether it was learned on most of these lags. It was not if labels have since fallen far behind."""
+        return bool(np.isin(lags, self.lags).mean() >= 0.75)
+
     def weights(self, lags: np.ndarray, skill: np.ndarray) -> np.ndarray:
         """For periods at these lags, with this block of `Moments.skill`."""
         return np.exp(REACH * np.tanh(_features(lags, skill, self.lags) @ self.theta))  # type: ignore[no-any-return]

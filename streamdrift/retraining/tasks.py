@@ -14,7 +14,7 @@ class Task(NamedTuple):
 
 
 def rolling(numbers: np.ndarray, history: int, horizon: int, delay: int) -> list[Task]:
-    """A task for each of these labelled periods whose horizon has passed. `delay` periods lie between train and test."""
+    """A task for each labelled period whose horizon has passed. `delay` periods lie between train and test."""
     tasks = []
     for at, start in enumerate(numbers.tolist()):
         known, served = np.searchsorted(numbers, [start - delay, start + horizon]).tolist()

@@ -1,0 +1,77 @@
+"""Small labelled histories, and a driver that takes a planner through one as the engine does."""
+
+import numpy as np
+import polars as pl
+from scipy.special import expit
+
+from streamdrift import codec
+from streamdrift.backtest.frames import Frame
+from streamdrift.config import load
+from streamdrift.ingest.batch import read_events, read_labels
+from streamdrift.retraining.planner import Planner
+from streamdrift.times import DAY, millis
+from streamdrift.windows import grid
+from streamdrift.windows.labels import Labels
+from streamdrift.windows.summary import Slot
+from streamdrift.windows.tumbling import Draft
+
+FIRST = 20_006 * DAY  # a whole number of weeks from the epoch
+
+
+def settings(*overrides):
+    return load(None, ["retraining.history=14", "retraining.horizon=1d", "window.size=1d", *overrides])
+
+
+def weekly(day):
+    return 1.5 * (day % 7 >= 5)
+
+
+def history(days, turn=weekly, events=100, bias=0.0, seed=0):
+    """Events whose true boundary is turned by `turn(day)` radians."""
+    rng = np.random.default_rng(seed)
+    time = np.concatenate([day * DAY + np.sort(rng.integers(0, DAY, events)) for day in range(days)])
+    angle, (a, b) = turn(time // DAY), rng.normal(size=(2, len(time)))
+    label = rng.random(len(time)) < expit(3 * (a * np.cos(angle) + b * np.sin(angle)) + bias)
+    ids = [f"e{row}" for row in range(len(time))]
+    return pl.DataFrame(
+        {"id": ids, "ts": FIRST + time, "score": expit(3 * a + bias), "label": label * 1, "a": a, "b": b}
+    )
+
+
+def day(column="ts"):
+    return (pl.col(column) - FIRST) // DAY
+
+
+def summary(events, config):
+    """Of events within one period."""
+    batch = read_events(Frame(events, config.fields), config)
+    start = int(batch.time[0]) // DAY * DAY
+    draft = Draft(Slot("fraud", start, start, "1"), batch, 0, config)
+    rows = draft.entrants(np.empty(0, np.uint64), np.empty(0, np.uint8))[0]
+    return draft.summary(rows, batch.features(rows))
+
+
+def labels(reports, config):
+    """From a frame of id, label and label_ts."""
+    return Labels.of(read_labels(Frame(reports, config.fields), config, reports["label_ts"].to_numpy()))
+
+
+def stored(planner):
+    return {key: codec.encode(part) for key, part in planner.parts().items()}
+
+
+def fed(events, config, listed=False):
+    """A planner that has had these events, and has made no plan."""
+    planner = Planner("fraud", config, listed, {})
+    for _, own in events.group_by(day(), maintain_order=True):
+        planner.add(summary(own, config), int(grid.bins(0.5)))
+    return planner
+
+
+def plan(events, on, *overrides):
+    return fed(events, settings(*overrides)).plan(FIRST + on * DAY)
+
+
+def weights(made):
+    """By day."""
+    return {(millis(period.start) - FIRST) // DAY: period.weight for period in made.periods}

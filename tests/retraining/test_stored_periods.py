@@ -1,0 +1,95 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from streamdrift import codec
+from streamdrift.retraining import history as store
+from streamdrift.retraining.history import History
+from streamdrift.retraining.rows import MOST
+from streamdrift.times import DAY, HOUR
+from streamdrift.windows import grid
+from tests.retraining.histories import FIRST, fed, history, labels, settings, summary
+
+CONFIG = settings()
+FOUR = pl.DataFrame({"id": list("abcd"), "ts": FIRST, "score": [0.1, 0.2, 0.8, 0.9], "row": range(4)})
+
+
+def outcomes(events, on, *reports, absent="unknown"):
+    """The labels in use on a day, by row, or None while some are awaited. A report is (id, label, day)."""
+    kept, config = History({}, 10), settings("labels.maturity=5d", f"labels.absent={absent}")
+    kept.add(summary(events, config), int(grid.bins(0.5)))
+    for name, label, known in reports:
+        kept.label(labels(pl.DataFrame({"id": [name], "label": [label], "label_ts": [FIRST + known * DAY]}), config))
+    kept.close(FIRST + on * DAY)
+    period = kept.settled(FIRST, FIRST + DAY, FIRST + on * DAY, config.labels)
+    return period and dict(zip(period.rows.features.values[period.used, 0], period.positive, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("absent", "expected"),
+    [
+        ("unknown", {0: 1, 3: 1}),
+        ("negative", {0: 1, 1: 0, 2: 0, 3: 1}),
+        ("negative_unless_flagged", {0: 1, 1: 0, 3: 1}),
+    ],
+)
+def test_absent_labels_are_awaited_until_maturity(absent, expected):
+    reports = ("a", 1, 1), ("d", 1, 2), ("stranger", 1, 2)
+    assert outcomes(FOUR, 5, *reports, absent=absent) is None
+    assert outcomes(FOUR, 6, *reports, absent=absent) == expected
+
+
+def test_an_events_own_flag_outranks_the_cutoff():
+    events = FOUR.with_columns(flagged=pl.Series([1, 0, 0, None]))
+    assert outcomes(events, 6, absent="negative_unless_flagged") == {1: 0, 2: 0}
+
+
+def test_the_last_word_wins():
+    events = FOUR.with_columns(label=0, label_ts=FIRST + DAY * pl.Series([0, 0, 3, 9]))
+    reports = ("a", 1, 1), ("b", 1, 1), ("c", 1, 1), ("d", 1, 1), ("b", 0, 2)
+    assert outcomes(events, 4, *reports) == {0: 1, 1: 0, 2: 0, 3: 1}
+
+
+def test_sample_stands_for_busy_and_quiet_windows_alike():
+    busy, quiet = history(1, events=60_000, bias=-9), history(1, events=1500, seed=1).with_columns(a=pl.col("a") + 50)
+    kept = History({}, 10)
+    for window in (busy, quiet):
+        kept.add(summary(window, CONFIG), 0)
+    assert kept.close(FIRST + DAY) == {FIRST: pytest.approx(61_500, rel=0.05)}
+    period = kept.settled(FIRST, FIRST + DAY, FIRST + DAY, CONFIG.labels)
+    from_quiet = period.rows.features.values[:, 0] > 25
+    assert len(period.rows) == MOST
+    assert period.weight[from_quiet].sum() == pytest.approx(1500, rel=0.2)
+    assert period.weight[period.positive & ~from_quiet].sum() == pytest.approx(busy["label"].sum(), rel=0.1)
+    assert (period.positive & ~from_quiet).sum() > 0.8 * busy["label"].sum()
+
+
+def test_hourly_windows_and_labels_write_little():
+    events, kept, last, written = history(1, events=48_000), History({}, 10), {}, 0
+    for _, window in events.group_by(pl.col("ts") // HOUR, maintain_order=True):
+        kept.add(summary(window.drop("label"), CONFIG), 0)
+        kept.label(labels(window.select("id", "label", label_ts="ts"), CONFIG))
+        written += sum(len(codec.encode(part)) for key, part in kept.parts().items() if part is not last.get(key))
+        last = kept.parts()
+    kept.close(FIRST + DAY)
+    closed = kept.parts()
+    assert kept.settled(FIRST, FIRST + DAY, FIRST + DAY, CONFIG.labels)
+    assert written < 5 * sum(len(codec.encode(part)) for part in closed.values())
+    kept.close(FIRST + 2 * DAY)
+    assert all(part is closed[key] for key, part in kept.parts().items())
+
+
+def test_periods_share_a_fixed_budget(monkeypatch):
+    monkeypatch.setattr(store, "BUDGET", 200_000)
+    kept = History({}, 1000)
+    for _, own in history(200, events=60).group_by(pl.col("ts") // DAY, maintain_order=True):
+        kept.add(summary(own, CONFIG), 0)
+    assert np.mean(list(kept.close(FIRST + 200 * DAY).values())) == pytest.approx(60, rel=0.1)
+    size = sum(len(rows) * (38 + 4 * 2) for rows in kept.parts().values())
+    assert 150_000 < size <= 200_000
+
+
+def test_periods_that_no_plan_needs_are_dropped():
+    planner = fed(history(40, events=10).drop("label"), settings("labels.maturity=20d"))
+    planner.plan(FIRST + 40 * DAY)
+    assert sum(key.startswith("rows/") for key in planner.parts()) == 20
