@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from streamdrift.config.values import Address, Cutoff, Features, Servers, Size, Span, Topic, Wait, Zone
-from streamdrift.times import DAY, HOUR, MINUTE, Duration
+from streamdrift.times import DAY, HOUR, MINUTE, SECOND, Duration
 
 
 class Section(BaseModel):
@@ -23,6 +23,10 @@ class KafkaSettings(Section):
     """The prefix of the consumer groups and of the internal topics."""
     client: dict[str, Any] = Field(default={}, repr=False, exclude=True)
     """TLS and SASL options, as kafka-python names them. Never shown."""
+    partitions: int = Field(default=4, ge=1, le=256)
+    """Partitions of the internal topics, and so the most copies that can share the judging. Fixed at first start."""
+    commit_interval: Wait = Duration(2 * SECOND)
+    """How often summaries are committed."""
 
 
 class TopicSettings(Section):

@@ -30,7 +30,7 @@ class Clock(Struct):
             self.proposal = reach, max(mark.at for mark in marks)
 
     def frontier(self, marks: Collection[Mark]) -> int:
-        """How far the scored topic has come: to its slowest partition or, when all are idle, on from where it stopped."""
+        """How far the scored topic has come: to its slowest partition or, if all are idle, on from its last event."""
         scored = [mark for mark in marks if not mark.source.labels]
         if busy := [mark.watermark for mark in scored if not self._resting(mark)]:
             return min(busy)

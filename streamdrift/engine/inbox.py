@@ -1,7 +1,6 @@
 """Labels that have been read, each waiting for event time to reach its own."""
 
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -14,7 +13,7 @@ EARLY = DAY  # how long a label waits for an event that is later than itself
 _CHUNK = 4096  # labels gathered before a new part of the state is begun
 
 
-class Cursor(NamedTuple):
+class Cursor(Struct, frozen=True, array_like=True):
     """What a reader has had: of the first `count` labels to arrive, those known before `time`."""
 
     count: int = 0
@@ -58,9 +57,9 @@ class Inbox:
         labels = Labels.join(parts) if parts else NO_LABELS
         return labels.take(np.argsort(labels.known, kind="stable")), Cursor(self.count, max(until, cursor.time))
 
-    def forget(self, cursors: Iterable[Cursor]) -> None:
+    def forget(self, cursors: Sequence[Cursor]) -> None:
         """Drops what is behind all of these."""
-        count, time = (min(values) for values in zip(*cursors, strict=True))
+        count, time = min(cursor.count for cursor in cursors), min(cursor.time for cursor in cursors)
         self._chunks = [c for c in self._chunks if c.latest >= time - EARLY or c.first + len(c.labels) > count]
 
     def parts(self) -> dict[str, object]:

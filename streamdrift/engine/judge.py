@@ -32,7 +32,7 @@ class Status:
     standing: Standing
     plan: Plan | None
     event_time: int  # NO_TIME until every partition has been heard from
-    silence: int  # how long the whole scored topic has had no record and no lag, by the wall clock
+    silence: int  # how long the whole scored topic has had no usable record and no lag, by the wall clock
 
 
 class _Head(Struct, frozen=True):
@@ -40,6 +40,7 @@ class _Head(Struct, frozen=True):
     marks: list[Mark] = []
     clocks: list[Clock] = []
     labels: int = 0  # how many have arrived
+    unsettled: bool = False  # whether `advance` has yet to run to its end after the last `Progress`
 
 
 class Judge:
@@ -52,6 +53,7 @@ class Judge:
         own = stored.pop(_ITSELF, {})
         head = codec.decode(own["head"][""], _Head) if own else _Head()
         self._sources, self._marks = head.sources, {mark.source: mark for mark in head.marks}
+        self._unsettled = head.unsettled
         reached = min((clock.time for clock in head.clocks), default=NO_TIME)
         idles = {int(model.window.idle) for model in (settings, *settings.models.values())}
         clocks = {clock.idle: clock for clock in head.clocks}
@@ -78,11 +80,11 @@ class Judge:
             self.events[model, reason] += message.events
 
     def advance(self) -> Iterator[list[Output]]:
-        """Closes all that event time has passed; call it after each `Progress`.
+        """Closes all that event time has passed; call it after each `Progress`, and after restoring.
 
         A step judges at most one window. Between steps the caller may poll, and may commit `changes`.
         """
-        if not self._heard_from_all:
+        if not self._unsettled:
             return
         read = labels_read(self._marks.values())
         for model, monitor in sorted(self._monitors.items()):
@@ -93,6 +95,7 @@ class Judge:
         lateness = max(model.window.lateness for model in (self._settings, *self._settings.models.values()))
         self._inbox.forget([*cursors, Cursor(self._inbox.count, min(c.time for c in self._clocks.values()) - lateness)])
         self._load = sum(monitor.load for monitor in self._monitors.values())
+        self._unsettled = False
 
     def finish(self, end: int) -> Iterator[list[Output]]:
         """Ends a replay whose last event was at `end`. The windows still open are judged, but emit no drift event."""
@@ -130,7 +133,8 @@ class Judge:
         self._sources = sorted(source for source in known if self._settings.topics.labels or not source.labels)
         marks = self._marks | {mark.source: mark for mark in progress.marks}
         self._marks = {source: marks[source] for source in self._sources if source in marks}
-        if self._heard_from_all:
+        self._unsettled = self._heard_from_all
+        if self._unsettled:
             for clock in self._clocks.values():
                 clock.advance(self._marks.values())
 
@@ -156,10 +160,9 @@ class Judge:
             yield outputs
 
     def _parts(self) -> dict[Key, object]:
-        head = _Head(
-            self._sources, list(self._marks.values()), list(map(copy, self._clocks.values())), self._inbox.count
-        )
-        owners = {_ITSELF: {"head": {"": head}, "labels": self._inbox.parts()}}
+        clocks = list(map(copy, self._clocks.values()))
+        head = _Head(self._sources, list(self._marks.values()), clocks, self._inbox.count, self._unsettled)
+        owners: dict[str, dict[str, dict[str, object]]] = {_ITSELF: {"head": {"": head}, "labels": self._inbox.parts()}}
         owners |= {model: monitor.parts() for model, monitor in self._monitors.items()}
         return {
             (model, owner, name): part

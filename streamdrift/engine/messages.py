@@ -26,7 +26,7 @@ class Mark(Struct, frozen=True, array_like=True):
     at: int  # by the wall clock
     watermark: int
     at_rest: int  # the watermark, should no more records come
-    quiet: int | None  # how long it has had no record; None while it has lag
+    quiet: int | None  # how long it has had no usable record; None while it has lag
 
 
 class Progress(Struct, frozen=True, tag=True):

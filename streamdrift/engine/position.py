@@ -13,12 +13,13 @@ from streamdrift.windows.watermark import Watermark
 
 
 class Position(Struct, array_like=True):
+    heard: int  # when it last had a usable record, by the wall clock; a restart does not end a silence
     watermark: Watermark = field(default_factory=Watermark)
     counted: dict[int, int] = {}  # events so far, by the CRC of each model with count windows
 
     @classmethod
     def parse(cls, text: str) -> "Position":
-        return codec.decode(b85decode(text), cls) if text else cls()
+        return codec.decode(b85decode(text), cls)
 
     def __str__(self) -> str:
         return b85encode(codec.encode(self)).decode()
@@ -34,7 +35,7 @@ class Position(Struct, array_like=True):
         """Which times are a year past their record's, unless the stream walked there or began there."""
         suspect = time > received + YEAR
         if not suspect.any():
-            return suspect
+            return np.zeros(len(time), bool)
         trial = copy(self.watermark)
         marks = np.append(trial.advance(time[~suspect]), trial.time)
         met = marks[np.cumsum(~suspect) - ~suspect]

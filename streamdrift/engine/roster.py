@@ -24,6 +24,9 @@ class Roster:
     def __contains__(self, model: str) -> bool:
         return model in self._models
 
+    def __len__(self) -> int:
+        return len(self._models)
+
     def refuse_models(self, batch: Batch, reason: np.ndarray) -> None:
         """Writes into `reason` for the events whose model finds no place."""
         most = limits.COUNTED_MODELS if self._settings.window.counted else limits.MODELS
@@ -54,4 +57,4 @@ def _refused(places: Places, most: int, names: Names, time: np.ndarray, rows: np
             vacant_from = min(places.values(), default=now) + DAY
         if name in places or len(places) < most:
             places[name], admitted[at] = int(last[at]), True
-    return rows[~admitted[which]]  # type: ignore[no-any-return]
+    return rows[~admitted[which]]

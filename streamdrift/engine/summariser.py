@@ -16,7 +16,7 @@ from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import Slot, Summary
 from streamdrift.windows.tumbling import Draft, place
 
-LEAD = 200  # windows that a partition may run ahead of the slowest
+LEAD = 200  # windows that a partition may run ahead of the slowest, shared among its models
 _NO_SAMPLE = np.empty(0, np.uint64), np.empty(0, np.uint8)
 
 
@@ -29,8 +29,9 @@ class Summariser:
     def __init__(self, settings: Settings, positions: dict[Source, str], now: int) -> None:
         """`positions` holds, for each source to be read, its last committed `position`, or "" at first."""
         self._settings = settings
-        self._positions = {source: Position.parse(text) for source, text in positions.items()}
-        self._heard = dict.fromkeys(positions, now)
+        self._positions = {
+            source: Position.parse(text) if text else Position(now) for source, text in positions.items()
+        }
         self._roster = Roster(settings)
         self._summaries: dict[Slot, list[Summary]] = defaultdict(list)
         self._labels: list[ModelLabels] = []
@@ -46,7 +47,6 @@ class Summariser:
 
     def add(self, source: Source, batch: Batch, now: int) -> np.ndarray:
         """`read`, for a batch that is decoded already."""
-        self._heard[source] = now
         position, reason = self._positions[source], batch.reason.copy()
         time = batch.label_time if source.labels else batch.time
         rows = np.flatnonzero(reason == 0)
@@ -59,18 +59,20 @@ class Summariser:
                 self._labels.append(ModelLabels(model or None, Labels.of(batch.take(rows))))
         else:
             self._summarise(batch, reason, met, position)
+        if (reason == 0).any():  # a partition of nothing but unusable records is as good as silent
+            position.heard = now
         return reason
 
     def flush(self, now: int, sources: Sequence[Source], drained: Collection[Source]) -> list[Message]:
         """What was gathered since the last flush. `sources` are all that exist, and `drained` are ours with no lag."""
-        self._refuse_count_windows(sum(not source.labels for source in sources))
+        refuse_count_windows(self._settings, sum(not source.labels for source in sources))
         marks = [
             Mark(
                 source,
                 now,
                 position.watermark.time,
                 position.watermark.at_rest,
-                now - self._heard[source] if source in drained else None,
+                max(0, now - position.heard) if source in drained else None,
             )
             for source, position in self._positions.items()
         ]
@@ -87,7 +89,7 @@ class Summariser:
         """The sources to stop reading for now, lest windows or labels pile up behind `Judge.frontier`."""
         windows = [model.window for model in (self._settings, *self._settings.models.values())]
         shortest = min((window.size for window in windows if not window.counted), default=None)
-        leads = {True: DAY, False: shortest and LEAD * shortest}
+        leads = {True: DAY, False: shortest and max(2, LEAD // max(1, len(self._roster))) * shortest}
         return {
             source
             for source, position in self._positions.items()
@@ -114,7 +116,7 @@ class Summariser:
         self, batch: Batch, reason: np.ndarray, met: np.ndarray, position: Position
     ) -> Iterator[tuple[Draft, np.ndarray]]:
         """A draft for each slot in the batch, with its rows. Writes into `reason` for the events it leaves out."""
-        unparsed = np.isin(reason, (Reason.NOT_JSON, Reason.NOT_OBJECT))
+        unparsed = np.isin(reason, (Reason.NOT_JSON, Reason.NOT_OBJECT, Reason.PROTOBUF, Reason.BAD_ROW))
         charged = self._charge(None, np.flatnonzero(unparsed), np.flatnonzero(reason == 0), len(batch))
         for model, rows in _by_model(batch, ~unparsed & (reason != Reason.TOO_MANY_MODELS)):
             if model not in self._roster:
@@ -156,14 +158,15 @@ class Summariser:
         }
         self._rejected = Counter({m: n for m, n in self._rejected.items() if n and (m is None or m in self._roster)})
 
-    def _refuse_count_windows(self, partitions: int) -> None:
-        named = {"": self._settings} | {f"models.{name}.": own for name, own in self._settings.models.items()}
-        for prefix, own in named.items():
-            if own.window.counted and partitions > 1:
-                raise UserError(
-                    f"{prefix}window.size counts events, but {self._settings.topics.scored} has {partitions} "
-                    f"partitions, whose events have no one order. Use a duration, such as --set {prefix}window.size=1h."
-                )
+
+def refuse_count_windows(settings: Settings, partitions: int) -> None:
+    named = {"": settings} | {f"models.{name}.": own for name, own in settings.models.items()}
+    for prefix, own in named.items():
+        if own.window.counted and partitions > 1:
+            raise UserError(
+                f"{prefix}window.size counts events, but {settings.topics.scored} has {partitions} "
+                f"partitions, whose events have no one order. Use a duration, such as --set {prefix}window.size=1h."
+            )
 
 
 def _by_model(batch: Batch, wanted: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+PORT ?= 9092
+FAULTS ?= 60
+SEED ?= 1
+BIN := .venv/bin
+
+.PHONY: demo test lint chaos broker pins
+
+demo: .venv/installed  ## Monitor a generated fraud stream, with no broker
+	@$(BIN)/streamdrift demo
+
+test: .venv/installed  ## Run the tests; those that need Kafka also need Java and Maven
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/installed  ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+chaos: .venv/installed  ## Kill, freeze and restart copies and the broker, and compare with a replay
+	CI=true OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -s tests/kafka/test_chaos.py --faults $(FAULTS) --fault-seed $(SEED)
+
+broker:  ## Run a throwaway Apache Kafka in the foreground
+	@exec $(PYTHON) scripts/broker.py $(PORT)
+
+pins:  ## Bring requirements.txt in line with pyproject.toml; needs the .venv that the other targets make
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
+		--custom-compile-command "make pins" --output-file requirements.txt pyproject.toml
+
+.venv/installed: requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@echo "Installing pinned packages into .venv" >&2
+	@$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.txt --editable .
+	@touch $@

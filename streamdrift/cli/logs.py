@@ -1,0 +1,37 @@
+"""Logs on standard error, one line each, as text or JSON."""
+
+import json
+import logging
+from datetime import UTC, datetime
+from enum import StrEnum
+
+
+class LogFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+class OneLine(logging.Formatter):
+    def __init__(self, form: LogFormat) -> None:
+        super().__init__()
+        self._form = form
+
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        message = super().format(record)
+        if self._form is LogFormat.JSON:
+            about = {key: getattr(record, key) for key in ("model", "incident") if hasattr(record, key)}
+            return json.dumps({"time": time, "level": record.levelname.lower(), "message": message, **about})
+        # Names come from events, and may hold newlines or a terminal's control codes.
+        escaped = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in message)
+        return f"{time} {record.levelname:<7} {escaped}"
+
+
+def start_logging(form: LogFormat = LogFormat.TEXT) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(OneLine(form))
+    logging.basicConfig(handlers=[handler], force=True)
+    logging.captureWarnings(True)
+    logging.getLogger("streamdrift").setLevel(logging.INFO)
+    # The client logs every retry as an error. What matters reaches us as an exception, and is logged once.
+    logging.getLogger("kafka").propagate = False

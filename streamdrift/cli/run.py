@@ -1,0 +1,49 @@
+"""`streamdrift run`."""
+
+import logging
+import signal
+from threading import Event
+from typing import Annotated
+
+import typer
+
+from streamdrift.backtest.seeds import seeds
+from streamdrift.cli.logs import LogFormat, start_logging
+from streamdrift.cli.options import Config, Overrides
+from streamdrift.config import Settings, load
+from streamdrift.errors import UserError
+from streamdrift.kafka.service import Service
+from streamdrift.metrics.collector import Collector
+from streamdrift.metrics.server import listen
+
+log = logging.getLogger(__name__)
+
+
+def run(
+    config: Config = None,
+    overrides: Overrides = None,
+    log_format: Annotated[LogFormat, typer.Option(help="How log lines are written.")] = LogFormat.TEXT,
+) -> None:
+    """Monitor Kafka topics. Start more copies to scale."""
+    start_logging(log_format)
+    try:
+        _monitor(load(config, overrides or ()))
+    except UserError as error:
+        if log_format is LogFormat.TEXT:
+            raise
+        log.error("%s", error)
+        raise typer.Exit(2) from None
+    except Exception:
+        log.exception("Stopped by a fault in streamdrift. Nothing that was committed is lost.")
+        raise typer.Exit(1) from None
+
+
+def _monitor(settings: Settings) -> None:
+    stop = Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    service = Service(settings, seeds(settings))
+    if settings.metrics.listen:
+        listen(settings.metrics.listen, Collector(settings, service.summarise, service.judge))
+    service.run(stop)
+    log.info("Stopped.")

@@ -1,0 +1,1 @@
+"""Carries records between Kafka and the engine."""

@@ -1,0 +1,65 @@
+"""One copy of the monitor: both stages, each on a thread, since a group's rebalance blocks whoever waits on it."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from threading import Event, Thread
+
+from streamdrift.config import Settings
+from streamdrift.engine.seeds import Seeds
+from streamdrift.engine.summariser import refuse_count_windows
+from streamdrift.engine.vitals import Vitals
+from streamdrift.kafka.cluster import Cluster
+from streamdrift.kafka.judging import Judging
+from streamdrift.kafka.member import Member
+from streamdrift.kafka.shapes import Shapes
+from streamdrift.kafka.stage import Work, serve
+from streamdrift.kafka.summarising import Summarising
+from streamdrift.kafka.topics import Layout, inputs, partition_counts, prepare
+
+log = logging.getLogger(__name__)
+
+_GRACE_SECONDS = 20  # for the last commits; within the 30 s that Kubernetes allows by default
+
+
+class Service:
+    def __init__(self, settings: Settings, seeds: Seeds) -> None:
+        self._settings, self._seeds, self._cluster = settings, seeds, Cluster(settings.kafka)
+        self.summarise, self.judge = Vitals(), Vitals()
+
+    def run(self, stop: Event) -> None:
+        """Returns once `stop` is set. If either stage fails for good, stops the other and raises."""
+        settings, scored = self._settings, self._settings.topics.scored
+        with self._cluster.first_contact() as admin:
+            prepare(admin, settings)
+            refuse_count_windows(settings, partition_counts(admin, [scored])[scored])
+            Shapes(self._cluster, settings, self.summarise.beat)
+        failures: list[Exception] = []
+
+        def start(name: str, topics: Sequence[str], begin: Callable[[Member], Work], vitals: Vitals) -> Thread:
+            def stage() -> None:
+                try:
+                    serve(self._cluster, f"{settings.kafka.group}-{name}", topics, begin, vitals, stop)
+                except Exception as error:
+                    failures.append(error)
+                    stop.set()
+
+            thread = Thread(target=stage, name=name, daemon=True)
+            thread.start()
+            return thread
+
+        summarising = partial(Summarising, settings=settings, frontier=lambda: self.judge.frontier)
+        judging = partial(Judging, settings=settings, seeds=self._seeds)
+        threads = [
+            start("summarise", inputs(settings), summarising, self.summarise),
+            start("judge", [Layout.of(settings).summaries], judging, self.judge),
+        ]
+        stop.wait()
+        deadline = time.monotonic() + _GRACE_SECONDS
+        for thread in threads:
+            thread.join(max(0, deadline - time.monotonic()))
+            if thread.is_alive():
+                log.warning("The %s stage did not stop in time. What it had not committed will be redone.", thread.name)
+        if failures:
+            raise failures[0]

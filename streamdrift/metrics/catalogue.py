@@ -1,0 +1,66 @@
+"""Every metric, declared once. docs/metrics.md is tested against this."""
+
+from enum import Enum
+
+PREFIX = "streamdrift_"
+_VERSION = "model version"
+
+
+class Metric(Enum):
+    """A metric is named as its member is, in lower case. Those that end in `_total` are counters."""
+
+    def __init__(self, labels: str, meaning: str) -> None:
+        self.labels, self.meaning = labels.split(), meaning
+        self.exposed = PREFIX + self.name.lower()
+
+    VERDICT = f"{_VERSION} verdict", "1 for the verdict on the latest window, 0 for the others."
+    INCIDENT_OPEN = (
+        f"{_VERSION} incident severity verdict feature segment",
+        "1 for each open incident, with the feature and the segment most to blame.",
+    )
+    INCIDENT_START_TIMESTAMP_SECONDS = f"{_VERSION} incident", "When an open incident began, in event time."
+    INCIDENTS = "model severity", "How many incidents are open."
+    SIGNAL = f"{_VERSION} signal", "A signal's value in the latest window."
+    SIGNAL_THRESHOLD = f"{_VERSION} signal", "The value above which a signal counts as exceeded."
+    FEATURE_EFFECT = f"{_VERSION} feature", "How far a feature moved in the latest window, in standard deviations."
+    WINDOW_EVENTS = _VERSION, "Events in the latest window."
+
+    ESTIMATED_PERFORMANCE = f"{_VERSION} measure", "AUC, precision and recall of the latest window, from its scores."
+    REALISED_PERFORMANCE = f"{_VERSION} measure", "AUC, precision and recall of the latest mature windows, from labels."
+    LABEL_COVERAGE_RATIO = _VERSION, "The share of recent events that have a label."
+    LAST_LABEL_TIMESTAMP_SECONDS = "model", "When the model last had a label, in event time."
+
+    REFERENCE_PROGRESS_RATIO = "model", "How much of the reference has been gathered."
+    EVENT_TIME_TIMESTAMP_SECONDS = "model", "The event time that every partition has passed."
+    LAST_WINDOW_TIMESTAMP_SECONDS = "model", "The end of the latest window that had events."
+    LAST_VERDICT_TIMESTAMP_SECONDS = "model", "The end of the latest window that was not insufficient."
+    WINDOW_SIZE_SECONDS = "model", "The length of a window; absent for count windows."
+    SILENCE_SECONDS = "model", "How long the scored topic has yielded nothing usable, by the wall clock."
+    USUAL_SILENCE_SECONDS = "model", "The longest gap in the reference, plus window.lateness and window.idle."
+
+    PLAN_AGE_SECONDS = "model", "Event time since the start of the latest plan."
+    PLAN_PERIOD_SECONDS = "model", "How often a plan is due."
+    PLAN_INFO = "model method", "1, with the method of the latest plan."
+    PLAN_GAIN_RATIO = "model", "The share of uniform weights' log loss that the plan's method has saved."
+
+    EVENTS_READ_TOTAL = "", "Records read from the scored topic."
+    EVENTS_SUMMARISED_TOTAL = "", "Events that entered a window."
+    EVENTS_REJECTED_TOTAL = "reason", "Records of the scored topic that could not be used."
+    EVENTS_LATE_TOTAL = "", "Events whose window had closed."
+    EVENTS_SKIPPED_TOTAL = "", "Tombstones on the scored topic."
+    MODEL_EVENTS_TOTAL = "model", "Events of one model that entered a window."
+    LABELS_READ_TOTAL = "", "Records read from the labels topic."
+    LABELS_REJECTED_TOTAL = "reason", "Records of the labels topic that could not be used."
+    LABELS_SKIPPED_TOTAL = "", "Tombstones on the labels topic."
+    MODEL_LABELS_TOTAL = "model outcome", "Labels that were joined, repeated, unmatched or dropped."
+
+    LAG_OFFSETS = "topic partition", "Offsets between what has been read and the end of a partition."
+    GAP_OFFSETS_TOTAL = "topic", "Offsets that were deleted before they were read."
+    COMMITS_TOTAL = "stage", "Transactions committed."
+    KAFKA_FAILURES_TOTAL = "stage", "Times that a stage lost Kafka and went back to its last commit."
+    READY = "stage", "1 while a stage is in its group and Kafka answers."
+    LOOP_AGE_SECONDS = "stage", "Time since a stage's loop last came round."
+    BUILD_INFO = "version python", "1, with the versions of streamdrift and Python."
+
+
+Series = tuple[Metric, tuple[object, ...], float | None]  # a metric, its labels' values, and its value if it has one
