@@ -1,5 +1,18 @@
 """A drift monitor for binary classifiers whose scores flow through Kafka."""
 
-from streamdrift.retraining.weights import sample_weight
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["sample_weight"]
+if TYPE_CHECKING:
+    from streamdrift.backtest.library import replay
+    from streamdrift.retraining.weights import sample_weight
+
+__all__ = ["replay", "sample_weight"]
+_HOMES = {"replay": "backtest.library", "sample_weight": "retraining.weights"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that a program that needs one detector does not load the rest."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,23 +1,52 @@
-"""Reads a file of events as batches."""
+"""A file or a folder of events, in time order: as batches for the engine, or as JSON for a topic."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
-import polars as pl
+import numpy as np
 
-from streamdrift.backtest.frames import Frame
+from streamdrift.backtest.chunks import Decoded
+from streamdrift.backtest.inputs import Input, Watch, unwatched
+from streamdrift.backtest.ordering import in_time_order
 from streamdrift.config import Settings
-from streamdrift.ingest.batch import Batch, read_events
-from streamdrift.ingest.payloads import Payloads
-
-ROWS = 50_000
+from streamdrift.ingest.batch import Batch, Reason
+from streamdrift.times import instant
 
 
-def batches(path: Path, settings: Settings) -> Iterator[Batch]:
-    if path.suffix == ".parquet":
-        for frame in pl.scan_parquet(path).collect_batches(chunk_size=ROWS):
-            yield read_events(Frame(frame, settings.fields), settings)
-        return
-    with path.open("rb") as file:
-        while lines := file.readlines(400 * ROWS):
-            yield read_events(Payloads(lines, settings.fields), settings)
+def batches(path: Path, settings: Settings, watch: Watch = unwatched, scored: bool = True) -> Iterator[Batch]:
+    """Every record, the rejected too. Unless `scored`, an event needs no score.
+
+    If the file has no times, its rows are 1 ms apart from the epoch on, and have those times as `received`.
+    """
+    return (decoded.batch for decoded in in_time_order(Input(path, settings, watch, scored), "Reading"))
+
+
+def payloads(path: Path, settings: Settings, watch: Watch = unwatched) -> Iterator[bytes]:
+    """Records from which a monitor reads the same events. Unreadable ones are passed on as they are."""
+    source = Input(path, settings, watch)
+    return _payloads(source, in_time_order(source, "Publishing"))
+
+
+def _payloads(source: Input, ordered: Iterator[Decoded]) -> Iterator[bytes]:
+    # A monitor can tell that an old event is stray only once it has seen current ones, so those go last.
+    last = []
+    for decoded in ordered:
+        records = decoded.payloads(source.settings)
+        if source.dump and (field := source.settings.fields.time):
+            _stamp(records, decoded, field)
+        for record, reason in zip(records, decoded.batch.reason.tolist(), strict=True):
+            if record is not None and reason == Reason.PAST:
+                last.append(record)
+            elif record is not None:
+                yield record
+    yield from last
+
+
+def _stamp(records: list[bytes | None], decoded: Decoded, field: str) -> None:
+    """Writes its record's timestamp into each event that has no time of its own, as publishing gives it another."""
+    own, batch = decoded.rows.column(field), decoded.batch
+    for row in np.flatnonzero(batch.reason == 0).tolist():
+        if (own is None or own[row] is None) and (record := records[row]):
+            stamp = json.dumps({field: instant(batch.time[row]).isoformat(timespec="milliseconds")})
+            records[row] = record.rstrip()[:-1] + b"," + stamp[1:].encode()

@@ -1,45 +1,106 @@
-"""A polars frame as `Rows`."""
+"""Tables as polars frames: how they are tidied, read as `Rows`, and written as JSON."""
+
+import io
+import re
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 
 from streamdrift.config import FieldSettings
+from streamdrift.errors import UserError
+from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.columns import Column
-from streamdrift.ingest.selection import feature_names
+from streamdrift.ingest.selection import feature_names, role_paths
 from streamdrift.ingest.table import Table
+
+UNREADABLE = "\0unreadable"  # a column that holds the text of each row that could not be split into cells
 
 
 class Frame:
+    """A frame that `tidy` has made, as `Rows`."""
+
     def __init__(self, frame: pl.DataFrame, fields: FieldSettings) -> None:
-        while nested := [name for name, kind in frame.schema.items() if kind == pl.Struct]:
-            frame = frame.unnest(nested, separator=".")
-        self._frame, self._fields = frame, fields
         self.faults = np.zeros(len(frame), np.uint8)
+        if UNREADABLE in frame.columns:
+            self.faults[frame[UNREADABLE].is_not_null().to_numpy()] = Reason.BAD_ROW
+        self._frame, self._fields = frame.drop(UNREADABLE, strict=False), fields
 
     def column(self, path: str) -> Column | None:
-        if path not in self._frame.columns:
+        if path not in self._frame.columns or (series := self._frame[path]).null_count() == len(series):
             return None
-        series = self._frame[path]
         if path == self._fields.id and series.dtype.is_integer():  # as floats, long ids would lose digits
             series = series.cast(pl.String)
-        return _column(series)
+        if path not in (self._fields.time, self._fields.label_time) or not isinstance(series.dtype, pl.Datetime):
+            return _column(series)
+        moments = series.to_numpy()
+        return moments if series.dtype.time_zone else moments - np.datetime64(0, "ms")
 
     def features(self, rows: np.ndarray) -> Table:
         names = feature_names(self._frame.columns, self._fields)
-        return Table.of({name: _feature(self._frame[path].gather(rows)) for path, name in names.items()}, len(rows))
+        return Table.of({name: _column(self._frame[path].gather(rows)) for path, name in names.items()}, len(rows))
 
     def seen(self) -> list[str]:
         return self._frame.columns
 
 
+def tidy(frame: pl.DataFrame, fields: FieldSettings) -> pl.DataFrame:
+    """Flat, with columns named as the settings spell them, and of types that JSON can carry without loss."""
+    while nested := [name for name, kind in frame.schema.items() if kind == pl.Struct]:
+        frame = frame.unnest(nested, separator=".")
+    frame = frame.rename(respelled(frame.columns, fields))
+    return pl.DataFrame([_plain(series, fields) for series in frame.iter_columns()])
+
+
+def respelled(columns: Iterable[str], fields: FieldSettings) -> dict[str, str]:
+    """For a column that a setting names but for case and spacing, such as `Model Version`, the setting's spelling."""
+    listed = [*(() if fields.features == "auto" else fields.features), *fields.exclude]
+    columns, spellings = list(columns), {}
+    for name in (*role_paths(fields), *listed):
+        alike = [column for column in columns if folded(column) == folded(name)]
+        if name in alike or not alike:
+            continue
+        if len(alike) > 1:
+            raise UserError(f"The columns {alike[0]!r} and {alike[1]!r} could both be `{name}`. Rename one of them.")
+        spellings[alike[0]] = name
+    return spellings
+
+
+def folded(name: str) -> str:
+    return re.sub(r"[\s_-]+", "", name).casefold()
+
+
+def as_json(frame: pl.DataFrame, times: dict[str, np.ndarray]) -> list[bytes | None]:
+    """A JSON object for each row. `times` holds, by column, the instants to write in place of those that were read."""
+    events = frame.drop(UNREADABLE, strict=False).with_columns(pl.selectors.temporal().cast(pl.String))
+    for name, moments in times.items():
+        written = pl.Series(name, moments).dt.strftime("%Y-%m-%dT%H:%M:%S%.3fZ")
+        events = events.with_columns(written.fill_null(events[name].cast(pl.String)))
+    events.write_ndjson(buffer := io.BytesIO())
+    lines: list[bytes | None] = [*buffer.getvalue().splitlines()]
+    if UNREADABLE in frame.columns:
+        return [line if text is None else text.encode() for line, text in zip(lines, frame[UNREADABLE], strict=True)]
+    return lines
+
+
+def _plain(series: pl.Series, fields: FieldSettings) -> pl.Series:
+    kind, name = series.dtype, series.name
+    if (kind.is_decimal() and name in (fields.id, fields.version)) or kind in (pl.Categorical, pl.Enum, pl.Time):
+        return series.cast(pl.String)
+    if kind.is_float() or kind.is_decimal() or kind in (pl.Int128, pl.UInt128):
+        return series.cast(pl.Float64)
+    if kind == pl.Date:
+        return series.cast(pl.Datetime("ms"))
+    if kind == pl.Duration:
+        return series.dt.total_seconds(fractional=True)
+    if kind == pl.Binary:
+        return series.bin.encode("hex")
+    if kind.is_nested() or kind == pl.Object:
+        return pl.Series(name, [None if cell is None else str(cell) for cell in series.to_list()], pl.String)
+    return series
+
+
 def _column(series: pl.Series) -> Column:
-    kind = series.dtype
-    if (isinstance(kind, pl.Datetime) and kind.time_zone) or kind.is_integer() or kind.is_float():
-        return series.to_numpy()
-    if kind.is_nested():
-        return [None if cell is None else str(cell) for cell in series.to_list()]
-    return series.to_list()
-
-
-def _feature(series: pl.Series) -> Column:
-    return _column(series.cast(pl.String) if series.dtype.is_temporal() else series)
+    if series.dtype.is_numeric() or series.dtype == pl.Boolean:
+        return series.cast(pl.Int8).to_numpy() if series.dtype == pl.Boolean else series.to_numpy()
+    return series.cast(pl.String).to_list()

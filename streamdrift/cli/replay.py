@@ -1,34 +1,108 @@
-"""`streamdrift replay`."""
+"""`streamdrift replay`. It imports the engine only when it runs, so that `--help` is quick."""
 
-import time
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
+from urllib.parse import quote
 
-import msgspec
 import typer
 
-from streamdrift.backtest.files import batches
 from streamdrift.cli.options import Config, Overrides
-from streamdrift.config import load
-from streamdrift.engine.local import Local
-from streamdrift.engine.seeds import Seeds
-from streamdrift.retraining.records import Plan
-from streamdrift.verdicts.records import DriftEvent, Window
+from streamdrift.cli.terminal import progress, say
+from streamdrift.errors import UserError
+
+if TYPE_CHECKING:
+    from streamdrift.backtest.result import Result
+    from streamdrift.config import Settings
+
+
+class FailOn(StrEnum):
+    VIRTUAL = "virtual"
+    SUSPECTED = "suspected"
+    CONFIRMED = "confirmed"
 
 
 def replay(
-    source: Path, out: Annotated[Path, typer.Option()], config: Config = None, overrides: Overrides = None
+    source: Annotated[Path, typer.Argument(help="JSON Lines, CSV, TSV, Parquet or `kcat -J` output, or a folder.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write windows, drift events and plans to this folder.")
+    ] = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    fail_on: Annotated[
+        FailOn | None,
+        typer.Option(help="Exit with 1 if a window has this verdict or a worse one, and with 2 if it cannot be told."),
+    ] = None,
+    sweep: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=A,B,C", help="Replay with each value, and compare them in a table.")
+    ] = None,
+    incidents: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Known incidents, as start and end, to count hits and misses.")
+    ] = None,
 ) -> None:
-    """Run the monitor over a file."""
-    settings = load(config, overrides or ())
-    engine = Local(settings, Seeds(), time.time_ns() // 1_000_000)
-    outputs = []
-    for batch in batches(source, settings):
-        engine.add(batch)
-        outputs += engine.advance()
-    outputs += engine.finish()
-    out.mkdir(parents=True, exist_ok=True)
-    for name, kind in (("windows", Window), ("events", DriftEvent), ("plans", Plan)):
-        (out / f"{name}.jsonl").write_bytes(
-            msgspec.json.Encoder().encode_lines([o for o in outputs if isinstance(o, kind)])
-        )
+    """Run the monitor over a file of scored events, and say what it would have said."""
+    from streamdrift.backtest.sweep import outcome, read_known, variations
+    from streamdrift.cli.summary import print_result, print_sweep
+    from streamdrift.config import load
+
+    if sweep and fail_on:
+        raise UserError("--fail-on judges one replay, and --sweep makes several. Give one of them.")
+    trials = [(varied, load(config, [*(overrides or ()), *varied])) for varied in variations(sweep or ())]
+    if sweep:
+        return _sweep(source, trials, incidents, out)
+    ((_, settings),) = trials
+    known = read_known(incidents, settings) if incidents else None
+    result = _replay(source, settings, out)
+    print_result(result)
+    if known is not None:
+        say()
+        print_sweep([outcome([], result, known)])
+    if out:
+        say()
+        counts = f"windows ({len(result.windows):,}), events ({len(result.events):,}) and plans ({len(result.plans):,})"
+        say(f"Wrote {counts} to {out}.")
+    if fail_on:
+        _gate(result, fail_on)
+
+
+def _replay(source: Path, settings: "Settings", out: Path | None, label: str = "") -> "Result":
+    from streamdrift.backtest import replaying
+    from streamdrift.backtest.result import check_folder
+
+    if out:
+        check_folder(out, source, settings)
+    with progress(label) as watch:
+        result = replaying.replay(source, settings, watch)
+    if out:
+        result.write(out)
+    return result
+
+
+def _sweep(source: Path, trials: list[tuple[list[str], "Settings"]], incidents: Path | None, out: Path | None) -> None:
+    from streamdrift.backtest.formats import SWEEP
+    from streamdrift.backtest.result import write_lines
+    from streamdrift.backtest.sweep import outcome, read_known
+    from streamdrift.cli.summary import print_sweep
+
+    known = read_known(incidents, trials[0][1]) if incidents else None
+    outcomes, warnings = [], []
+    for varied, settings in trials:
+        label = " ".join(varied)
+        result = _replay(source, settings, out and out / quote(",".join(varied), safe="=,")[:250], f"{label}: ")
+        outcomes.append(outcome(varied, result, known))
+        warnings += [f"Warning: {label}: {doubt}" for doubt in result.doubts]
+    print_sweep(outcomes)
+    for warning in warnings:
+        say(warning, "yellow")
+    if out:
+        write_lines(out / SWEEP, outcomes)
+        say(f"Wrote {SWEEP}, and a folder for each replay, to {out}.")
+
+
+def _gate(result: "Result", fail_on: FailOn) -> None:
+    """A pipeline must not pass because nothing could be judged."""
+    failing = list(FailOn)[list(FailOn).index(fail_on) :]
+    if any(window.verdict.value in failing for window in result.windows):
+        raise typer.Exit(1)
+    if result.doubts:
+        raise UserError(f"--fail-on {fail_on} can neither pass nor fail. {' '.join(result.doubts)}")

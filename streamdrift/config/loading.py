@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,16 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 
 def load(file: Path | None = None, overrides: Iterable[str] = ()) -> Settings:
     """The defaults, then `file`, then each override in turn."""
-    given = _read(file) if file else {}
-    for override in overrides:
-        given = merged(given, _override(override))
+    return _validated(file, map(_override, overrides))
+
+
+def load_mapping(file: Path | None, changes: Mapping[str, Any]) -> Settings:
+    """`load`, for overrides that are Python values. Keys may be dotted, or sections nested."""
+    return _validated(file, (_nested(key, value) for key, value in changes.items()))
+
+
+def _validated(file: Path | None, changes: Iterable[Any]) -> Settings:
+    given = reduce(merged, changes, _read(file) if file else {})
     try:
         return Settings.model_validate(given)
     except ValidationError as error:
@@ -47,6 +55,10 @@ def _override(text: str) -> Any:
         value = _parse(written, f"--set {key}")
     else:
         value = None if written in _NULLS else _expand(written)
+    return _nested(key, value)
+
+
+def _nested(key: str, value: Any) -> Any:
     # A model's name may hold dots of its own.
     named = re.fullmatch(rf"models\.(.+?)\.((?:{'|'.join(ModelSettings.model_fields)})(?:\.[^.]+)?)", key)
     for part in reversed(["models", named[1], *named[2].split(".")] if named else key.split(".")):
@@ -118,7 +130,7 @@ def _suggest(path: list[str]) -> str:
     beside = {key[-1]: key for key in known if key[:-1] == section}
     close = [beside[match] for match in get_close_matches(name.lower(), beside, 1)]
     close += [key for key in known if name in (key[-1], "_".join(key))]
-    if ".".join(section + [name]) in map(".".join, known):
+    if ".".join([*section, name]) in map(".".join, known):
         return "In a file, put each part of the name on a line of its own, indented under the one before."
     if close:
         return f"Did you mean `{'.'.join(prefix + close[0])}`?"

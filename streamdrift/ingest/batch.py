@@ -22,7 +22,7 @@ class Reason(IntEnum):
 
     advice: str
 
-    def __new__(cls, value: int, advice: str) -> "Reason":
+    def __new__(cls, value: int, advice: str = "") -> "Reason":
         reason = int.__new__(cls, value)
         reason._value_, reason.advice = value, advice
         return reason
@@ -51,6 +51,9 @@ class Reason(IntEnum):
     TOO_MANY_VERSIONS = 18, f"the model has over {limits.VERSIONS} versions at once; see fields.version"
     TOO_MANY_SEGMENTS = 19, f"the model has over {limits.SEGMENTS} segments at once; see fields.segment"
     TOO_FAR_AHEAD = 20, "too much is waiting for event time to reach it; see window.size and window.lateness"
+    PROTOBUF = 21, "the record is Protobuf, which is unsupported; send JSON"
+    BAD_ROW = 22, "the row is cut off, is wrongly quoted, or has more cells than the header"
+    PAST = 23, "the time is more than a year before the other events of the file"
 
     @property
     def rejected(self) -> bool:
@@ -94,9 +97,16 @@ class Batch:
         return Batch(**taken, features=lambda picked: self.features(rows[picked]))
 
 
-def read_events(rows: Rows, settings: Settings, received: np.ndarray | None = None, previous: int = NO_TIME) -> Batch:
-    """`received` holds the records' timestamps, and `previous` is the time of the event before these."""
+def read_events(
+    rows: Rows, settings: Settings, received: np.ndarray | None = None, previous: int = NO_TIME, scored: bool = True
+) -> Batch:
+    """`received` holds the records' timestamps, and `previous` is the time of the event before these.
+
+    Unless `scored`, an event without a score is given zero, so that it is never taken as flagged.
+    """
     batch = _read(rows, settings, received, previous)
+    if not scored:
+        batch = replace(batch, score=np.where(np.isnan(batch.score), 0.0, batch.score))
     time = np.where(batch.time == NO_TIME, batch.received, batch.time)
     unscored = np.isnan(batch.score)
     reason = np.select([rows.faults > 0, unscored], [rows.faults, Reason.NO_SCORE], batch.reason)

@@ -10,9 +10,12 @@ from msgspec import Struct
 from streamdrift.config.limits import NAME_LENGTH
 from streamdrift.ingest.hashing import hash_texts
 
-Column = np.ndarray | list[Any]  # numbers or datetime64 in an array; anything else in a list, with None for missing
+# An array holds numbers, instants as datetime64, or times without an offset as timedelta64 since 1970-01-01 00:00.
+# A list holds anything else, with None for missing.
+Column = np.ndarray | list[Any]
 NO, YES, UNKNOWN, UNREADABLE = range(4)
 _TRUTHS = {"yes": YES, "y": YES, "t": YES, "no": NO, "n": NO, "f": NO}
+_BLANKS = frozenset(("", "null", "none", "na", "n/a", "nan", "nat"))
 
 
 class Names(Struct, frozen=True):
@@ -32,6 +35,11 @@ class Names(Struct, frozen=True):
 
     def too_long(self) -> np.ndarray:
         return np.array([len(name) > NAME_LENGTH for name in self.names], bool)[self.codes]  # type: ignore[no-any-return]
+
+
+def is_blank(cell: Any) -> bool:
+    """Whether a value says that there is none, in a field where these words can mean nothing else."""
+    return cell is None or str(cell).strip().lower() in _BLANKS
 
 
 def number(cell: Any) -> float | None:
@@ -71,14 +79,17 @@ def names(column: Column) -> Names:
 def ids(column: Column) -> np.ndarray:
     """The hash of each id, the same for 7, 7.0 and "7"; zero for none."""
     cells = _listed(column)
-    return hash_texts(cells if set(map(type, cells)) == {str} else list(map(_name, cells)))
+    kinds = set(map(type, cells))
+    return hash_texts(cells if kinds == {str} else list(map(str if kinds == {int} else _name, cells)))
 
 
 def _listed(column: Column) -> Sequence[Any]:
-    return column.tolist() if isinstance(column, np.ndarray) else column  # type: ignore[no-any-return]
+    return column.tolist() if isinstance(column, np.ndarray) else column
 
 
 def _truth(cell: Any) -> int:
+    if is_blank(cell):
+        return UNKNOWN
     if (value := number(cell)) is None:
         return _TRUTHS.get(str(cell).strip().lower(), UNREADABLE)
     return UNKNOWN if math.isnan(value) else {0.0: NO, 1.0: YES}.get(value, UNREADABLE)

@@ -1,16 +1,20 @@
 """Reads a column of times: RFC 3339, with or without an offset, or epoch numbers in any unit."""
 
-from datetime import date, datetime, time
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
+from itertools import repeat
+from operator import sub
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from streamdrift.ingest.columns import Column, number
-from streamdrift.times import NO_TIME, YEAR, millis
+from streamdrift.ingest.columns import Column, is_blank, number
+from streamdrift.times import MINUTE, NO_TIME, YEAR, instant, millis
 
 BAD_TIME = NO_TIME - 1
 _EARLIEST, _LATEST = -300 * YEAR, 7000 * YEAR  # windows around these still have dates
+_MIDNIGHT = datetime(1970, 1, 1)
 
 
 def instants(column: Column, zone: str, pattern: str | None = None, previous: int = NO_TIME) -> np.ndarray:
@@ -19,35 +23,61 @@ def instants(column: Column, zone: str, pattern: str | None = None, previous: in
     A time without an offset is in `zone`. In the hour that the end of daylight saving repeats, it is
     the reading nearer to the time before it; `previous` is the one before the first.
     """
-    read = None if pattern else _uniform(column)
-    if read is None:
-        local, cells = ZoneInfo(zone), column.tolist() if isinstance(column, np.ndarray) else column
-        read = np.empty(len(cells), np.int64)
-        for row, cell in enumerate(cells):
-            read[row] = moment = _one(cell, local, pattern, previous)
-            previous = moment if moment > NO_TIME else previous
-    return np.where((read == NO_TIME) | ((read > _EARLIEST) & (read < _LATEST)), read, BAD_TIME)
+    read, naive = _uniform(column, pattern) or _mixed(column, pattern)
+    sane = (read > _EARLIEST) & (read < _LATEST)
+    read = np.where(sane | (read == NO_TIME), read, BAD_TIME)
+    if zone != "UTC" and len(rows := np.flatnonzero(sane & naive)):
+        _localise(read, rows, ZoneInfo(zone), previous)
+    return read
 
 
-def _uniform(column: Column) -> np.ndarray | None:
-    """The quick way, for a column that is all numbers, all absent, or all text with an offset."""
+def _uniform(column: Column, pattern: str | None) -> tuple[np.ndarray, bool] | None:
+    """The quick way, for a column whose values are all of one form. Also says whether they lack an offset."""
+    if isinstance(column, np.ndarray) and column.dtype.kind in "Mm":
+        read = column.astype(f"{column.dtype.kind}8[ms]").astype(np.int64)
+        return np.where(np.isnat(column), NO_TIME, read), column.dtype.kind == "m"
+    if pattern:
+        return None
     if isinstance(column, np.ndarray):
-        if column.dtype.kind == "M":
-            return np.where(np.isnat(column), NO_TIME, column.astype("datetime64[ms]").astype(np.int64))
-        return _epoch(column)
+        return _epoch(column), False
     kinds = set(map(type, column))
-    try:
-        if kinds <= {type(None)}:
-            return np.full(len(column), NO_TIME)
-        if kinds in ({int}, {float}):
-            return _epoch(np.array(column, np.int64 if kinds == {int} else np.float64))
-        if kinds == {str}:
+    with suppress(ValueError, OverflowError, TypeError):
+        if kinds == {int} or (kinds == {str} and all(map(str.isdecimal, column))):
+            return _epoch(np.array(column, np.int64)), False
+        if kinds <= {float, type(None)}:
+            return _epoch(np.array(column, np.float64)), False
+        if kinds == {str} and not any(map(str.isdecimal, column)):
             moments = list(map(datetime.fromisoformat, column))
-            if all(moment.tzinfo for moment in moments):
-                return _floor_micros(np.fromiter(map(datetime.timestamp, moments), np.float64, len(moments)) * 1e6)
-    except (ValueError, OverflowError):
-        pass
+            origin = _MIDNIGHT.replace(tzinfo=moments[0].tzinfo and UTC)  # subtracting the other kind is a TypeError
+            seconds = np.fromiter(
+                map(timedelta.total_seconds, map(sub, moments, repeat(origin))), np.float64, len(moments)
+            )
+            return _floor_micros(seconds * 1e6), not origin.tzinfo
     return None
+
+
+def _mixed(column: Column, pattern: str | None) -> tuple[np.ndarray, np.ndarray]:
+    cells = column.tolist() if isinstance(column, np.ndarray) else column
+    keys = list(zip(map(type, cells), cells, strict=True))  # True equals 1, but is no time
+    read = {key: _one(key[1], pattern) for key in set(keys)}
+    both = np.array([read[key] for key in keys], np.int64).reshape(len(keys), 2)
+    return both[:, 0], both[:, 1] > 0
+
+
+def _localise(read: np.ndarray, rows: np.ndarray, zone: ZoneInfo, previous: int) -> None:
+    """Turns the clock readings in these rows into instants."""
+    minutes, which = np.unique(read[rows] // MINUTE * MINUTE, return_inverse=True)
+    first, second = (
+        np.array([millis(instant(minute).replace(tzinfo=zone, fold=fold)) - minute for minute in minutes.tolist()])
+        for fold in (0, 1)
+    )
+    read[rows] += first[which]
+    again = (second - first)[which]
+    timed = np.flatnonzero(read > NO_TIME)
+    for row, step in zip(rows[again > 0], again[again > 0], strict=True):
+        before = read[timed[at - 1]] if (at := np.searchsorted(timed, row)) else previous
+        if abs(read[row] + step - before) <= abs(read[row] - before):
+            read[row] += step
 
 
 def _epoch(values: np.ndarray) -> np.ndarray:
@@ -56,41 +86,34 @@ def _epoch(values: np.ndarray) -> np.ndarray:
     if values.dtype.kind != "f":
         whole = values.astype(np.int64)
         return np.where(unit == 0, whole * 1000, whole // np.array([1, 1, 1000, 1_000_000])[unit])
-    micros = values * np.array([1e6, 1e3, 1, 1e-3])[unit]
-    sane = np.abs(micros) < 2**62
-    return np.where(sane, _floor_micros(np.where(sane, micros, 0)), np.where(np.isnan(values), NO_TIME, BAD_TIME))
+    sane = np.abs(values) < 2**63
+    micros = np.where(sane, values, 0) * np.array([1e6, 1e3, 1, 1e-3])[unit]
+    return np.where(sane, _floor_micros(micros), np.where(np.isnan(values), NO_TIME, BAD_TIME))
 
 
 def _floor_micros(micros: np.ndarray) -> np.ndarray:
     return np.rint(micros).astype(np.int64) // 1000  # type: ignore[no-any-return]
 
 
-def _one(cell: Any, zone: ZoneInfo, pattern: str | None, previous: int) -> int:
-    if cell is None or cell != cell or cell == "":
-        return NO_TIME
-    moment = _datetime(cell, pattern)
-    if moment is None:
-        value = None if isinstance(cell, bool) else number(cell)
-        if value is None:
-            return BAD_TIME
-        exact = str(cell).isdecimal() and value < 2**63
-        return int(_epoch(np.array([int(cell) if exact else value]))[0])
-    if moment.tzinfo:
-        return millis(moment)
-    first, second = (millis(moment.replace(tzinfo=zone, fold=fold)) for fold in (0, 1))
-    return second if second > first and abs(second - previous) <= abs(first - previous) else first
+def _one(cell: Any, pattern: str | None) -> tuple[int, bool]:
+    if is_blank(cell):
+        return NO_TIME, False
+    if moment := _datetime(cell, pattern):
+        return millis(moment if moment.tzinfo else moment.replace(tzinfo=UTC)), not moment.tzinfo
+    if isinstance(cell, bool) or (value := number(cell)) is None:
+        return BAD_TIME, False
+    exact = str(cell).isdecimal() and value < 2**63
+    return int(_epoch(np.array([int(cell) if exact else value]))[0]), False
 
 
 def _datetime(cell: Any, pattern: str | None) -> datetime | None:
     if isinstance(cell, date):
         return cell if isinstance(cell, datetime) else datetime.combine(cell, time())
-    text = str(cell).strip()
-    try:
+    text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+    with suppress(ValueError):
         if pattern:
             return datetime.strptime(text, pattern)
-    except ValueError:
-        pass
-    try:
-        return None if number(cell) is not None else datetime.fromisoformat(text.upper().replace(" UTC", "Z"))
-    except ValueError:
-        return None
+    with suppress(ValueError):
+        if number(cell) is None:
+            return datetime.fromisoformat(text.upper().replace(" UTC", "Z"))
+    return None

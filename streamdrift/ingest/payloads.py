@@ -13,6 +13,7 @@ from streamdrift.config import FieldSettings, limits
 from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.columns import Column
 from streamdrift.ingest.objects import at_path, features_of, flattened, past_limits
+from streamdrift.ingest.protobuf import is_protobuf
 from streamdrift.ingest.selection import role_paths
 from streamdrift.ingest.table import Table
 
@@ -86,7 +87,7 @@ def _examine(payload: bytes | None) -> tuple[dict[str, Any], Reason]:
     except RecursionError:
         return {}, Reason.TOO_DEEP
     except ValueError:
-        return {}, Reason.NOT_JSON
+        return {}, Reason.PROTOBUF if is_protobuf(payload) else Reason.NOT_JSON
     fault = past_limits(event) if isinstance(event, dict) else Reason.NOT_OBJECT
     return {} if fault else event, fault
 

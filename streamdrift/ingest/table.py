@@ -31,7 +31,7 @@ class Table(Struct, frozen=True):
         numbers, texts, words = {}, {}, {}
         for name, column in sorted(columns.items()):
             try:
-                numbers[name] = np.asarray(column, np.float64).reshape(rows)
+                numbers[name] = _numbers(column)
             except (TypeError, ValueError, OverflowError):
                 numbers[name], texts[name], spelled = _split(column)
                 words.update(spelled)
@@ -76,7 +76,7 @@ class Table(Struct, frozen=True):
     def digest(self) -> np.ndarray:
         """A hash of each row's names and values."""
         cells = mix(np.ascontiguousarray(self.values).view(np.uint64) ^ hash_texts(self.numbers + self.texts))
-        return np.where(np.isnan(self.values), np.uint64(0), cells).sum(axis=1, dtype=np.uint64)
+        return np.where(np.isnan(self.values), np.uint64(0), cells).sum(axis=1, dtype=np.uint64)  # type: ignore[no-any-return]
 
     def _tidy(self) -> "Table":
         present = ~np.isnan(self.values).all(axis=0)
@@ -88,6 +88,10 @@ class Table(Struct, frozen=True):
             np.ascontiguousarray(self.values[:, present]),
             {code: self.words[code] for code in np.unique(codes[~np.isnan(codes)]).astype(np.int64).tolist()},
         )
+
+
+def _numbers(column: Column) -> np.ndarray:
+    return np.asarray(column, np.float64) if isinstance(column, np.ndarray) else np.fromiter(column, np.float64)
 
 
 def _split(column: Column) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:

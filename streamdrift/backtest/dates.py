@@ -1,0 +1,78 @@
+"""Works out how a table spells its times, when that is neither RFC 3339 nor an epoch number."""
+
+import re
+import shlex
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from itertools import product
+
+from streamdrift.errors import UserError
+from streamdrift.ingest.columns import Column, is_blank, number
+from streamdrift.ingest.instants import instants
+from streamdrift.times import NO_TIME
+
+_DATES = [
+    *(mark.join(parts) for mark in "/.-" for parts in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"), ("%Y", "%m", "%d"))),
+    *("%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
+]
+_DATES.remove("%m.%d.%Y")  # no country writes it
+_CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
+_PATTERNS = [
+    *_DATES,
+    *("".join(parts) for parts in product(_DATES, (" ", ", ", "T"), _CLOCKS, ("", "%z", " %z"))),
+    "%a, %d %b %Y %H:%M:%S %z",
+]
+_COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # by length; as epoch numbers these are never recent
+_EXAMPLES = 200  # from each chunk
+
+
+def pattern_of(columns: Iterable[Column | None], field: str) -> str | None:
+    """The one strptime pattern that fits these chunks of a column, or None if they need none or none fits."""
+    patterns, example = None, ""
+    for column in columns:
+        cells = examples(column)
+        if patterns is None:
+            if not cells:
+                return None
+            patterns, example = candidates(cells, field), cells[0]
+        fits = {pattern: sum(_fits(cell, pattern) for cell in cells) for pattern in patterns}
+        if len(patterns := [pattern for pattern in patterns if fits[pattern] == max(fits.values())]) < 2:
+            break
+    if patterns and len(patterns) > 1:
+        choices = "".join(
+            f"\n  --set {shlex.quote(f'fields.time_format={pattern}')}  (the {first} comes first)"
+            for pattern in patterns
+            for first in ["day" if pattern.startswith("%d") else "month"]
+        )
+        raise UserError(f"Times in `{field}` such as {example!r} can be read two ways. Choose one:{choices}")
+    return patterns[0] if patterns else None
+
+
+def examples(column: Column | None) -> list[str]:
+    if column is None or (not isinstance(column, list) and column.dtype.kind in "Mm"):
+        return []
+    distinct = dict.fromkeys(column if isinstance(column, list) else column.tolist())
+    cells = [str(cell).removesuffix(".0") for cell in distinct if not is_blank(cell)]
+    return cells[:: len(cells) // _EXAMPLES + 1] + cells[-1:]
+
+
+def candidates(cells: list[str], field: str) -> list[str]:
+    compact = _COMPACT.get(len(cells[0]))
+    if compact and all(re.fullmatch(r"(19|20)\d+", cell) and _fits(cell, compact) for cell in cells):
+        return [compact]
+    if all(36_526 <= (number(cell) or 0) < 55_000 for cell in cells):  # the years 2000 to 2050
+        raise UserError(
+            f"Times in `{field}` such as {cells[0]} look like a spreadsheet's day numbers. "
+            "Give that column a date format and save the file again."
+        )
+    unread = [cell for cell, read in zip(cells, instants(cells, "UTC"), strict=True) if read <= NO_TIME]
+    if len(unread) <= len(cells) / 2:
+        return []
+    return [pattern for pattern in _PATTERNS if sum(_fits(cell, pattern) for cell in unread[:5]) > len(unread[:5]) / 2]
+
+
+def _fits(cell: str, pattern: str) -> bool:
+    with suppress(ValueError):
+        return bool(datetime.strptime(cell.strip(), pattern))
+    return False

@@ -1,0 +1,73 @@
+"""Replays a `kcat -J` dump as the topic that it came from."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, closing
+
+import numpy as np
+
+from streamdrift.backtest import kcat
+from streamdrift.backtest.chunks import Chunk
+from streamdrift.backtest.inputs import Input
+from streamdrift.backtest.partitions import chunk_rows, feed
+from streamdrift.backtest.result import Result
+from streamdrift.backtest.run import Run
+from streamdrift.backtest.sorting import Sorter
+from streamdrift.config import Settings
+from streamdrift.engine.messages import Source
+from streamdrift.engine.seeds import Seeds
+from streamdrift.errors import UserError
+
+
+def replay_dump(source: Input, seeds: Seeds) -> Result:
+    """kcat prints partitions in long runs, so they are first set apart on disk."""
+    with ExitStack() as stack:
+        sorters: dict[tuple[str, int], Sorter] = defaultdict(lambda: stack.enter_context(closing(Sorter())))
+        records, broken = Counter[str](), []
+        for chunk in source.stored("Splitting partitions"):
+            for topic, partition, part, offsets in kcat.unpack(chunk):
+                if topic is None:
+                    broken.append((len(part), source.where(int(part.place[0]))))
+                else:
+                    sorters[topic, partition].add(part, offsets)
+                    records[topic] += len(part)
+        roles, repeats = _roles(records, source.settings, source.name), Counter[str]()
+        partitions = {
+            Source(roles[topic], partition): _once_each(sorter.drain(chunk_rows(len(sorters))), repeats, topic)
+            for (topic, partition), sorter in sorters.items()
+            if topic in roles
+        }
+        run, total = Run(source.settings, seeds, source.where, list(partitions)), sum(map(records.__getitem__, roles))
+        feed(run, partitions, lambda done: source.watch("Replaying", done / total, done))
+    notes = [f"{records[topic]:,} records of the topic {topic} were passed over." for topic in records.keys() - roles]
+    notes += [
+        f"{count:,} records of {topic} were in the dump twice, and count once." for topic, count in repeats.items()
+    ]
+    if broken:
+        lines, first = sum(count for count, _ in broken), broken[0][1]
+        notes.append(f"Lines that are cut off or not from kcat were passed over: {lines:,}, the first at {first}.")
+    return run.finish(source.name, notes)
+
+
+def _roles(topics: Collection[str], settings: Settings, name: str) -> dict[str, bool]:
+    """The topics to replay, and whether each holds labels."""
+    labels, scored = settings.topics.labels, settings.topics.scored
+    others = sorted(topic for topic in topics if topic != labels)
+    if scored not in others and len(others) != 1:
+        raise UserError(
+            f"{name} holds the topics {', '.join(sorted(topics))}. Say which has the scored events with "
+            "--set topics.scored=NAME, and which has labels, if any, with --set topics.labels=NAME."
+        )
+    return {scored if scored in others else others[0]: False} | ({labels: True} if labels and labels in topics else {})
+
+
+def _once_each(chunks: Iterator[tuple[Chunk, np.ndarray]], repeats: Counter[str], topic: str) -> Iterator[Chunk]:
+    """Dumps that overlap repeat some offsets."""
+    last = -1
+    for chunk, offsets in chunks:
+        new, last = np.diff(offsets, prepend=last) > 0, int(offsets[-1])
+        if not new.all():
+            repeats[topic] += int((~new).sum())
+            chunk = Chunk.unframed(chunk.framed().filter(new))
+        if len(chunk):
+            yield chunk

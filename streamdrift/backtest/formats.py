@@ -1,0 +1,170 @@
+"""Which files hold events, in what format, and their records a chunk at a time."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Literal, cast
+from urllib.parse import unquote
+
+import numpy as np
+import polars as pl
+import zstandard
+
+from streamdrift.backtest.chunks import Chunk
+from streamdrift.backtest.delimited import read_table
+from streamdrift.backtest.frames import tidy
+from streamdrift.config import FieldSettings, limits
+from streamdrift.errors import UserError
+
+Format = Literal["JSON Lines", "CSV", "Parquet"]
+Piece = tuple[Chunk, float]  # with the share of its file that has been read
+
+OUTPUTS, SWEEP = ("windows.jsonl", "events.jsonl", "plans.jsonl"), "sweep.jsonl"  # a folder of events may hold them
+ROWS = 50_000  # in a chunk, unless they are wide
+_CELLS = 2_000_000
+_BYTES = 8_000_000
+_BOM = b"\xef\xbb\xbf"
+_FORMATS: dict[str, Format] = {
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "JSON Lines"),
+    **dict.fromkeys((".csv", ".tsv", ".tab"), "CSV"),
+    **dict.fromkeys((".parquet", ".pq"), "Parquet"),
+}
+_UNSUPPORTED = {
+    **dict.fromkeys((".pb", ".binpb", ".proto", ".protobuf"), "Protobuf"),
+    **dict.fromkeys((".xlsx", ".xls", ".ods"), "a workbook"),
+    **dict.fromkeys((".zip", ".tar", ".tgz", ".bz2", ".xz", ".7z"), "an archive"),
+    ".avro": "an Avro container",
+}
+_COMPRESSED: dict[str, Callable[[IO[bytes]], object]] = {
+    **dict.fromkeys((".gz", ".gzip"), gzip.open),
+    **dict.fromkeys((".zst", ".zstd"), lambda raw: zstandard.ZstdDecompressor().stream_reader(raw, closefd=False)),
+}
+
+
+def find(path: Path) -> list[Path]:
+    """The file itself, or the files of events in and under a folder, by name."""
+    if not path.exists():
+        raise UserError(f"There is no file or folder {path}. Check the path.")
+    if not path.is_dir():
+        if not path.is_file():
+            raise UserError(f"{path} is a pipe or a device, and events may have to be read twice. Save them to a file.")
+        return [path]
+    files = [
+        file
+        for file in sorted(path.rglob("*"))
+        if file.is_file()
+        and _suffix(file) in _FORMATS | _UNSUPPORTED
+        and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
+        and not (file.name in OUTPUTS and all(file.with_name(name).exists() for name in OUTPUTS))
+        and file.name != SWEEP
+    ]
+    if not files:
+        raise UserError(f"{path} holds no file whose name ends in one of {', '.join(_FORMATS)}. Name a file instead.")
+    return files
+
+
+def format_of(file: Path) -> Format:
+    if (suffix := _suffix(file)) in _UNSUPPORTED:
+        raise UserError(
+            f"{file} is {_UNSUPPORTED[suffix]}, which is unsupported. Save the events as JSON Lines, CSV or Parquet."
+        )
+    if suffix in _FORMATS:
+        return _FORMATS[suffix]
+    with _opened(file) as (stream, _):
+        start = stream.read(100).removeprefix(_BOM).lstrip()
+    return "JSON Lines" if start.startswith(b"{") else "Parquet" if start.startswith(b"PAR1") else "CSV"
+
+
+def read(file: Path, root: Path, fields: FieldSettings) -> Iterator[Piece]:
+    """Places count from 1. A folder under `root` with a name such as model=fraud gives its tables a column."""
+    kind = format_of(file)
+    if kind == "JSON Lines":
+        yield from _lines(file)
+        return
+    folders = [part.split("=", 1) for part in file.relative_to(root).parts[:-1] if "=" in part]
+    for frame, place, share in _parquet(file) if kind == "Parquet" else _text_table(file, fields):
+        frame = frame.with_columns(pl.lit(unquote(value)).alias(key) for key, value in folders if key not in frame)
+        yield Chunk(tidy(frame, fields), place), share
+
+
+def slices(frame: pl.DataFrame, fields: FieldSettings) -> Iterator[Piece]:
+    """`read`, for a table that is in memory."""
+    done = 0
+    for part in frame.iter_slices(_rows(frame.width)):
+        done += len(part)
+        yield Chunk(tidy(part, fields), np.arange(done - len(part), done) + 1), done / len(frame)
+
+
+def _suffix(file: Path) -> str:
+    return (file.with_suffix("") if file.suffix.lower() in _COMPRESSED else file).suffix.lower()
+
+
+def _rows(width: int) -> int:
+    return min(ROWS, _CELLS // max(width, 1) + 1)
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[tuple[IO[bytes], Callable[[], float]]]:
+    """A file's content, and a way to ask what share of it has been read."""
+    try:
+        with file.open("rb") as raw:
+            size, expand = max(file.stat().st_size, 1), _COMPRESSED.get(file.suffix.lower())
+            yield cast(IO[bytes], expand(raw)) if expand else raw, lambda: raw.tell() / size
+    except (EOFError, zlib.error, gzip.BadGzipFile, zstandard.ZstdError):
+        raise UserError(f"{file} is cut off, damaged, or not compressed as its name says. Copy it again.") from None
+    except OSError as error:
+        raise UserError(f"Cannot read {file}: {error.strerror}.") from None
+
+
+def _lines(file: Path) -> Iterator[Piece]:
+    with _opened(file) as (stream, share):
+        done, rest = 0, b""
+        while (block := stream.read(_BYTES)) or rest:
+            if not done and not rest:
+                block = _start(block, file)
+            lines = block.split(b"\n")
+            lines[0] = rest + lines[0]
+            # A line is kept only as far as shows it to be too large; a kcat envelope may spell a byte in six.
+            rest = lines.pop()[: 8 * limits.EVENT_BYTES] if block else b""
+            for start in range(0, len(lines), ROWS):
+                some = lines[start : start + ROWS]
+                place = np.arange(len(some)) + done + start + 1
+                if not all(some) or any(map(bytes.isspace, some)):
+                    place, some = place[[bool(line.strip()) for line in some]], list(filter(bytes.strip, some))
+                if some:
+                    yield Chunk([*some], place), share()
+            done += len(lines)
+
+
+def _start(block: bytes, file: Path) -> bytes:
+    block = block.removeprefix(_BOM)
+    if block.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise UserError(f"{file} is not UTF-8 text. Save it as UTF-8.")
+    first = block[:1000].lstrip().partition(b"\n")[0].strip()
+    if first in (b"[", b"{") or first.startswith(b"[{"):
+        program = "." if first == b"{" else ".[]"
+        raise UserError(f"{file} must hold one event a line. Rewrite it with: jq -c '{program}' {file} > scored.jsonl")
+    return block
+
+
+def _text_table(file: Path, fields: FieldSettings) -> Iterator[tuple[pl.DataFrame, np.ndarray, float]]:
+    with _opened(file) as (stream, share):
+        for frame, place in read_table(text := io.TextIOWrapper(stream, "utf-8-sig", "replace"), str(file), fields):
+            yield frame, place, share()
+        text.close()
+
+
+def _parquet(file: Path) -> Iterator[tuple[pl.DataFrame, np.ndarray, float]]:
+    try:
+        scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+        done, total = 0, scan.select(pl.len()).collect().item()
+        for frame in scan.collect_batches(chunk_size=_rows(scan.collect_schema().len())):
+            if len(frame):
+                done += len(frame)
+                yield frame, np.arange(done - len(frame), done) + 1, done / total
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        cause = str(error).splitlines()[0]
+        raise UserError(f"{file} is empty, cut off, or not Parquet ({cause}). Export or copy it again.") from None

@@ -1,0 +1,100 @@
+"""A file, a folder or a frame of events, which can be read any number of times."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from streamdrift.backtest import dates, formats, kcat
+from streamdrift.backtest.chunks import PER_FILE, Chunk, Decoded, decode
+from streamdrift.config import Settings
+from streamdrift.errors import UserError
+from streamdrift.times import NO_TIME
+
+Watch = Callable[[str, float, int], None]  # is told a stage of the work, the share of it that is done, and its records
+
+
+def unwatched(stage: str, share: float, records: int) -> None:
+    pass
+
+
+class Input:
+    """Opening one looks at its first records, to settle how all of them are read."""
+
+    def __init__(
+        self, source: Path | pl.DataFrame, settings: Settings, watch: Watch = unwatched, scored: bool = True
+    ) -> None:
+        """Unless `scored`, an event needs no score."""
+        self.name = "The frame" if isinstance(source, pl.DataFrame) else str(source)
+        self.files = [] if isinstance(source, pl.DataFrame) else formats.find(source)
+        self.settings, self.watch, self.scored = settings, watch, scored
+        self.notes: list[str] = []  # what was assumed in reading it
+        self._source, self._formats = source, [formats.format_of(file) for file in self.files]
+        if (head := next(self.stored(), None)) is None:
+            raise UserError(f"{self.name} is empty: it holds no events. Check the export that made it.")
+        self.dump = kcat.is_dump(head)
+        if isinstance(head.records, pl.DataFrame):
+            self._settle_times(head)
+        head = max((part for *_, part, _ in kcat.unpack(head)), key=len) if self.dump else head
+        self.head = next(decode([head], self.settings, scored))
+        self.timed = bool((self.head.batch.time != NO_TIME).any())
+
+    def stored(self, stage: str | None = None) -> Iterator[Chunk]:
+        """The records as they are stored. With a `stage`, progress is reported under that name."""
+        records = 0
+        for chunk, share in self._pieces():
+            yield chunk
+            records += len(chunk)
+            if stage:
+                self.watch(stage, share, records)
+
+    def events(self, stage: str | None = None) -> Iterator[Decoded]:
+        """The scored events in the order in which they are stored. Without times, each is 1 ms after the last."""
+        return decode(self._scored(stage), self.settings, self.scored)
+
+    def where(self, place: int) -> str:
+        file, line = divmod(place, PER_FILE)
+        unit = "line" if self.files and self._formats[file] != "Parquet" else "row"
+        return f"{self.files[file]}, {unit} {line}" if len(self.files) > 1 else f"{unit} {line}"
+
+    @property
+    def uniform(self) -> bool:
+        """Whether all its records are tables, or all JSON."""
+        return len({kind == "JSON Lines" for kind in self._formats}) < 2
+
+    def _pieces(self) -> Iterator[formats.Piece]:
+        if isinstance(self._source, pl.DataFrame):
+            yield from formats.slices(self._source, self.settings.fields)
+            return
+        sizes = np.array([file.stat().st_size + 1 for file in self.files])
+        for number, (file, before) in enumerate(zip(self.files, np.cumsum(sizes) - sizes, strict=True)):
+            for chunk, share in formats.read(file, self._source, self.settings.fields):
+                done = float((before + share * sizes[number]) / sizes.sum())
+                yield replace(chunk, place=chunk.place + number * PER_FILE), done
+
+    def _scored(self, stage: str | None) -> Iterator[Chunk]:
+        count = 0
+        for chunk in self.stored(stage):
+            if self.dump:
+                labels = self.settings.topics.labels
+                yield from (part for topic, _, part, _ in kcat.unpack(chunk) if not labels or topic != labels)
+            else:
+                yield chunk if self.timed else replace(chunk, received=np.arange(count, count + len(chunk)))
+            count += len(chunk)
+
+    def _settle_times(self, head: Chunk) -> None:
+        fields = self.settings.fields
+        if fields.time_format or not fields.time:
+            return
+        for name in filter(None, (fields.time, fields.label_time)):
+            if head.rows(fields).column(name) is None:
+                continue
+            chunks = chain([head], islice(self.stored(), 1, None))
+            if pattern := dates.pattern_of((chunk.rows(fields).column(name) for chunk in chunks), name):
+                settled = fields.model_copy(update={"time_format": pattern})
+                self.settings = self.settings.model_copy(update={"fields": settled})
+                self.notes.append(f"Times in `{name}` were read as {pattern}; fields.time_format overrides that.")
+                return

@@ -1,0 +1,54 @@
+"""`streamdrift.replay`: a replay from Python."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from streamdrift.backtest import replaying
+from streamdrift.backtest.result import Result
+from streamdrift.config.loading import load_mapping
+from streamdrift.errors import UserError
+
+
+def replay(
+    source: Any, settings: Mapping[str, Any] | None = None, *, config: str | os.PathLike[str] | None = None
+) -> Result:
+    """Runs the monitor over a path, or over a pandas or polars frame, and returns its windows, events and plans.
+
+    `settings`, such as `{"window.size": "1d"}`, are laid over those of the YAML file `config`.
+    A mistake in either, or input that cannot be used, raises `streamdrift.errors.UserError`.
+    """
+    return replaying.replay(_events(source), load_mapping(Path(config) if config else None, settings or {}))
+
+
+def _events(source: Any) -> Path | pl.DataFrame:
+    if isinstance(source, str | os.PathLike):
+        return Path(source)
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        return source.lazy().collect()
+    if not hasattr(source, "iloc") or not hasattr(source, "columns"):
+        raise UserError(f"Cannot replay a {type(source).__name__}. Pass a path, or a pandas or polars DataFrame.")
+    named = [name for name in source.index.names if name is not None and name not in source.columns]
+    frame = source.reset_index(named) if named else source
+    if len(twice := frame.columns[frame.columns.duplicated()]):
+        raise UserError(f"The frame has two columns named {twice[0]!r}. Rename one of them.")
+    return pl.DataFrame([_from_pandas(str(name), column) for name, column in frame.items()])
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    """polars' own conversion needs pyarrow for text, and refuses a column of mixed types."""
+    if getattr(column.dtype, "tz", None):
+        return pl.Series(name, column.to_numpy("datetime64[us]")).dt.replace_time_zone("UTC")
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
+        kind = column.dtype.kind
+        return pl.Series(name, column.to_numpy(f"{kind}8[us]" if kind in "Mm" else None))
+    cells = column.astype(object).where(column.notna(), None).tolist()
+    if (kinds := set(map(type, cells)) - {type(None)}) == {dict}:
+        return pl.DataFrame([cell or {} for cell in cells], infer_schema_length=None, strict=False).to_struct(name)
+    if kinds in ({int}, {float}, {bool}):
+        return pl.Series(name, cells)
+    return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)

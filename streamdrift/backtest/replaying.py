@@ -1,0 +1,47 @@
+"""Replays a file, a folder or a frame."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from streamdrift.backtest import fitting, sizing
+from streamdrift.backtest.chunks import Decoded
+from streamdrift.backtest.dumps import replay_dump
+from streamdrift.backtest.inputs import Input, Watch, unwatched
+from streamdrift.backtest.ordering import OutOfOrder, as_stored, sorted_by_time
+from streamdrift.backtest.result import Result
+from streamdrift.backtest.run import Run
+from streamdrift.backtest.seeds import seeds
+from streamdrift.config import Settings
+from streamdrift.engine.seeds import Seeds
+from streamdrift.errors import UserError
+
+
+def replay(events: Path | pl.DataFrame, settings: Settings, watch: Watch = unwatched) -> Result:
+    """Raises `UserError` if not one event can be used. Lesser troubles are among the result's notices."""
+    source = Input(events, settings, watch)
+    fitting.check(source)
+    started = seeds(settings)
+    result = replay_dump(source, started) if source.dump else _replay_file(source, started)
+    if not result.intake.summarised:
+        raise UserError(fitting.nothing_usable(source, result.intake))
+    return replace(result, notices=[*result.notices, *sizing.advice(result)])
+
+
+def _replay_file(source: Input, started: Seeds) -> Result:
+    """Most files are in order, so each is taken to be until it shows otherwise."""
+    with suppress(OutOfOrder):
+        return _run(source, started, as_stored(source, "Replaying"))
+    result = _run(source, started, sorted_by_time(source, "Replaying"))
+    result.intake.sorted = True
+    return result
+
+
+def _run(source: Input, started: Seeds, events: Iterator[Decoded]) -> Result:
+    run = Run(source.settings, started, source.where)
+    for decoded in events:
+        run.add(decoded)
+    return run.finish(source.name, source.notes)

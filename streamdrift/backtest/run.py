@@ -1,0 +1,64 @@
+"""One pass of the engine over some input, gathering what it says."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from streamdrift.backtest.chunks import Decoded
+from streamdrift.backtest.intake import Intake
+from streamdrift.backtest.result import Result
+from streamdrift.config import Settings
+from streamdrift.engine.local import ONLY, Local
+from streamdrift.engine.messages import Source
+from streamdrift.engine.monitor import Output
+from streamdrift.engine.seeds import Seeds
+from streamdrift.ingest.batch import Reason
+from streamdrift.retraining.records import Plan
+from streamdrift.verdicts.records import DriftEvent, Evidence, Notice, Window
+
+T = TypeVar("T")
+
+
+class Run:
+    def __init__(
+        self, settings: Settings, seeds: Seeds, where: Callable[[int], str], sources: Sequence[Source] = (ONLY,)
+    ) -> None:
+        """`where` turns a record's place into words."""
+        self.settings = settings
+        self.engine = Local(settings, seeds, time.time_ns() // 1_000_000, sources)
+        self.intake = Intake([], sum(not source.labels for source in sources))
+        self._where = where
+        self._outputs: list[Output] = []
+
+    def add(self, decoded: Decoded, source: Source = ONLY) -> None:
+        reasons = self.engine.add(decoded.batch, source)
+        if source.labels:
+            self.intake.label_records += Counter({Reason(at): int(n) for at, n in enumerate(np.bincount(reasons))})
+        else:
+            self.intake.fields = self.intake.fields or decoded.rows.seen()
+            self.intake.sample(decoded, reasons, self.settings.fields, self._where)
+        self._outputs += self.engine.advance()
+
+    def finish(self, name: str, notes: Iterable[str] = ()) -> Result:
+        """`notes` say what was assumed in reading the input."""
+        self._outputs += self.engine.finish()
+        self.intake.outcomes = self.engine.outcomes
+        for (_, outcome), count in self.engine.judge.labels.items():
+            self.intake.labels[outcome] += count
+        return Result(
+            name,
+            self.settings,
+            sorted(self._all(Window), key=lambda window: (window.start, window.model, window.version)),
+            sorted(self._all(DriftEvent), key=lambda event: (event.window.end, event.model)),
+            sorted(self._all(Plan), key=lambda plan: (plan.start, plan.model)),
+            {evidence.event: evidence for evidence in self._all(Evidence)},
+            [Notice("", note, False) for note in notes] + sorted(self._all(Notice), key=lambda notice: notice.model),
+            {status.model: status.standing for status in self.engine.judge.status()},
+            self.intake,
+        )
+
+    def _all(self, kind: type[T]) -> list[T]:
+        return [output for output in self._outputs if isinstance(output, kind)]

@@ -1,0 +1,121 @@
+"""Compares settings by what each would have said, and by how that matches the incidents that are known."""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from itertools import product
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from streamdrift.backtest.inputs import Input
+from streamdrift.backtest.result import Result, is_judged
+from streamdrift.config import FieldSettings, Settings
+from streamdrift.errors import UserError
+from streamdrift.ingest.batch import DEFAULT
+from streamdrift.ingest.instants import instants
+from streamdrift.times import DAY, NO_TIME, millis
+from streamdrift.verdicts.records import Window
+
+
+class Known(NamedTuple):
+    """An incident that is known to have happened."""
+
+    start: int
+    end: int
+    model: str | None  # None for any
+
+    def overlaps(self, window: Window) -> bool:
+        return (
+            self.model in (None, window.model) and millis(window.start) < self.end and self.start < millis(window.end)
+        )
+
+
+class Match(Struct, frozen=True):
+    hits: int  # known incidents during which some window was in alarm
+    misses: int
+    false_alarms: int  # incidents whose alarm was raised during no known one
+    median_delay_seconds: float | None  # from the start of a hit to the end of its first window in alarm
+
+
+class Outcome(Struct, frozen=True):
+    settings: list[str]
+    judged: int  # windows
+    incidents: int  # that came to an alarm
+    pages: int  # of those
+    alarm_seconds: float  # summed over models
+    alarm_share: float  # of the time that was judged
+    known: Match | None
+
+
+def variations(sweeps: Sequence[str]) -> list[list[str]]:
+    """Every combination of values from `key=a,b,c` options, as overrides."""
+    choices = []
+    for sweep in sweeps:
+        key, _, values = sweep.partition("=")
+        if not key.strip() or not values.strip():
+            raise UserError(f"--sweep {sweep} needs the form key=a,b,c, such as window.size=1h,6h,1d.")
+        choices.append([f"{key.strip()}={value.strip()}" for value in dict.fromkeys(_values(values))])
+    return [list(combination) for combination in product(*choices)]
+
+
+def read_known(path: Path, settings: Settings) -> list[Known]:
+    """A file with `start`, `end` and, if wanted, `model`. Times without an offset are in `window.timezone`."""
+    fields = FieldSettings(time="start", label_time="end", time_format=settings.fields.time_format)
+    source, known = Input(path, settings.model_copy(update={"fields": fields}), scored=False), []
+    for chunk, rows, batch in source.events():
+        column = [None] * len(chunk) if (given := rows.column("end")) is None else given
+        ends = instants(column, settings.window.timezone, source.settings.fields.time_format)
+        for row in range(len(chunk)):
+            start, end, model = int(batch.time[row]), int(ends[row]), batch.model[row]
+            if not source.timed or not NO_TIME < start <= end:
+                raise UserError(
+                    f"{path}, {source.where(int(chunk.place[row]))}: a known incident needs a `start` and an `end` "
+                    "that is no earlier, such as 2026-03-01T09:00 and 2026-03-04T18:00."
+                )
+            known.append(Known(start, end + DAY * (start == end), None if model == DEFAULT else model))
+    return known
+
+
+def outcome(overrides: list[str], result: Result, known: Sequence[Known] | None) -> Outcome:
+    judged = list(filter(is_judged, result.windows))
+    alarms = [window for window in judged if window.verdict.alarm]
+    raised = [events for incident in result.incidents if (events := [e for e in incident if e.verdict.alarm])]
+    in_alarm = _seconds(alarms)
+    return Outcome(
+        overrides,
+        len(judged),
+        len(raised),
+        sum(any(event.severity == "page" for event in events) for events in raised),
+        in_alarm,
+        in_alarm / _seconds(judged) if judged else 0.0,
+        None if known is None else _match(known, alarms, [events[0].window for events in raised]),
+    )
+
+
+def _match(known: Sequence[Known], alarms: list[Window], raising: list[Window]) -> Match:
+    delays = [
+        (min(ends) - incident.start) / 1000
+        for incident in known
+        if (ends := [millis(window.end) for window in alarms if incident.overlaps(window)])
+    ]
+    false = sum(not any(incident.overlaps(window) for incident in known) for window in raising)
+    return Match(len(delays), len(known) - len(delays), false, median(delays) if delays else None)
+
+
+def _seconds(windows: list[Window]) -> float:
+    """Versions that serve side by side share their time."""
+    spans = {(window.model, window.start, window.end) for window in windows}
+    return sum((end - start for _, start, end in spans), timedelta()).total_seconds()
+
+
+def _values(text: str) -> Iterator[str]:
+    """Splits at commas, but not at those inside a list or a section."""
+    depth, start = np.cumsum([(char in "[{") - (char in "]}") for char in text]), 0
+    for at, char in enumerate(text):
+        if char == "," and not depth[at]:
+            yield text[start:at]
+            start = at + 1
+    yield text[start:]

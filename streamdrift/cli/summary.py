@@ -1,0 +1,133 @@
+"""What `replay` prints: a replay's result, and the table of a sweep."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from streamdrift.backtest.intake import Intake
+from streamdrift.backtest.result import Result
+from streamdrift.backtest.sweep import Outcome
+from streamdrift.cli.terminal import say, say_table
+from streamdrift.ingest.batch import Reason
+from streamdrift.times import spoken
+from streamdrift.verdicts.records import DriftEvent, Verdict
+
+_MOST = 20  # incidents, or notices, that are printed
+_MEANINGS = {
+    Verdict.REFERENCE: "used to learn what is normal",
+    Verdict.INSUFFICIENT: "too few events to tell",
+    Verdict.STABLE: "within normal variation",
+    Verdict.VIRTUAL: "something moved, with no sign of harm",
+    Verdict.SUSPECTED: "alarm: the model's behaviour changed",
+    Verdict.CONFIRMED: "alarm: labels show that the model got worse",
+}
+_COLOURS = {"page": "red", "ticket": "yellow", "info": None}
+
+
+def print_result(result: Result) -> None:
+    _print_intake(result)
+    _print_verdicts(result)
+    _print_incidents(result)
+    print_warnings(result)
+
+
+def print_warnings(result: Result) -> None:
+    """These come last, where they will be seen."""
+    several = len({window.model for window in result.windows}) > 1
+    notices = sorted(result.notices, key=lambda notice: notice.warning)
+    if notices or result.intake.doubtful:
+        say()
+    if len(notices) > _MOST:
+        say(f"{len(notices) - _MOST:,} earlier notices are not shown.")
+    for notice in notices[-_MOST:]:
+        about = f"{notice.model}: " if several and notice.model else ""
+        say(f"{'Warning' if notice.warning else 'Note'}: {about}{notice.text}", "yellow" if notice.warning else None)
+    if (intake := result.intake).doubtful:
+        lost = (intake.rejected + intake.late) / (intake.records - intake.outcomes[Reason.TOMBSTONE])
+        commonest = next(reason for reason, _ in intake.losses() if reason != Reason.TOMBSTONE)
+        say(f"WARNING: {lost:.0%} of the events were not used, so do not trust these verdicts.", "red")
+        say(f"Most often, {commonest.advice}. {intake.fields_seen()}", "red")
+
+
+def print_sweep(outcomes: Sequence[Outcome]) -> None:
+    header = ["settings", "windows judged", "incidents", "pages", "time in alarm"]
+    rows = [header + ["hits", "misses", "false alarms", "median delay"] * bool(outcomes[0].known)]
+    for outcome in outcomes:
+        counts = (outcome.judged, outcome.incidents, outcome.pages)
+        alarm = f"{_span(outcome.alarm_seconds)} ({outcome.alarm_share:.1%})"
+        rows.append([" ".join(outcome.settings) or "as given", *(f"{count:,}" for count in counts), alarm])
+        if known := outcome.known:
+            delay = "-" if known.median_delay_seconds is None else _span(known.median_delay_seconds)
+            rows[-1] += [str(known.hits), str(known.misses), str(known.false_alarms), delay]
+    say_table(rows)
+
+
+def _print_intake(result: Result) -> None:
+    intake = result.intake
+    how = (
+        ", and sorted them by time"
+        if intake.sorted
+        else f", in {_count(intake.partitions, 'partition')}" * (intake.partitions > 1)
+    )
+    used = "All" if intake.summarised == intake.records else f"{intake.summarised:,}"
+    say(f"Read {_count(intake.records, 'record')} from {result.source}{how}. {used} were used.")
+    for line in intake.explained():
+        say(f"  {line}")
+    _print_labels(intake)
+    left_out = {name: why for standing in result.standings.values() for name, why in standing.left_out.items()}
+    if left_out:
+        say(f"Not treated as features: {', '.join(f'{name} ({why})' for name, why in sorted(left_out.items()))}.")
+
+
+def _print_labels(intake: Intake) -> None:
+    if intake.label_records:
+        outcomes = "".join(f", {count:,} {outcome}" for outcome, count in sorted(intake.labels.items()) if count)
+        say(f"Read {_count(intake.label_records.total(), 'label')}{outcomes}.")
+    for reason, count in intake.label_records.most_common():
+        if reason.rejected:
+            say(f"  {count:,} rejected: {reason.advice}.")
+
+
+def _print_verdicts(result: Result) -> None:
+    windows, verdicts = result.windows, result.verdicts
+    models = Counter(window.model for window in windows)
+    whose = f" of {len(models):,} models" * (len(models) > 1)
+    when = f", from {spoken(windows[0].start)} to {spoken(max(window.end for window in windows))}" if windows else ""
+    say()
+    say(f"{_count(len(windows), 'window')}{whose}{when}:")
+    for verdict, meaning in _MEANINGS.items():
+        if verdicts[verdict]:
+            say(f"  {verdicts[verdict]:>7,}  {verdict:<12}  {meaning}")
+
+
+def _print_incidents(result: Result) -> None:
+    incidents = result.incidents
+    say()
+    say(f"{_count(len(incidents), 'incident')}:" if incidents else "No incidents.")
+    shown = sorted(incidents, key=lambda events: _rank(_worst(events)), reverse=True)[:_MOST]
+    for events in sorted(shown, key=lambda events: events[0].window.end):
+        worst, last = _worst(events), events[-1]
+        ending = f"resolved {spoken(last.window.end)}" if last.type == "resolved" else "still open"
+        say(
+            f"  {worst.verdict} ({worst.severity}), opened {spoken(events[0].window.end)}, {ending}",
+            _COLOURS[worst.severity],
+        )
+        say(f"    {worst.summary}")
+    if len(incidents) > _MOST:
+        say(f"  and {len(incidents) - _MOST:,} more, none more severe.")
+
+
+def _worst(events: list[DriftEvent]) -> DriftEvent:
+    return max((event for event in events if event.type != "resolved"), key=_rank)
+
+
+def _rank(event: DriftEvent) -> tuple[int, int]:
+    return list(Verdict).index(event.verdict), -list(_COLOURS).index(event.severity)
+
+
+def _count(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'s' * (number != 1)}"
+
+
+def _span(seconds: float) -> str:
+    size, unit = next((pair for pair in ((86400, "d"), (3600, "h"), (60, "m")) if seconds >= pair[0]), (1, "s"))
+    return f"{round(seconds / size, 1):g}{unit}"

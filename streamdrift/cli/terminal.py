@@ -1,0 +1,55 @@
+"""Printing text that came from users, and progress bars."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import typer
+
+
+def printable(text: str) -> str:
+    """Names come from events, and may hold newlines or a terminal's control codes."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def say(line: str = "", colour: str | None = None) -> None:
+    typer.secho(printable(line), fg=colour)
+
+
+def say_table(rows: Sequence[Sequence[str]]) -> None:
+    """The first row is the header, and all columns but the first hold figures."""
+    rows = [list(map(printable, row)) for row in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    for name, *figures in rows:
+        say("  ".join([name.ljust(first), *map(str.rjust, figures, widths)]))
+
+
+@contextmanager
+def progress(prefix: str = "") -> Iterator[Callable[[str, float, int], None]]:
+    """A function to call with a stage of the work, the share of it that is done, and its records so far."""
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TextColumn("{task.fields[rate]:,.0f} records/s"),
+        TimeRemainingColumn(),
+        TextColumn("left"),
+    )
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
+        task, current, since, latest = bars.add_task(printable(prefix), total=1, rate=0), "", 0.0, bars.get_time()
+
+        def watch(stage: str, share: float, records: int) -> None:
+            nonlocal current, since, latest
+            if stage != current:
+                current, since = stage, latest
+                bars.reset(task, description=printable(prefix + stage), rate=0)
+            latest = bars.get_time()
+            bars.update(task, completed=share, rate=records / max(latest - since, 1e-3))
+
+        yield watch
