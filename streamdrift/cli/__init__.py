@@ -4,7 +4,10 @@ import sys
 
 import typer
 
+from streamdrift.cli.plan import plan
+from streamdrift.cli.publish import publish
 from streamdrift.cli.replay import replay
+from streamdrift.cli.run import run
 from streamdrift.errors import UserError
 
 app = typer.Typer(
@@ -15,7 +18,10 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.callback()(lambda: None)
+app.command()(run)
 app.command()(replay)
+app.command()(publish)
+app.command()(plan)
 
 
 def main() -> None:

@@ -1,0 +1,138 @@
+"""The plan for a file of labelled history, and a weight for each of its rows."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from streamdrift.backtest.chunks import Decoded
+from streamdrift.backtest.inputs import Input
+from streamdrift.backtest.ordering import OutOfOrder, as_stored, sorted_by_time
+from streamdrift.errors import UserError
+from streamdrift.ingest import columns
+from streamdrift.ingest.batch import Batch, Reason
+from streamdrift.retraining.planner import FEW_EVENTS, Planner
+from streamdrift.retraining.records import Plan
+from streamdrift.retraining.weights import weights_at
+from streamdrift.times import NO_TIME, instant, spoken
+from streamdrift.windows import grid
+from streamdrift.windows.summary import Slot, Summary
+from streamdrift.windows.tumbling import Draft
+
+_FORMULA = r"^(\s*[=+@]|[\t\r]|\s*-(?:\d*\D|$))"  # how a spreadsheet's formula can start; -7 is just a number
+
+
+@dataclass(frozen=True)
+class Extent:
+    """One model's events in a file. Strays, dated a year or more from the rest, lie outside it."""
+
+    model: str
+    first: int
+    last: int
+
+    def holds(self, batch: Batch) -> np.ndarray:
+        own = (np.array(batch.model.names, object) == self.model)[batch.model.codes]
+        return own & (batch.reason == 0) & (batch.time >= self.first) & (batch.time <= self.last)  # type: ignore[no-any-return]
+
+
+def survey(source: Input, model: str | None) -> tuple[Extent, Counter[Reason]]:
+    """The events of `model`, or of the only one, and the number of rows left out for each reason."""
+    fields = source.settings.fields
+    if not source.timed:
+        raise UserError(f"{source.name} has no times in `{fields.time}`, so it has no periods. Set fields.time.")
+    try:
+        extents, labelled, skipped = _scan(as_stored(source))
+    except OutOfOrder:
+        extents, labelled, skipped = _scan(sorted_by_time(source))
+    if not extents:
+        raise UserError(f"No row of {source.name} can be used: {skipped.most_common(1)[0][0].advice}.")
+    if model is None and len(extents) == 1:
+        (model,) = extents
+    if model not in extents:
+        raise UserError(f"Choose a model with --model. {source.name} has {', '.join(map(repr, sorted(extents)[:20]))}.")
+    if model not in labelled:
+        raise UserError(f"{source.name} has no labels in `{fields.label}`. If they are elsewhere, set fields.label.")
+    return extents[model], skipped
+
+
+def next_plan(source: Input, extent: Extent, time: int) -> Plan:
+    """The plan for the first period that starts at `time` or later, from what is known by its start."""
+    settings = source.settings.model(extent.model)
+    if not (period := settings.retraining.period):
+        raise UserError("retraining.period is null, which turns plans off. Set it to a duration such as 1d.")
+    start = -(-time // period) * period
+    planner = Planner(extent.model, settings, source.settings.fields.features != "auto", {})
+    cutoff = grid.BINS if settings.cutoff == "auto" else int(grid.bins(settings.cutoff))
+    # The planner joins the summaries of a period, so the file may be in any order.
+    for _, run in groupby(_drafts(source, extent, start, period), lambda drafted: drafted[0].slot):
+        planner.add(_summary(run), cutoff)
+    if not (plan := planner.plan(start)):
+        raise UserError(f"A plan needs {FEW_EVENTS} events before {spoken(instant(start))}. Give a longer history.")
+    return plan
+
+
+def write_weights(source: Input, extent: Extent, plan: Plan, out: Path) -> None:
+    """Writes id, time and weight as CSV, a line for each row in the file's order. An unused row gets zero."""
+    if out.resolve() in [file.resolve() for file in source.files]:
+        raise UserError(f"--weights would overwrite {out}, which holds the events. Name another file.")
+    try:
+        with out.open("wb") as file:
+            for at, decoded in enumerate(source.events()):
+                time = decoded.batch.time
+                rows = {
+                    "id": _ids(decoded, source.settings.fields.id),
+                    "ts": pl.Series(time).set(pl.Series(time <= NO_TIME), None).cast(pl.Datetime("ms")),
+                    "weight": weights_at(plan.periods, time) * extent.holds(decoded.batch),
+                }
+                file.write(pl.DataFrame(rows).write_csv(include_header=not at, datetime_format="%FT%T%.3fZ").encode())
+    except OSError as error:
+        raise UserError(f"Cannot write {out}: {error.strerror}. Give --weights a file in a writable folder.") from None
+
+
+def _scan(ordered: Iterable[Decoded]) -> tuple[dict[str, Extent], set[str], Counter[Reason]]:
+    """Each model's extent, the models that have labels, and the rows left out."""
+    extents, labelled, skipped = dict[str, Extent](), set[str](), Counter[Reason]()
+    for *_, batch in ordered:
+        skipped.update({reason: n for reason in Reason if reason and (n := int((batch.reason == reason).sum()))})
+        for code in np.unique(batch.model.codes[batch.reason == 0]):
+            model, own = batch.model.names[code], (batch.model.codes == code) & (batch.reason == 0)
+            first, last = batch.time[own][[0, -1]].tolist()
+            extents[model] = Extent(model, extents[model].first if model in extents else first, last)
+            if (batch.label[own] != columns.UNKNOWN).any():
+                labelled.add(model)
+    return extents, labelled, skipped
+
+
+def _drafts(source: Input, extent: Extent, start: int, period: int) -> Iterator[tuple[Draft, Batch]]:
+    """One for each period of each batch, with its events."""
+    seen = 0
+    for *_, batch in source.events():
+        # No label is joined by id, and row numbers spare decoding every row's features to tell rows apart.
+        ids = np.where(batch.id == 0, np.arange(seen + 1, seen + len(batch) + 1, dtype=np.uint64), batch.id)
+        # Only one plan is made, so any label that it knows may steer the sample towards positives.
+        label_time = np.where(batch.label_time < start, batch.time, batch.label_time)
+        batch, seen = replace(batch, id=ids, label_time=label_time), seen + len(batch)
+        usable, starts = extent.holds(batch) & (batch.time < start), batch.time // period * period
+        for past in np.unique(starts[usable]).tolist():
+            own = batch.take(np.flatnonzero(usable & (starts == past)))
+            yield Draft(Slot(extent.model, past, past, ""), own, 0, source.settings.model(extent.model)), own
+
+
+def _summary(drafts: Iterable[tuple[Draft, Batch]]) -> Summary:
+    hashes, strata, parts = np.empty(0, np.uint64), np.empty(0, np.uint8), []
+    for draft, batch in drafts:
+        rows, hashes, strata = draft.entrants(hashes, strata)
+        parts.append(draft.summary(rows, batch.features(rows)))
+    return Summary.merge(parts)
+
+
+def _ids(decoded: Decoded, path: str | None) -> pl.Series:
+    """As text that a spreadsheet will not run."""
+    column = decoded.rows.column(path) if path else None
+    ids = columns.names([None] * len(decoded.batch) if column is None else column)
+    spelled = pl.Series([name or None for name in ids.names], dtype=pl.String)
+    return spelled.str.replace(_FORMULA, "'$1").gather(ids.codes)

@@ -1,0 +1,41 @@
+"""`streamdrift plan`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from streamdrift.backtest.inputs import Input
+from streamdrift.backtest.planning import next_plan, survey, write_weights
+from streamdrift.cli.options import Config, Overrides
+from streamdrift.config import load
+from streamdrift.errors import UserError
+from streamdrift.ingest.instants import instants
+from streamdrift.times import NO_TIME
+
+
+def plan(
+    file: Annotated[Path, typer.Argument(help="Events with times, labels and features. Scores are optional.")],
+    weights: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write each row's id, time and weight here, as CSV.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="The model, if the file has several.")] = None,
+    start: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Plan for the first period from this time, not the last event.")
+    ] = None,
+    config: Config = None,
+    overrides: Overrides = None,
+) -> None:
+    """Print the retraining plan for the period after a labelled history."""
+    source = Input(file, load(config, overrides or ()), scored=False)
+    extent, skipped = survey(source, model)
+    for note in source.notes + [f"Rows left out: {count:,}, as {reason.advice}." for reason, count in skipped.items()]:
+        typer.echo(note, err=True)
+    zone = source.settings.model(extent.model).window.timezone
+    if (time := extent.last + 1 if start is None else int(instants([start], zone)[0])) <= NO_TIME:
+        raise UserError(f"--start {start} is not a time. Write it as 2026-03-01 or 2026-03-01T00:00:00Z.")
+    made = next_plan(source, extent, time)
+    if weights:
+        write_weights(source, extent, made, weights)
+    typer.echo(msgspec.json.format(msgspec.json.encode(made)))
