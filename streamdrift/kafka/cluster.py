@@ -71,7 +71,8 @@ class Cluster:
             cause = next((cause for cause in causes if not isinstance(cause, errors.KafkaTimeoutError)), error)
             raise UserError(
                 f"Cannot connect to Kafka at {self.address} ({cause}). Check that it is running, and check "
-                "kafka.bootstrap_servers and the TLS and SASL options in kafka.client."
+                "kafka.bootstrap_servers. A broker that disconnects has refused the protocol, the certificate "
+                "or the login in kafka.client."
             ) from None
         finally:
             logger.removeHandler(said)

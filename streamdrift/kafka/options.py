@@ -24,7 +24,9 @@ def client_options(given: Mapping[str, object]) -> dict[str, Any]:
     options: dict[str, Any] = dict(DEFAULTS)
     for key, value in given.items():
         if key not in _READERS:
-            close = get_close_matches(key.replace(".", "_").lower(), _READERS, 1)
+            meant = key.replace(".", "_").lower()
+            kin = [known for known in _READERS if known[:3] == meant[:3]]  # lest sasl be taken for ssl
+            close = get_close_matches(meant, kin or _READERS, 1)
             advice = f"Did you mean `kafka.client.{close[0]}`?" if close else f"Choose from: {', '.join(_READERS)}."
             raise UserError(f"Unknown setting `kafka.client.{key}`. {advice}")
         try:

@@ -1,0 +1,77 @@
+"""A judge that is rebuilt from its stored state, at any point, goes on as if nothing had happened."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from streamdrift.config import load
+from streamdrift.engine import messages
+from streamdrift.engine.judge import Judge
+from streamdrift.engine.messages import Progress, Source
+from streamdrift.engine.seeds import Seeds
+from streamdrift.engine.summariser import Summariser
+from streamdrift.errors import UserError
+from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.payloads import Payloads
+from streamdrift.verdicts.records import DriftEvent
+from tests.kafka.payments import SMALL, START, encoded, payments
+
+ONLY = Source(False, 0)
+
+
+def stream(settings, events, batch):
+    summariser = Summariser(settings, {ONLY: ""}, START)
+    for at in range(0, len(events), batch):
+        values = list(map(encoded, events[at : at + batch]))
+        summariser.read(ONLY, Payloads(values, settings.fields), np.full(len(values), START), START)
+        for message in summariser.flush(START, [ONLY], ()):
+            yield from map(messages.decode, messages.encode(message))
+
+
+def judged(settings, received, every):
+    """The outputs of a judge that is restored after every so many messages and steps."""
+    judge, stored, outputs, turns = Judge(settings, Seeds(), {}), {}, [], 0
+    received, steps = iter(received), iter(())
+    while True:
+        if (step := next(steps, None)) is not None:
+            outputs += step
+        elif (message := next(received, None)) is None:
+            return outputs
+        else:
+            judge.receive(message)
+            steps = judge.advance() if isinstance(message, Progress) else steps
+        if (turns := turns + 1) % every == 0:
+            stored = {key: value for key, value in (stored | judge.changes()).items() if value is not None}
+            judge = Judge(settings, Seeds(), stored)
+            steps = judge.advance()
+
+
+@pytest.mark.parametrize("size", ["1h", "120"])
+def test_restoring_between_any_two_steps_changes_no_output(size):
+    settings = load(None, [*SMALL, f"window.size={size}"])
+    received = list(stream(settings, payments(hours=56, models=("cards", "wallets")), batch=1000))
+    expected = judged(settings, received, every=10**9)
+    assert any(isinstance(output, DriftEvent) for output in expected)
+    assert judged(settings, received, every=3) == expected
+
+
+def test_restoring_between_two_summaries_of_a_window_does_not_make_the_second_late():
+    settings = load(None, ["retraining.period=null"])
+    judge = Judge(settings, Seeds(), {})
+    for message in stream(settings, payments(hours=5, models=("cards",)), batch=1000):
+        judge.receive(message)
+    list(judge.advance())
+    newcomer = next(stream(settings, payments(hours=1, models=("wallets",)), batch=1000))
+    judge.receive(newcomer)
+    judge = Judge(settings, Seeds(), judge.changes())
+    assert list(judge.advance()) == []
+    judge.receive(newcomer)
+    assert judge.events == Counter({("wallets", Reason.NONE): newcomer.events})
+
+
+def test_state_of_another_format_is_refused():
+    settings = load()
+    stored = {key: b"\x02" + value[1:] for key, value in Judge(settings, Seeds(), {}).changes().items()}
+    with pytest.raises(UserError, match="format 2"):
+        Judge(settings, Seeds(), stored)

@@ -1,0 +1,88 @@
+"""Windows close when every partition has passed them: none early, and none never."""
+
+import pytest
+
+from streamdrift.times import DAY, HOUR
+from tests.kafka.payments import START, payments
+from tests.kafka.rig import until
+
+ONE = ("cards",)
+
+
+def calm(hours, **options):
+    return payments(hours, models=ONE, drift=lambda _: False, **options)
+
+
+def hours_judged(copy):
+    return ((copy.metric("last_window_timestamp_seconds") or 0) * 1000 - START) / HOUR
+
+
+def test_an_empty_partition_holds_nothing_up_once_it_is_idle(rig):
+    rig.create(3)
+    events = calm(6)
+    rig.send(events[0::2], partition=0)
+    rig.send(events[1::2], partition=1)
+    copy = rig.start("window.idle=1s")
+    until(lambda: hours_judged(copy) == 5)
+    assert copy.metric("events_late_total") == 0
+
+
+def test_a_partition_weeks_behind_is_waited_for_and_the_others_pause(rig):
+    rig.create(2)
+    events = calm(3 * 168, per_hour=4)
+    ahead, behind = events[0::2], events[1::2]
+    rig.send(behind[:20], partition=1)
+    rig.send(ahead[:-100], partition=0)
+    copy = rig.start()
+    until(lambda: copy.metric("events_read_total") == len(ahead) - 80)
+    rig.settle()
+    rig.send(ahead[-100:], partition=0)
+    until(lambda: copy.metric("lag_offsets", topic=rig.topics.scored) == 100)
+    assert hours_judged(copy) <= (behind[19]["ts"] - START) / HOUR
+
+    rig.send(behind[20:], partition=1)
+    until(lambda: copy.metric("events_summarised_total") == len(events))
+    until(lambda: hours_judged(copy) > 3 * 168 - 24)
+
+
+def test_a_partition_added_while_it_runs_is_read(rig):
+    rig.create(1)
+    events = calm(6)
+    rig.send(events[:200])
+    copy = rig.start()
+    until(lambda: copy.metric("events_read_total") == 200)
+    rig.admin.create_partitions({rig.topics.scored: 2})
+    until(lambda: copy.metric("lag_offsets", topic=rig.topics.scored, partition="1") == 0)
+    rig.send(events[200::2], partition=0)
+    rig.settle()
+    assert hours_judged(copy) <= 1
+    rig.send(events[201::2], partition=1)
+    until(lambda: copy.metric("events_summarised_total") == len(events))
+    until(lambda: hours_judged(copy) == 5)
+
+
+@pytest.mark.parametrize("unusable", [False, True], ids=["stops", "turns_unreadable"])
+def test_a_stream_that_yields_nothing_does_not_stay_stable(rig, unusable):
+    rig.create(2)
+    events, hasty = iter(calm(1000, per_hour=100)), ("window.idle=2s", "window.lateness=1s")
+    rig.send(next(events) for _ in range(3000))
+    copy = rig.start(*hasty)
+
+    def fed_until_stable():
+        rig.send(next(events) for _ in range(20))
+        return copy.metric("verdict", verdict="stable")
+
+    def starved():
+        rig.send([b"noise"] * 10 * unusable)
+        return copy.metric("silence_seconds") > 6
+
+    until(fed_until_stable)
+    until(starved)
+    assert (copy.metric("verdict", verdict="stable"), copy.metric("verdict", verdict="insufficient")) == (0, 1)
+    reached = copy.metric("event_time_timestamp_seconds")
+    until(lambda: starved() and copy.metric("event_time_timestamp_seconds") > reached)
+    assert copy.metric("event_time_timestamp_seconds") * 1000 < START + 50 * DAY  # not the wall clock
+
+    copy.stop()
+    again = rig.start(*hasty)
+    assert until(lambda: again.metric("silence_seconds")) > 6

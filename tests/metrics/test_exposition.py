@@ -1,0 +1,156 @@
+"""What Prometheus is shown."""
+
+import re
+import shutil
+import subprocess
+from collections import Counter
+from contextlib import closing
+from dataclasses import replace
+from http.client import HTTPConnection
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace as changed
+from prometheus_client.parser import text_string_to_metric_families
+
+from streamdrift.config import load
+from streamdrift.engine.judge import Status
+from streamdrift.engine.vitals import Vitals
+from streamdrift.errors import UserError
+from streamdrift.ingest.batch import Reason
+from streamdrift.metrics import models
+from streamdrift.metrics.catalogue import Metric
+from streamdrift.metrics.collector import STUCK_SECONDS, Collector
+from streamdrift.metrics.server import listen
+from streamdrift.retraining.records import Plan, Record
+from streamdrift.times import DAY, HOUR, MINUTE, instant
+from streamdrift.verdicts import records
+from streamdrift.verdicts.records import Verdict
+from tests.kafka.rig import total
+
+NOW = 20_000 * DAY
+AWKWARD = '<script>"a\\b"\n[red]=cmd()'
+START, END = instant(NOW - HOUR), instant(NOW)
+FIGURES = records.Performance(auc=0.9, precision=0.4, recall=None)
+WINDOW = records.Window(
+    "cards",
+    "7",
+    START,
+    END,
+    4000,
+    Verdict.SUSPECTED,
+    signals={"score_kl": records.Signal(0.08, 0.02, True), "domain_auc": records.Signal(float("nan"), 0.6, False)},
+    features=[records.MovedFeature(f"{AWKWARD}{n}", "shifted", 1.5, True, "") for n in range(20)],
+    segments=[records.MovedSegment("NL", 300, "flag_rate", 0.2, 0.1)],
+    estimated=FIGURES,
+    labels=records.LabelState(0.25, START, END, records.Realised(START, END, 40, FIGURES, FIGURES), None),
+)
+INCIDENT = records.DriftEvent("e1", "i1", "opened", Verdict.SUSPECTED, "page", "cards", "7", START, "", WINDOW)
+STANDING = records.Standing(1, [WINDOW], [INCIDENT], NOW, NOW, 0, {})
+PLAN = Plan("p1", "cards", instant(NOW - DAY), END, "uniform", "", 0.02, Record(3, {}), [])
+STATUS = Status("cards", STANDING, PLAN, NOW, silence=0)
+
+
+class Served:
+    def __init__(self):
+        self.summarise = Vitals(ready=True, lag={("scored-events", 0): 5}, gaps={"scored-events": 0})
+        self.judge = Vitals(ready=True, statuses=[STATUS], model_labels=Counter({("cards", "joined"): 3}))
+        self.collector = Collector(load(None, ["topics.labels=labels"]), self.summarise, self.judge)
+        self.server = listen("127.0.0.1:0", self.collector)
+
+    def get(self, path):
+        with closing(HTTPConnection("127.0.0.1", self.server.server_port)) as connection:
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+
+    def metric(self, name, **labels):
+        return total(text_string_to_metric_families(self.get("/metrics")[1]), name, **labels)
+
+    def show(self, *windows, **status):
+        self.judge.statuses = [replace(STATUS, standing=changed(STANDING, windows=list(windows)), **status)]
+
+
+@pytest.fixture
+def served():
+    served = Served()
+    yield served
+    served.server.shutdown()
+    served.server.server_close()
+
+
+def test_every_metric_in_the_catalogue_is_served_with_its_labels(served):
+    families = text_string_to_metric_families(served.get("/metrics")[1])
+    found = {s.name: sorted(s.labels) for f in families for s in f.samples if not s.name.startswith("process_")}
+    assert found == {metric.exposed: sorted(metric.labels) for metric in Metric}
+
+
+def test_the_docs_list_the_catalogue():
+    page = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text()
+    assert re.findall(r"^\| `streamdrift_.*", page, re.MULTILINE) == [
+        f"| `{metric.exposed}` | {', '.join(metric.labels)} | {metric.meaning} |" for metric in Metric
+    ]
+
+
+def test_promtool_accepts_them(served, unavailable):
+    if not shutil.which("promtool"):
+        unavailable("promtool is not installed: it comes with Prometheus")
+    done = subprocess.run(["promtool", "check", "metrics"], input=served.get("/metrics")[1].encode())
+    assert done.returncode == 0
+
+
+def test_an_incident_names_what_is_to_blame_as_plain_text(served):
+    assert served.metric("incident_open", severity="page", feature=f"{AWKWARD}0", segment="NL") == 1
+    assert [served.metric("incidents", severity=severity) for severity in ("page", "ticket")] == [1, 0]
+
+
+def test_a_figure_that_is_not_known_is_left_out(served):
+    assert served.metric("signal", signal="domain_auc") is None
+    assert served.metric("estimated_performance", measure="recall") is None
+    assert (served.metric("signal"), served.metric("signal_threshold", signal="score_kl")) == (0.08, 0.02)
+
+
+def test_labels_from_data_are_capped(served):
+    served.show(*(changed(WINDOW, version=str(n), events=n) for n in range(100)))
+    assert served.metric("verdict") == models.VERSIONS
+    assert served.metric("feature_effect", version="99") == 1.5 * models.FEATURES
+
+
+def test_a_thin_window_leaves_the_incident_open(served):
+    served.show(records.Window("cards", "7", START, END, 3, Verdict.INSUFFICIENT))
+    assert served.metric("verdict", verdict="insufficient") == served.metric("incident_open") == 1
+
+
+def test_silence_ends_a_stable_verdict_but_not_an_alarm(served):
+    stable = changed(WINDOW, verdict=Verdict.STABLE)
+    served.show(stable)
+    assert served.metric("verdict", verdict="stable") == 1
+    served.show(stable, silence=3 * MINUTE)
+    assert served.metric("verdict", verdict="insufficient") == 1
+    served.show(WINDOW, silence=3 * MINUTE)
+    assert served.metric("verdict", verdict="suspected") == 1
+
+
+def test_a_judge_that_hears_nothing_does_not_show_stable(served):
+    served.show(changed(WINDOW, verdict=Verdict.STABLE))
+    served.judge.heard -= 180
+    assert served.metric("verdict", verdict="stable") == 0
+
+
+def test_late_events_are_counted_once_whichever_stage_finds_them(served):
+    served.summarise.read = {"scored-events": Counter({Reason.NONE: 90, Reason.LATE: 10})}
+    served.judge.judged = Counter({Reason.NONE: 85, Reason.LATE: 5})
+    assert [served.metric(f"events_{name}_total") for name in ("read", "summarised", "late")] == [100, 85, 15]
+
+
+def test_health_follows_the_loops_and_readiness_follows_kafka(served):
+    assert [served.get(path)[0] for path in ("/-/healthy", "/-/ready", "/other")] == [200, 200, 404]
+    served.summarise.ready = False
+    assert (served.get("/-/healthy")[0], served.get("/-/ready")) == (200, (503, "Waiting for Kafka: summarise.\n"))
+    served.judge.beaten -= STUCK_SECONDS + 1
+    assert served.get("/-/healthy") == (503, "Stuck: judge.\n")
+
+
+def test_a_port_in_use_gets_advice(served):
+    with pytest.raises(UserError, match=r"set metrics\.listen"):
+        listen(f"127.0.0.1:{served.server.server_port}", served.collector)
