@@ -36,6 +36,15 @@ class Signal(Struct, frozen=True, omit_defaults=True):
     windows: int = 1  # how many were pooled
 
 
+def rounded(value: float) -> float:
+    """To six digits, which is plenty, and hides the last bits in which two machines may differ."""
+    return float(f"{value:.6g}")
+
+
+def signal(value: float, threshold: float) -> Signal:
+    return Signal(rounded(value), rounded(threshold), bool(value > threshold))
+
+
 class MovedFeature(Struct, frozen=True):
     name: str
     change: Change

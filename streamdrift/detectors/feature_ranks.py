@@ -1,0 +1,105 @@
+"""Features as columns from 0 to 1, measured against a reference, so that no outlier or unit can distort them."""
+
+from collections.abc import Collection
+from enum import IntEnum
+
+import numpy as np
+from msgspec import Struct
+
+from streamdrift.detectors.histogram import midranks
+from streamdrift.ingest.kinds import is_small_set
+from streamdrift.ingest.table import Table
+
+KNOTS = 64  # quantiles kept of a number
+CATEGORIES = 16  # values that get a column of their own; a number with no more is a category too
+
+
+class Aspect(IntEnum):
+    """What a column says of its feature. Those from RANK on are NaN where the feature has no value of its kind."""
+
+    NULL = 0
+    OTHER_TYPE = 1  # text where the reference had numbers, or the reverse
+    RANK = 2
+    SPREAD = 3  # the squared distance of the rank from the middle
+    UNFAMILIAR = 4  # a value that the reference had seldom or never
+    CATEGORY = 5
+
+
+class Feature(Struct, frozen=True):
+    name: str
+    textual: bool
+    knots: np.ndarray
+    shares: np.ndarray  # of the reference in each place: below the first knot, on it, between it and the next, ...
+    familiar: np.ndarray  # values, the commonest first
+    familiar_shares: np.ndarray
+    words: list[str] | None  # the first of those spelled out, where they may be shown
+
+    @classmethod
+    def of(cls, name: str, table: Table) -> "Feature":
+        numbers, codes = (column[~np.isnan(column)] for column in table.select([name], [name]).T)
+        textual = len(codes) > len(numbers)
+        values, counts = np.unique(codes if textual else numbers, return_counts=True)
+        order = np.argsort(-counts, kind="stable")[: (counts >= 3).sum()]
+        if not textual and (len(values) > CATEGORIES or not is_small_set(numbers)):
+            order = order[:0]
+        knots = np.empty(0)
+        if not textual:
+            knots = np.unique(np.quantile(numbers, np.arange(1, KNOTS) / KNOTS, method="nearest"))
+        shares = np.bincount(_places(knots, numbers), minlength=2 * len(knots) + 1) / max(1, len(numbers))
+        words = [table.words[int(code)] for code in values[order]] if textual and is_small_set(codes) else None
+        return cls(name, textual, knots, shares, values[order], counts[order] / counts.sum(), words)
+
+    @property
+    def aspects(self) -> list[Aspect]:
+        aspects = [Aspect.NULL, Aspect.OTHER_TYPE] + ([] if self.textual else [Aspect.RANK, Aspect.SPREAD])
+        return (
+            aspects
+            + [Aspect.UNFAMILIAR] * bool(len(self.familiar))
+            + [Aspect.CATEGORY] * len(self.familiar[:CATEGORIES])
+        )
+
+    def values(self, table: Table) -> np.ndarray:
+        """Those of its own kind, NaN elsewhere."""
+        return (table.select([], [self.name]) if self.textual else table.select([self.name]))[:, 0]
+
+    def columns(self, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """One row for each of `aspects`."""
+        own, other = (codes, numbers) if self.textual else (numbers, codes)
+        absent, foreign = np.isnan(own), ~np.isnan(other)
+        columns = [absent & ~foreign, foreign]
+        if not self.textual:
+            rank = midranks(self.shares)[_places(self.knots, own)]
+            columns += [rank, (2 * rank - 1) ** 2]
+        if len(self.familiar):
+            columns += [~np.isin(own, self.familiar), *(own == self.familiar[:CATEGORIES, None])]
+        stacked = np.array(columns, np.float32)
+        stacked[Aspect.RANK :, absent] = np.nan
+        return stacked
+
+
+class FeatureRanks(Struct, frozen=True):
+    features: list[Feature]
+
+    @classmethod
+    def of(cls, reference: Table, without: Collection[str] = ()) -> "FeatureRanks":
+        return cls([Feature.of(name, reference) for name in reference.names if name not in without])
+
+    @property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    def layout(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each column, the position of its feature, and its aspect."""
+        pairs = [(at, aspect) for at, feature in enumerate(self.features) for aspect in feature.aspects]
+        owner, aspect = np.array(pairs, int).reshape(-1, 2).T
+        return owner, aspect
+
+    def encode(self, table: Table) -> np.ndarray:
+        numbers, codes = np.split(table.select(self.names, self.names).T, 2)
+        columns = [feature.columns(*pair) for feature, *pair in zip(self.features, numbers, codes, strict=True)]
+        return np.concatenate([np.empty((0, len(table)), np.float32), *columns]).T
+
+
+def _places(knots: np.ndarray, values: np.ndarray) -> np.ndarray:
+    below = np.searchsorted(knots, values)
+    return 2 * below + (np.append(knots, np.nan)[below] == values)  # type: ignore[no-any-return]

@@ -1,0 +1,138 @@
+"""Which features have moved, how, and which is most to blame."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
+
+from streamdrift.config import AlertSettings, FieldSettings
+from streamdrift.ingest.kinds import not_features
+from streamdrift.ingest.selection import feature_names
+from streamdrift.verdicts import classic, streaks
+from streamdrift.verdicts.baseline import Baseline
+from streamdrift.verdicts.changes import appearance, describe
+from streamdrift.verdicts.domain import DomainState, judge_domain
+from streamdrift.verdicts.expectation import effect
+from streamdrift.verdicts.profile import Profile, means
+from streamdrift.verdicts.readings import Recent, read
+from streamdrift.verdicts.records import Change, MovedFeature, Signal, rounded
+from streamdrift.verdicts.span import Span
+from streamdrift.verdicts.streaks import Streaks
+from streamdrift.windows.sample import Sample
+
+FEATURES_ALPHA = 3  # times alerts.false_alarm_rate, shared among all the statistics of all features
+MATTERS = 0.1  # the influence from which the score is said to follow a feature
+NAMED = 20  # features at most in one window
+_APPEARED = 0.01, 5  # the share and the number of sampled events in which a new field must be
+_DOMAIN = "domain_auc"
+
+
+class FeatureState(Struct, frozen=True):
+    recent: Recent | None = None
+    moved: Streaks = {}
+    joint: Streaks = {}
+    domain: DomainState = DomainState()
+
+
+@dataclass(frozen=True)
+class FeatureFindings:
+    signals: dict[str, Signal]
+    moved: list[MovedFeature]
+    since: dict[str, int]  # when each began to move
+    joint_since: int | None  # when the forest began to tell the windows from the reference
+
+    @property
+    def first(self) -> int | None:
+        return min([*self.since.values(), *[self.joint_since] * (self.joint_since is not None)], default=None)  # type: ignore[type-var]
+
+
+class Features:
+    def __init__(self, profile: Profile, timed: bool, zone: str, fields: FieldSettings, alerts: AlertSettings) -> None:
+        self.profile, self._listed, self._alerts = profile, fields.features != "auto", alerts
+        self._names, (self._owner, self._aspect) = profile.ranks.names, profile.ranks.layout()
+        spans = profile.spans if timed else None
+        self._baseline = Baseline(spans, zone, profile.observed, profile.n, profile.dispersion)
+        # A feature that was excluded after the reference was made is no longer read, and has not vanished.
+        wanted = feature_names([f"features.{name}" for name in self._names], fields).values()
+        self._watched = np.isin(self._names, list(wanted))[self._owner]
+        self._pool = profile.pool and profile.pool.blind_to(~self._watched)
+        self._influence = np.zeros(len(self._names))
+        np.maximum.at(self._influence, self._owner, profile.influence)
+
+    def judge(
+        self, state: FeatureState, sample: Sample, span: Span, number: int, scores_flagged: bool, scores_moved: bool
+    ) -> tuple[FeatureState, FeatureFindings]:
+        alerts, columns = self._alerts, self.profile.ranks.encode(sample.features)
+        observed, n = means(columns)
+        alpha = min(0.01, alerts.false_alarm_rate * FEATURES_ALPHA / max(1, len(n)))
+        readings = read(
+            observed, n * self._watched, self._baseline.expect(span), state.recent, alpha, alerts.min_effect
+        )
+        new = self._new_fields(sample)
+        flagged, held = ({self._names[at] for at in self._owner[test]} for test in (readings.flagged, readings.held))
+        moved = streaks.advance(state.moved, flagged | new.keys(), held, number, span.start)
+        since = streaks.running(moved)
+        ended = [
+            at for at, name in enumerate(self._names) if name in streaks.running(state.moved).keys() - since.keys()
+        ]
+
+        signals, joint, domain = {}, state.joint, state.domain
+        if (pool := self._pool) and len(sample) >= 2:
+            columns[:, ~self._watched] = 0
+            stirred = bool(flagged) or scores_flagged
+            domain, found = judge_domain(domain, pool, columns, self._owner, span, stirred, alerts)
+            signals[_DOMAIN], exceeded = found.signal, [_DOMAIN] * found.signal.exceeded
+            if alerts.rule == "classic":
+                joint = classic.advance(joint, exceeded, number, span.start, alerts)
+            else:
+                joint = streaks.advance(joint, exceeded, [_DOMAIN] * found.held, number, span.start)
+        joint_since = streaks.running(joint).get(_DOMAIN)
+        importance = {} if joint_since is None else domain.importance
+
+        # Once the scores have moved, a feature is named at its first flag: the alarm is the time to say it.
+        named = since.keys() | (flagged if scores_moved else set())
+        size = effect(readings.observed, readings.expected)
+        telling = np.abs(size) * np.where(readings.held, 1, 0.1)
+        blamed = [(0.0, appearance(name, new.get(name, 0.0))) for name in sorted(named - set(self._names))]
+        for at, feature in enumerate(self.profile.ranks.features):
+            if feature.name in named:
+                own = np.flatnonzero(self._owner == at)
+                column = int(own[telling[own].argmax()])
+                shares = readings.observed[column], readings.expected.mean[column]
+                change, detail = describe(feature, column - own[0], size[column], *shares, sample.features)
+                blamed.append(self._blame(at, change, abs(size[column]), detail, importance))
+        if not blamed:
+            top = max(importance.values(), default=0)
+            blamed = [
+                self._blame(at, "joint", loss / 0.28, "changed in how it goes with other features", importance)
+                for at, loss in importance.items()
+                if loss > max(0.005, top / 3)
+            ]
+        blamed.sort(key=lambda pair: -pair[1].effect * (pair[0] + 0.05 if scores_moved else 1))
+        return (
+            FeatureState(readings.recent.without(np.isin(self._owner, ended)), moved, joint, domain),
+            FeatureFindings(signals, [feature for _, feature in blamed[:NAMED]], since, joint_since),
+        )
+
+    def matters(self, name: str) -> bool:
+        return name in self._names and bool(self._influence[self._names.index(name)] >= MATTERS)
+
+    def _blame(
+        self, at: int, change: Change, size: float, detail: str, importance: dict[int, float]
+    ) -> tuple[float, MovedFeature]:
+        name, loss = self._names[at], rounded(importance[at]) if at in importance else None
+        return self._influence[at], MovedFeature(name, change, rounded(size), self.matters(name), detail, loss)
+
+    def _new_fields(self, sample: Sample) -> dict[str, float]:
+        """The share of events that have each field which the reference lacked."""
+        table = sample.features
+        names = [name for name in table.names if name not in self._names and name not in self.profile.left_out]
+        if not names:
+            return {}
+        present = (~np.isnan(table.select(names, names))).sum(axis=0).reshape(2, -1).sum(axis=0)
+        left_out = {} if self._listed else not_features(table, sample.time)
+        return {
+            name: count / len(table)
+            for name, count in zip(names, present.tolist(), strict=True)
+            if name not in left_out and count >= max(_APPEARED[0] * len(table), _APPEARED[1])
+        }

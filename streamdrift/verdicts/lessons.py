@@ -1,0 +1,27 @@
+"""What is kept of a window that shows what is normal."""
+
+import numpy as np
+from msgspec import Struct
+
+from streamdrift.verdicts.span import Span
+from streamdrift.windows import grid
+from streamdrift.windows.sample import Sample
+from streamdrift.windows.summary import Summary
+from streamdrift.windows.tally import Tally
+
+
+class Lesson(Struct, frozen=True):
+    span: Span
+    version: str
+    scores: Tally
+    segments: Tally
+    sample: Sample | None = None  # until the reference is complete
+
+    @classmethod
+    def of(cls, span: Span, summary: Summary, sample: Sample | None = None) -> "Lesson":
+        return cls(span, summary.slot.version, summary.scores, summary.segments, sample)
+
+
+def by_flag(scores: Tally) -> np.ndarray:
+    """A histogram for each of NO, YES and UNKNOWN."""
+    return scores.dense(grid.CELLS).reshape(grid.FLAGS, grid.BINS)

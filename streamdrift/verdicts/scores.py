@@ -1,0 +1,130 @@
+"""Whether a version's scores have moved, overall or in a segment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
+
+from streamdrift.detectors import Histogram
+from streamdrift.detectors.score_kl import divergence
+from streamdrift.ingest.columns import UNKNOWN, YES
+from streamdrift.verdicts import classic, streaks
+from streamdrift.verdicts.expectation import effect, log_odds
+from streamdrift.verdicts.lessons import Lesson, by_flag
+from streamdrift.verdicts.norms import Level
+from streamdrift.verdicts.readings import HOLD_ALPHA, Readings, Recent, read
+from streamdrift.verdicts.records import MovedSegment, Signal, rounded, signal
+from streamdrift.verdicts.scale import FLAG_RATE, KL_BINS, SEGMENT_SIGNALS, SIGNALS, SPREAD
+from streamdrift.verdicts.streaks import Streaks
+
+# The chance that one signal flags a harmless window, as a multiple of alerts.false_alarm_rate. It allows for
+# there being several signals, for needing two flags, and for the windows that a false incident lasts.
+SIGNAL_ALPHA = 0.2
+SEGMENTS_ALPHA = 0.4  # shared among all the statistics of all segments, so that more of them alarm no more often
+_ALL = "scores"  # under the calibrated rule the signals share one streak
+_TIED = 0.9  # the share of events with one and the same score at which a release is taken to be broken
+
+
+class ScoreState(Struct, frozen=True):
+    recent: Recent | None = None
+    overall: Streaks = {}
+    segments: Streaks = {}
+
+
+@dataclass(frozen=True)
+class ScoreFindings:
+    signals: dict[str, Signal]
+    segments: list[MovedSegment]
+    since: int | None  # when the scores as a whole began to move
+    segments_since: int | None
+    flagged: bool  # whether this window is out of line, be it the first
+    offsets: np.ndarray  # of each of `SIGNALS` from its expectation, in logits
+    errors: np.ndarray  # how far each offset may stray by chance
+
+
+def judge_scores(
+    state: ScoreState, window: Lesson, number: int, level: Level, ready: bool, names: Mapping[int, str]
+) -> tuple[ScoreState, ScoreFindings]:
+    """Until a version's levels are `ready`, only what does not depend on its scale is tested."""
+    norms, alerts = level.norms, level.norms.settings.alerts
+    expected, counts = level.expect(window.span), by_flag(window.scores)
+    observed, n = level.scale.measure(window)
+    tested = np.where(ready, n, n * norms.shared)
+    tested[KL_BINS] = 0
+    if not ready and norms.settings.cutoff == "auto":
+        observed[FLAG_RATE] = counts[YES].sum() / n[0]
+        tested[FLAG_RATE] *= counts[UNKNOWN].sum() < n[0]
+
+    owner = np.r_[np.full(KL_BINS.stop, -1), np.arange(len(norms.segments)).repeat(len(SEGMENT_SIGNALS))]
+    kind = np.r_[np.arange(KL_BINS.stop), np.tile(np.arange(len(SEGMENT_SIGNALS)), len(norms.segments))]
+    alpha = alerts.false_alarm_rate * np.where(owner < 0, SIGNAL_ALPHA, SEGMENTS_ALPHA / max(1, (owner >= 0).sum()))
+    readings = read(observed, tested, expected, state.recent, alpha, alerts.min_effect, kind > SPREAD)
+    signals = {name: _signal(readings, at) for at, name in enumerate(SIGNALS) if tested[at]}
+    held = bool(readings.held[owner < 0].any())
+
+    if not ready:
+        if norms.ties < _TIED / 2:
+            signals["score_ties"] = signal(counts.sum(axis=0).max() / n[0], _TIED)
+    elif alerts.rule == "classic":
+        signals = level.classic.signals(Histogram(counts.sum(axis=0)))
+    else:
+        bins = expected.take(KL_BINS)
+        value = float(divergence(bins.mean / bins.mean.sum(), observed[KL_BINS] * n[0]))
+        signals = {"score_kl": signal(value, norms.kl_threshold(bins, n[0], alpha[0], alerts.min_effect))} | signals
+        held |= value > norms.kl_threshold(bins, n[0], max(HOLD_ALPHA, alpha[0]), alerts.min_effect * 2 / 3)
+
+    exceeded, start = [name for name, each in signals.items() if each.exceeded], window.span.start
+    if ready and alerts.rule == "classic":
+        overall, segments = classic.advance(state.overall, exceeded, number, start, alerts), {}
+    else:
+        overall = streaks.advance(state.overall, [_ALL] * bool(exceeded), [_ALL] * held, number, start)
+        flagged, kept = ({str(at) for at in owner[test & (owner >= 0)]} for test in (readings.flagged, readings.held))
+        segments = streaks.advance(state.segments, flagged, kept, number, start)
+
+    since, moved = streaks.running(overall), streaks.running(segments)
+    ended = [int(at) for at in streaks.running(state.segments).keys() - moved.keys()]
+    ended += [-1] * bool(streaks.running(state.overall) and not since)
+    own = slice(len(SIGNALS))
+    offsets = np.where(tested[own] > 0, log_odds((observed * n + 0.5) / (n + 1))[own] - log_odds(expected.mean[own]), 0)
+    level_now = np.clip(observed[own], 1 / n[0], 1 - 1 / n[0])
+    errors = np.sqrt(expected.dispersion[own] / (n[0] * level_now * (1 - level_now) + 0.5) + expected.movement[own])
+    return ScoreState(readings.recent.without(np.isin(owner, ended)), overall, segments), ScoreFindings(
+        signals,
+        _moved_segments(readings, n, [int(at) for at in moved], owner, [names[code] for code in norms.segments]),
+        min(since.values(), default=None),
+        min(moved.values(), default=None),
+        bool(exceeded),
+        offsets,
+        errors,
+    )
+
+
+def _signal(readings: Readings, at: int) -> Signal:
+    observed, expected = readings.observed[at], readings.expected.mean[at]
+    return Signal(
+        rounded(abs(observed - expected)),
+        rounded(abs(readings.bound[at] - expected)),
+        bool(readings.flagged[at]),
+        rounded(observed),
+        rounded(expected),
+        int(readings.windows[at]),
+    )
+
+
+def _moved_segments(
+    readings: Readings, n: np.ndarray, moved: list[int], owner: np.ndarray, names: list[str]
+) -> list[MovedSegment]:
+    """Each with its most telling statistic, the one that moved most first."""
+    size = np.abs(effect(readings.observed, readings.expected)) * np.where(readings.held, 1, 0.1)
+    telling = sorted((max(np.flatnonzero(owner == at), key=size.__getitem__) for at in moved), key=lambda at: -size[at])
+    return [
+        MovedSegment(
+            names[owner[at]],
+            int(n[at]),
+            SEGMENT_SIGNALS[(at - KL_BINS.stop) % len(SEGMENT_SIGNALS)],
+            rounded(readings.observed[at]),
+            rounded(readings.expected.mean[at]),
+        )
+        for at in telling
+    ]
