@@ -12,7 +12,7 @@ from streamdrift.cli.options import Config, Overrides
 from streamdrift.config import load
 from streamdrift.errors import UserError
 from streamdrift.ingest.instants import instants
-from streamdrift.times import NO_TIME
+from streamdrift.times import NO_TIME, millis, spoken
 
 
 def plan(
@@ -36,6 +36,8 @@ def plan(
     if (time := extent.last + 1 if start is None else int(instants([start], zone)[0])) <= NO_TIME:
         raise UserError(f"--start {start} is not a time. Write it as 2026-03-01 or 2026-03-01T00:00:00Z.")
     made = next_plan(source, extent, time)
+    if millis(used := made.periods[-1].end) <= min(extent.last, millis(made.start) - 1):
+        typer.echo(f"Events from {spoken(used)} on lack labels, so get no weight. See labels.maturity.", err=True)
     if weights:
         write_weights(source, extent, made, weights)
     typer.echo(msgspec.json.format(msgspec.json.encode(made)))
