@@ -53,7 +53,7 @@ class Decoded(NamedTuple):
     def payloads(self, settings: Settings) -> list[bytes | None]:
         """The records as JSON, a table's times in RFC 3339."""
         if not isinstance(frame := self.chunk.records, pl.DataFrame):
-            return frame
+            return [record and record.rstrip(b"\r\n") for record in frame]
         fields, times = settings.fields, {}
         for name, read in ((fields.time, self.batch.time), (fields.label_time, self.batch.label_time)):
             if name and (column := self.rows.column(name)) is not None:

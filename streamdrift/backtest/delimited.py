@@ -16,7 +16,7 @@ from streamdrift.errors import UserError
 from streamdrift.ingest.selection import role_paths
 
 _HEAD = 50  # lines among which the header is looked for
-_CELLS = 500_000  # in one frame
+_CELLS = 1_000_000  # in one frame
 
 
 def read_table(lines: Iterator[str], name: str, fields: FieldSettings) -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
@@ -32,11 +32,8 @@ def read_table(lines: Iterator[str], name: str, fields: FieldSettings) -> Iterat
     numerals = None
     while some := list(islice(rows, max(1, _CELLS // len(header)))):
         numbers, cells = zip(*some, strict=True)
-        frame = pl.DataFrame(
-            pl.Series(column, values, pl.String).str.strip_chars()
-            for column, values in zip(header, zip(*cells, strict=True), strict=True)
-            if column
-        )
+        flat = pl.Series(list(chain.from_iterable(cells)), dtype=pl.String).str.strip_chars()
+        frame = pl.DataFrame(flat.gather_every(len(header), at).alias(name) for at, name in enumerate(header) if name)
         numerals = numerals or Numerals.of(frame, fields)
         yield numerals.plain(frame), np.array(numbers)
 

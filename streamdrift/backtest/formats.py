@@ -16,7 +16,7 @@ import zstandard
 from streamdrift.backtest.chunks import Chunk
 from streamdrift.backtest.delimited import read_table
 from streamdrift.backtest.frames import tidy
-from streamdrift.config import FieldSettings, limits
+from streamdrift.config import FieldSettings
 from streamdrift.errors import UserError
 
 Format = Literal["JSON Lines", "CSV", "Parquet"]
@@ -25,7 +25,8 @@ Piece = tuple[Chunk, float]  # with the share of its file that has been read
 OUTPUTS, SWEEP = ("windows.jsonl", "events.jsonl", "plans.jsonl"), "sweep.jsonl"  # a folder of events may hold them
 ROWS = 50_000  # in a chunk, unless they are wide
 _CELLS = 2_000_000
-_BYTES = 8_000_000
+_BYTES = 16_000_000
+_AT_ONCE = 5  # chunks of Parquet
 _BOM = b"\xef\xbb\xbf"
 _FORMATS: dict[str, Format] = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "JSON Lines"),
@@ -40,7 +41,7 @@ _UNSUPPORTED = {
 }
 _COMPRESSED: dict[str, Callable[[IO[bytes]], object]] = {
     **dict.fromkeys((".gz", ".gzip"), gzip.open),
-    **dict.fromkeys((".zst", ".zstd"), lambda raw: zstandard.ZstdDecompressor().stream_reader(raw, closefd=False)),
+    **dict.fromkeys((".zst", ".zstd"), lambda raw: io.BufferedReader(zstandard.open(raw, closefd=False))),
 }
 
 
@@ -121,22 +122,19 @@ def _opened(file: Path) -> Iterator[tuple[IO[bytes], Callable[[], float]]]:
 
 def _lines(file: Path) -> Iterator[Piece]:
     with _opened(file) as (stream, share):
-        done, rest = 0, b""
-        while (block := stream.read(_BYTES)) or rest:
-            if not done and not rest:
-                block = _start(block, file)
-            lines = block.split(b"\n")
-            lines[0] = rest + lines[0]
-            # A line is kept only as far as shows it to be too large; a kcat envelope may spell a byte in six.
-            rest = lines.pop()[: 8 * limits.EVENT_BYTES] if block else b""
+        done, block = 0, _start(stream.read(_BYTES), file)
+        while block:
+            lines = io.BytesIO(block).readlines()
+            while not lines[-1].endswith(b"\n") and (more := stream.readline(_BYTES)):
+                lines[-1] = lines[-1][:_BYTES] + more  # enough to show that it is too large
             for start in range(0, len(lines), ROWS):
                 some = lines[start : start + ROWS]
                 place = np.arange(len(some)) + done + start + 1
-                if not all(some) or any(map(bytes.isspace, some)):
-                    place, some = place[[bool(line.strip()) for line in some]], list(filter(bytes.strip, some))
+                if any(map(bytes.isspace, some)):
+                    place, some = place[[not line.isspace() for line in some]], list(filter(bytes.strip, some))
                 if some:
                     yield Chunk([*some], place), share()
-            done += len(lines)
+            done, block = done + len(lines), stream.read(_BYTES)
 
 
 def _start(block: bytes, file: Path) -> bytes:
@@ -160,11 +158,12 @@ def _text_table(file: Path, fields: FieldSettings) -> Iterator[tuple[pl.DataFram
 def _parquet(file: Path) -> Iterator[tuple[pl.DataFrame, np.ndarray, float]]:
     try:
         scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
-        done, total = 0, scan.select(pl.len()).collect().item()
-        for frame in scan.collect_batches(chunk_size=_rows(scan.collect_schema().len())):
-            if len(frame):
-                done += len(frame)
-                yield frame, np.arange(done - len(frame), done) + 1, done / total
+        total, rows = scan.select(pl.len()).collect().item(), _rows(scan.collect_schema().len())
+        # polars' own batches read several row groups ahead, which is gigabytes when each has a million rows.
+        for start in range(0, total, _AT_ONCE * rows):
+            for at, frame in enumerate(scan.slice(start, _AT_ONCE * rows).collect().iter_slices(rows)):
+                place = np.arange(len(frame)) + start + at * rows + 1
+                yield frame, place, place[-1] / total
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         cause = str(error).splitlines()[0]
         raise UserError(f"{file} is empty, cut off, or not Parquet ({cause}). Export or copy it again.") from None

@@ -71,6 +71,8 @@ def truths(column: Column) -> np.ndarray:
 def names(column: Column) -> Names:
     cells = _listed(column)
     spelled = {cell: _name(cell).encode(errors="replace").decode() for cell in set(cells)}
+    if len(spelled) == 1:
+        return Names(np.zeros(len(cells), np.int64), list(spelled.values()))
     code_of = {name: code for code, name in enumerate(sorted(set(spelled.values())))}
     codes = {cell: code_of[name] for cell, name in spelled.items()}
     return Names(np.fromiter(map(codes.__getitem__, cells), np.int64, len(cells)), list(code_of))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -55,10 +55,16 @@ def flattened(objects: Sequence[Event], prefix: str = "") -> Iterator[tuple[str,
     level, room = [(prefix, objects)], 2 * limits.FEATURES
     while level and room > 0:
         prefix, objects = level.pop(0)
-        for key, _ in Counter(chain.from_iterable(objects)).most_common(room):
+        for key, column in _columns(objects, room):
             room -= 1
-            column = [item.get(key) for item in objects]
             if dict in set(map(type, column)):
                 level.append((f"{prefix}{key}.", [cell if isinstance(cell, dict) else {} for cell in column]))
                 column = [None if isinstance(cell, dict) else cell for cell in column]
             yield f"{prefix}{key}".encode(errors="replace").decode(), column
+
+
+def _columns(objects: Sequence[Event], most: int) -> Iterator[tuple[str, list[Any]]]:
+    if len(shapes := set(map(tuple, objects))) == 1:  # the usual case, and several times as quick
+        return islice(zip(shapes.pop(), map(list, zip(*map(dict.values, objects), strict=True)), strict=True), most)
+    keys = Counter(chain.from_iterable(objects)).most_common(most)
+    return ((key, [item.get(key) for item in objects]) for key, _ in keys)

@@ -18,6 +18,7 @@ from streamdrift.ingest.selection import role_paths
 from streamdrift.ingest.table import Table
 
 _SMALL = 2 * limits.NESTING  # bytes; a shorter record cannot be past any limit
+_Scalar = str | int | float | bool | None
 
 
 class Payloads:
@@ -27,7 +28,7 @@ class Payloads:
         self._payloads, self._fields = payloads, fields
         self._slots, self._decoder = _head_decoder(tuple(role_paths(fields)))
         self.faults = np.zeros(len(payloads), np.uint8)
-        self._heads = [self._head(row, payload) for row, payload in enumerate(payloads)]
+        self._heads = self._decode()
 
     def column(self, path: str) -> Column | None:
         values = list(map(attrgetter(self._slots[path]), self._heads))
@@ -35,12 +36,12 @@ class Payloads:
             first, _, rest = path.partition(".")
             inner = map(attrgetter(self._slots[first]), self._heads)
             values = [
-                at_path(item, rest) if value is None else value for value, item in zip(values, inner, strict=True)
+                _scalar(at_path(item, rest) if value is None else value)
+                for value, item in zip(values, inner, strict=True)
             ]
-        kinds = set(map(type, values))
-        if kinds & {dict, list}:
-            return [str(value) if isinstance(value, dict | list) else value for value in values]
-        return None if kinds <= {type(None)} else values
+        elif any(other.startswith(f"{path}.") for other in self._slots):
+            values = list(map(_scalar, values))
+        return None if not values or (values[0] is None and values.count(None) == len(values)) else values
 
     def features(self, rows: np.ndarray) -> Table:
         return features_of([_parse(self._payloads[row]) for row in rows.tolist()], self._fields)
@@ -50,27 +51,39 @@ class Payloads:
         events = [_parse(self._payloads[row]) for row in np.flatnonzero(self.faults == 0)[:20]]
         return [path for path, column in flattened(events) if any(cell is not None for cell in column)]
 
-    def _head(self, row: int, payload: bytes | None) -> Any:
-        if payload is not None and (len(payload) < _SMALL or _plainly_within_limits(payload)):
+    def _decode(self) -> list[Any]:
+        """Decodes in one loop of C, which only a record that needs a closer look interrupts."""
+        payloads: Sequence[Any] = self._payloads
+        if max(map(len, filter(None, payloads)), default=0) >= _SMALL:
+            payloads = [payload if payload and _plainly_within_limits(payload) else None for payload in payloads]
+        heads: list[Any] = []
+        remaining = iter(payloads)
+        while len(heads) < len(payloads):
             try:
-                return self._decoder.decode(payload)
-            except (ValueError, RecursionError):
-                pass
-        event, self.faults[row] = _examine(payload)
-        return self._decoder.type(*map(event.get, self._slots))
+                heads.extend(map(self._decoder.decode, remaining))
+            except (ValueError, TypeError, RecursionError):
+                event, self.faults[len(heads)] = _examine(self._payloads[len(heads)])
+                kinds = self._decoder.type.__annotations__.values()
+                values = zip(map(event.get, self._slots), kinds, strict=True)
+                heads.append(self._decoder.type(*(value if kind is Any else _scalar(value) for value, kind in values)))
+        return heads
 
 
 @cache
 def _head_decoder(paths: tuple[str, ...]) -> tuple[dict[str, str], msgspec.json.Decoder[Any]]:
-    keys = sorted({*paths, *(path.partition(".")[0] for path in paths)})
-    slots = {key: f"field{at}" for at, key in enumerate(keys)}
-    rename = {slot: key for key, slot in slots.items()}
-    head = msgspec.defstruct("Head", [(slot, Any, None) for slot in slots.values()], rename=rename, gc=False)
+    objects = {path.partition(".")[0] for path in paths if "." in path}
+    slots = {key: f"field{at}" for at, key in enumerate(sorted({*paths, *objects}))}
+    fields: list[Any] = [(slot, Any if key in objects else _Scalar, None) for key, slot in slots.items()]
+    head = msgspec.defstruct("Head", fields, rename={slot: key for key, slot in slots.items()}, gc=False)
     return slots, msgspec.json.Decoder(head)
 
 
+def _scalar(value: Any) -> Any:
+    return str(value) if isinstance(value, dict | list) else value
+
+
 def _plainly_within_limits(payload: bytes) -> bool:
-    return (
+    return len(payload) < _SMALL or (
         len(payload) <= limits.EVENT_BYTES
         and payload.count(b"{") + payload.count(b"[") <= limits.NESTING
         and payload.count(b":") <= limits.FEATURES
