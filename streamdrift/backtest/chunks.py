@@ -23,6 +23,7 @@ class Chunk:
     records: pl.DataFrame | list[bytes | None]  # a tidy table, or JSON
     place: np.ndarray
     received: np.ndarray | None = None  # the records' timestamps, if they come from a topic
+    origin: tuple[str, int, np.ndarray] | None = None  # the topic, partition and offsets, if from a recording
 
     def __len__(self) -> int:
         return len(self.place)

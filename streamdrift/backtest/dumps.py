@@ -1,4 +1,4 @@
-"""Replays a `kcat -J` dump as the topic that it came from."""
+"""Replays a recording or a `kcat -J` dump as the topic that it came from."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing
 
 import numpy as np
 
-from streamdrift.backtest import kcat
 from streamdrift.backtest.chunks import Chunk
 from streamdrift.backtest.inputs import Input
 from streamdrift.backtest.partitions import chunk_rows, feed
@@ -20,12 +19,12 @@ from streamdrift.errors import UserError
 
 
 def replay_dump(source: Input, seeds: Seeds) -> Result:
-    """kcat prints partitions in long runs, so they are first set apart on disk."""
+    """Partitions come in long runs, so they are first set apart on disk."""
     with ExitStack() as stack:
         sorters: dict[tuple[str, int], Sorter] = defaultdict(lambda: stack.enter_context(closing(Sorter())))
         records, broken = Counter[str](), []
         for chunk in source.stored("Splitting partitions"):
-            for topic, partition, part, offsets in kcat.unpack(chunk):
+            for topic, partition, part, offsets in source.parts(chunk):
                 if topic is None:
                     broken.append((len(part), source.where(int(part.place[0]))))
                 else:

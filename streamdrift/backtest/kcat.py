@@ -11,6 +11,8 @@ from msgspec import Struct
 from streamdrift.backtest.chunks import Chunk
 from streamdrift.times import NO_TIME
 
+Part = tuple[str | None, int, Chunk, np.ndarray]
+
 
 class Envelope(Struct):
     topic: str
@@ -27,7 +29,7 @@ def is_dump(chunk: Chunk) -> bool:
     return isinstance(chunk.records, list) and any(_envelope(line) for line in chunk.records[:5] if line)
 
 
-def unpack(chunk: Chunk) -> Iterator[tuple[str | None, int, Chunk, np.ndarray]]:
+def unpack(chunk: Chunk) -> Iterator[Part]:
     """Each partition's topic, number, records and offsets. A line that is no envelope has no topic."""
     assert isinstance(chunk.records, list)
     groups: dict[tuple[str | None, int], list[tuple[int, int, int, bytes | None]]] = {}

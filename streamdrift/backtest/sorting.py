@@ -65,7 +65,7 @@ class Sorter:
     def _write(self, frames: Iterable[pl.DataFrame]) -> list[_Block]:
         blocks = []
         for block in (block for frame in frames for block in frame.iter_slices(_BLOCK)):
-            data = block.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue()
+            data = block.write_ipc_stream(None, compression="lz4", compat_level=pl.CompatLevel.oldest()).getvalue()
             try:
                 blocks.append(_Block(block[_KEY][0], block[PLACE][0], self._file.seek(0, 2), len(data), len(block)))
                 self._file.write(data)

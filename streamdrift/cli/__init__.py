@@ -6,6 +6,7 @@ import typer
 
 from streamdrift.cli.plan import plan
 from streamdrift.cli.publish import publish
+from streamdrift.cli.record import record
 from streamdrift.cli.replay import replay
 from streamdrift.cli.run import run
 from streamdrift.errors import UserError
@@ -20,6 +21,7 @@ app = typer.Typer(
 app.callback()(lambda: None)
 app.command()(run)
 app.command()(replay)
+app.command()(record)
 app.command()(publish)
 app.command()(plan)
 

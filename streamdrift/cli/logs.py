@@ -33,5 +33,9 @@ def start_logging(form: LogFormat = LogFormat.TEXT) -> None:
     logging.basicConfig(handlers=[handler], force=True)
     logging.captureWarnings(True)
     logging.getLogger("streamdrift").setLevel(logging.INFO)
-    # The client logs every retry as an error. What matters reaches us as an exception, and is logged once.
+    quiet_client()
+
+
+def quiet_client() -> None:
+    """The client logs every retry as an error. What matters reaches us as an exception, and is said once."""
     logging.getLogger("kafka").propagate = False

@@ -8,6 +8,7 @@ from urllib.parse import quote
 import typer
 
 from streamdrift.cli.options import Config, Overrides
+from streamdrift.cli.record import on_disk
 from streamdrift.cli.terminal import progress, say
 from streamdrift.errors import UserError
 
@@ -23,7 +24,10 @@ class FailOn(StrEnum):
 
 
 def replay(
-    source: Annotated[Path, typer.Argument(help="JSON Lines, CSV, TSV, Parquet or `kcat -J` output, or a folder.")],
+    source: Annotated[
+        Path,
+        typer.Argument(help="JSON Lines, CSV, TSV, Parquet, a recording, `kcat -J` output, a folder, or kafka:TOPIC."),
+    ],
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write windows, drift events and plans to this folder.")
     ] = None,
@@ -49,10 +53,12 @@ def replay(
         raise UserError("--fail-on judges one replay, and --sweep makes several. Give one of them.")
     trials = [(varied, load(config, [*(overrides or ()), *varied])) for varied in variations(sweep or ())]
     if sweep:
-        return _sweep(source, trials, incidents, out)
+        with on_disk(source, config, overrides) as file:
+            return _sweep(file, trials, incidents, out)
     ((_, settings),) = trials
     known = read_known(incidents, settings) if incidents else None
-    result = _replay(source, settings, out)
+    with on_disk(source, config, overrides) as file:
+        result = _replay(file, settings, out)
     print_result(result)
     if known is not None:
         say()

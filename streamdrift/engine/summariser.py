@@ -17,6 +17,7 @@ from streamdrift.windows.summary import Slot, Summary
 from streamdrift.windows.tumbling import Draft, place
 
 LEAD = 200  # windows that a partition may run ahead of the slowest, shared among its models
+_UNPARSED = Reason.NOT_JSON, Reason.NOT_OBJECT, Reason.PROTOBUF, Reason.BAD_ROW, Reason.UNKNOWN_SCHEMA
 _NO_SAMPLE = np.empty(0, np.uint64), np.empty(0, np.uint8)
 
 
@@ -116,7 +117,7 @@ class Summariser:
         self, batch: Batch, reason: np.ndarray, met: np.ndarray, position: Position
     ) -> Iterator[tuple[Draft, np.ndarray]]:
         """A draft for each slot in the batch, with its rows. Writes into `reason` for the events it leaves out."""
-        unparsed = np.isin(reason, (Reason.NOT_JSON, Reason.NOT_OBJECT, Reason.PROTOBUF, Reason.BAD_ROW))
+        unparsed = np.isin(reason, _UNPARSED)
         charged = self._charge(None, np.flatnonzero(unparsed), np.flatnonzero(reason == 0), len(batch))
         for model, rows in _by_model(batch, ~unparsed & (reason != Reason.TOO_MANY_MODELS)):
             if model not in self._roster:

@@ -12,6 +12,7 @@ import numpy as np
 from streamdrift.config import FieldSettings, limits
 from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.columns import Column
+from streamdrift.ingest.framing import is_framed
 from streamdrift.ingest.objects import at_path, features_of, flattened, past_limits
 from streamdrift.ingest.protobuf import is_protobuf
 from streamdrift.ingest.selection import role_paths
@@ -100,7 +101,9 @@ def _examine(payload: bytes | None) -> tuple[dict[str, Any], Reason]:
     except RecursionError:
         return {}, Reason.TOO_DEEP
     except ValueError:
-        return {}, Reason.PROTOBUF if is_protobuf(payload) else Reason.NOT_JSON
+        if is_protobuf(payload):
+            return {}, Reason.PROTOBUF
+        return {}, Reason.UNKNOWN_SCHEMA if is_framed(payload) else Reason.NOT_JSON
     fault = past_limits(event) if isinstance(event, dict) else Reason.NOT_OBJECT
     return {} if fault else event, fault
 

@@ -10,6 +10,7 @@ from streamdrift.config import Settings
 from streamdrift.engine.seeds import Seeds
 from streamdrift.engine.summariser import refuse_count_windows
 from streamdrift.engine.vitals import Vitals
+from streamdrift.ingest.framing import Unframer
 from streamdrift.kafka.cluster import Cluster
 from streamdrift.kafka.judging import Judging
 from streamdrift.kafka.member import Member
@@ -26,6 +27,7 @@ _GRACE_SECONDS = 20  # for the last commits; within the 30 s that Kubernetes all
 class Service:
     def __init__(self, settings: Settings, seeds: Seeds) -> None:
         self._settings, self._seeds, self._cluster = settings, seeds, Cluster(settings.kafka)
+        self._unframer = Unframer(settings.registry)
         self.summarise, self.judge = Vitals(), Vitals()
 
     def run(self, stop: Event) -> None:
@@ -49,7 +51,9 @@ class Service:
             thread.start()
             return thread
 
-        summarising = partial(Summarising, settings=settings, frontier=lambda: self.judge.frontier)
+        summarising = partial(
+            Summarising, settings=settings, unframer=self._unframer, frontier=lambda: self.judge.frontier
+        )
         judging = partial(Judging, settings=settings, seeds=self._seeds)
         threads = [
             start("summarise", inputs(settings), summarising, self.summarise),

@@ -1,5 +1,6 @@
 """The first stage on Kafka: scored events and labels in, summaries and rejected records out."""
 
+import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,7 +15,9 @@ from streamdrift.engine import messages
 from streamdrift.engine.messages import RECORD_BYTES, Message, Source
 from streamdrift.engine.summariser import Summariser
 from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.framing import Unframer
 from streamdrift.ingest.payloads import Payloads
+from streamdrift.ingest.registry import RegistryError
 from streamdrift.kafka.losses import Losses
 from streamdrift.kafka.member import Member, Partition, Record
 from streamdrift.kafka.shapes import Shapes
@@ -22,10 +25,14 @@ from streamdrift.kafka.topics import Layout, inputs
 from streamdrift.times import NO_TIME
 from streamdrift.windows.summary import Summary
 
+log = logging.getLogger(__name__)
+
 _BATCH_RECORDS = 50_000  # gathered before decoding, since each batch has a fixed cost
 _BATCH_BYTES = 32 * 2**20
 _MOST_REJECTED = 5000  # a transaction must end within its timeout, so this many bring the commit forward
 _PAUSED_SECONDS = 0.25  # between commits while a partition waits for the judges to hear how far the others are
+_RETRY_SECONDS = 1  # between questions to a registry that is down
+_REMIND_SECONDS = 60
 
 
 @dataclass
@@ -33,15 +40,20 @@ class _Gathered:
     """Records of one partition that are not yet decoded."""
 
     values: list[bytes | None] = field(default_factory=list)
+    plain: list[bytes | None] = field(default_factory=list)  # the same without Confluent's framing
     timestamps: list[int] = field(default_factory=list)
     offsets: list[int] = field(default_factory=list)
 
 
 class Summarising:
-    def __init__(self, member: Member, settings: Settings, frontier: Callable[[], int | None]) -> None:
+    def __init__(
+        self, member: Member, settings: Settings, unframer: Unframer, frontier: Callable[[], int | None]
+    ) -> None:
         """`frontier` tells how far this copy's judges have come, or None if it has none."""
         self._member, self._settings, self._frontier = member, settings, frontier
-        self._layout = Layout.of(settings)
+        self._layout, self._unframer = Layout.of(settings), unframer
+        self._blocked: set[Partition] = set()  # those whose next record needs a schema that cannot be had
+        self._retry = self._remind = 0.0
         notes = member.rewind()
         self._shapes = Shapes(member.cluster, settings, member.vitals.beat)
         self._sources = {partition: self._source(partition) for partition in member.partitions}
@@ -58,7 +70,7 @@ class Summarising:
         frontier = self._frontier()
         ahead = set() if frontier is None else self._summariser.ahead(frontier)
         paused = [partition for partition, source in self._sources.items() if source in ahead]
-        self._member.pause_only(paused)
+        self._member.pause_only(self._sources if time.monotonic() < self._retry else paused)
         polled = self._member.poll(100)
         for partition, records in polled.items():
             self._gather(partition, records)
@@ -87,7 +99,7 @@ class Summarising:
             vitals.read = vitals.read | {topic: vitals.read.get(topic, Counter()) + outcomes}
             self._losses[topic].add(outcomes)
         vitals.lag = {partition: max(0, ends[partition] - positions[partition]) for partition in positions}
-        vitals.ready = True
+        vitals.ready = not self._blocked
         self._rejected, self._outcomes = [], defaultdict(Counter)
         self._positions, self._ends, self._committed = positions, ends, time.monotonic()
 
@@ -95,16 +107,37 @@ class Summarising:
         return Source(partition[0] == self._settings.topics.labels, partition[1])
 
     def _gather(self, partition: Partition, records: Sequence[Any]) -> None:
-        gathered, values = self._gathered[partition], [record.value for record in records]
+        values = [record.value for record in records]
+        if (plain := self._unframed(partition, values)) is None:
+            self._member.seek(partition, records[0].offset)
+            return
+        gathered = self._gathered[partition]
         gathered.values += values
+        gathered.plain += plain
         gathered.timestamps += [record.timestamp for record in records]
         gathered.offsets += [record.offset for record in records]
         self._records += len(values)
-        self._bytes += sum(map(len, filter(None, values)))
+        self._bytes += sum(map(len, filter(None, plain)))
+
+    def _unframed(self, partition: Partition, values: list[bytes | None]) -> list[bytes | None] | None:
+        """None while the registry cannot be used. The partition then has lag, so no window closes without it."""
+        if time.monotonic() < self._retry:
+            return None
+        try:
+            plain = self._unframer.plain(values)
+        except RegistryError as error:
+            self._blocked.add(partition)
+            self._retry = time.monotonic() + _RETRY_SECONDS
+            if time.monotonic() >= self._remind:
+                self._remind = time.monotonic() + _REMIND_SECONDS
+                log.error("%s Reading is paused, and nothing is lost.", error)
+            return None
+        self._blocked.discard(partition)
+        return plain
 
     def _decode(self) -> None:
         for partition, gathered in self._gathered.items():
-            payloads, stamps = Payloads(gathered.values, self._settings.fields), np.array(gathered.timestamps)
+            payloads, stamps = Payloads(gathered.plain, self._settings.fields), np.array(gathered.timestamps)
             received = np.where(stamps < 0, NO_TIME, stamps)
             reasons = self._summariser.read(self._sources[partition], payloads, received, _now())
             counts = {Reason(code): count for code, count in enumerate(np.bincount(reasons).tolist()) if count}

@@ -1,0 +1,91 @@
+"""`streamdrift record`, and the same for `streamdrift replay kafka:TOPIC`."""
+
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+from zoneinfo import ZoneInfo
+
+import typer
+
+from streamdrift.cli.options import Config, Overrides
+from streamdrift.cli.terminal import progress, say
+from streamdrift.errors import UserError
+from streamdrift.times import Duration, millis
+
+if TYPE_CHECKING:
+    from streamdrift.backtest.recordings import Written
+    from streamdrift.config import Settings
+    from streamdrift.ingest.block import Block
+
+_TIME = "a record timestamp, such as 2026-01-31 or 2026-01-31T09:00Z, or a time ago, such as 7d"
+
+
+def record(
+    topic: Annotated[str, typer.Argument(help="The topic of scored events. topics.labels, if set, is saved with it.")],
+    file: Annotated[Path, typer.Argument(help="The recording to write, such as scored.rec.")],
+    config: Config = None,
+    overrides: Overrides = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help=f"Start at {_TIME}.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Stop before this one.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")] = False,
+) -> None:
+    """Save a topic, or a time range of it, for replay."""
+    from streamdrift.config import load
+
+    settings = load(config, [*(overrides or ()), f"topics.scored={topic}"])
+    start, end = (_moment(text, settings.window.timezone) for text in (since, until))
+    if start is not None and end is not None and start >= end:
+        raise UserError(f"--since {since} is not before --until {until}. Swap or change them.")
+    written = _save(file, settings, start, end, overwrite)
+    counts = " and ".join(f"{count:,} records of {name}" for name, count in written.records.items())
+    say(f"Saved {counts} to {file} ({written.size / 1e6:,.1f} MB).")
+
+
+@contextmanager
+def on_disk(source: Path, config: Path | None, overrides: list[str] | None) -> Iterator[Path]:
+    """`source` itself or, for kafka:TOPIC, a passing recording, so that every replay of a sweep sees the same."""
+    from streamdrift.config import load
+
+    if (topic := str(source).removeprefix("kafka:")) == str(source):
+        yield source
+        return
+    settings = load(config, [*(overrides or ()), f"topics.scored={topic}"])
+    with TemporaryDirectory(prefix="streamdrift-") as folder:
+        _save(folder / source, settings)
+        yield folder / source
+
+
+def _save(
+    file: Path, settings: "Settings", since: int | None = None, until: int | None = None, overwrite: bool = False
+) -> "Written":
+    from streamdrift.backtest import recordings
+    from streamdrift.cli.logs import quiet_client
+    from streamdrift.kafka.reading import reading
+    from streamdrift.kafka.topics import inputs
+
+    def blocks() -> Iterator["Block"]:
+        with reading(settings.kafka, inputs(settings)) as reader, progress() as watch:
+            records = 0
+            for block, share in reader.between(since, until):
+                yield block
+                watch("Recording", share, records := records + len(block))
+
+    quiet_client()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too leaves no copy of the events behind
+    return recordings.write(file, blocks(), settings, overwrite)
+
+
+def _moment(text: str | None, zone: str) -> int | None:
+    if text is None:
+        return None
+    with suppress(ValueError):
+        return time.time_ns() // 1_000_000 - Duration.parse(text)
+    with suppress(ValueError, OverflowError):
+        moment = datetime.fromisoformat(text)
+        return millis(moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone)))
+    raise UserError(f"{text!r} is not a time. Give {_TIME}.")

@@ -1,0 +1,88 @@
+"""Turns records in Confluent's framing, a zero byte and a schema's id before the body, into plain JSON."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from io import BytesIO
+from typing import Any
+
+import fastavro
+import msgspec
+
+from streamdrift.config.settings import RegistrySettings
+from streamdrift.ingest.registry import Registry, Schema
+
+FRAME = 5  # bytes
+_MISSES = 100  # ids that may prove unknown in a period; past that, only an id that recurs is asked for
+_MISS_SECONDS = 10
+_encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
+
+
+def is_framed(value: bytes | None) -> bool:
+    return value is not None and len(value) > FRAME and value[0] == 0
+
+
+class Unframer:
+    """Each record is read by the schema that wrote it, so schemas may evolve. An id's schema never changes."""
+
+    def __init__(self, settings: RegistrySettings) -> None:
+        self.schemas: dict[int, Schema] = {}  # all that are known, by id
+        self._registry = Registry(settings) if settings.url else None
+        self._readers: dict[int, Callable[[bytes], bytes]] = {}
+        self._unknown: set[int] = set()
+        self._unknown_since = time.monotonic()
+
+    def fetch(self, values: Sequence[bytes | None]) -> None:
+        """Gets the schemas that these records need. Raises `RegistryError` if the registry cannot say."""
+        if not self._registry:
+            return
+        if time.monotonic() > self._unknown_since + _MISS_SECONDS:
+            self._unknown, self._unknown_since = set(), time.monotonic()
+        for number, count in Counter(_id(value) for value in values if value and is_framed(value)).most_common():
+            # Binary noise has as many ids as records, and asking for each would stall everything else.
+            if number in self.schemas or number in self._unknown or (len(self._unknown) >= _MISSES and count == 1):
+                continue
+            if number >= 0 and (schema := self._registry.schema(number)):
+                self.schemas[number] = schema
+            else:
+                self._unknown.add(number)
+
+    def plain(self, values: list[bytes | None]) -> list[bytes | None]:
+        """The same records without their framing. One that cannot be decoded keeps it, and is rejected for that."""
+        if min(filter(None, values), default=b" ")[0]:
+            return values
+        self.fetch(values)
+        return [self._plain(value) if value and is_framed(value) else value for value in values]
+
+    def _plain(self, value: bytes) -> bytes:
+        number, body = _id(value), value[FRAME:]
+        if number not in self.schemas:
+            return body if body.startswith(b'{"') else value
+        with suppress(Exception):  # fastavro answers damaged bytes with errors of many kinds
+            if number not in self._readers:
+                self._readers[number] = _reader(self.schemas[number])
+            return self._readers[number](body)
+        return value
+
+
+def _id(value: bytes) -> int:
+    return int.from_bytes(value[1:FRAME], signed=True)
+
+
+def _reader(schema: Schema) -> Callable[[bytes], bytes]:
+    if schema.type == "PROTOBUF":  # past the path to its message type is plain Protobuf, which is refused by name
+        return lambda body: body[1 + body[0] // 2 :]
+    if schema.type != "AVRO":
+        return lambda body: body
+    named: dict[str, Any] = {}
+    return partial(_avro_as_json, [fastavro.parse_schema(json.loads(text), named) for text in schema.texts][-1])
+
+
+def _avro_as_json(schema: Any, body: bytes) -> bytes:
+    event = fastavro.schemaless_reader(stream := BytesIO(body), schema, None, handle_unicode_errors="replace")
+    if stream.tell() < len(body):
+        raise ValueError("it was written with another schema")
+    return _encoder.encode(event)
