@@ -6,16 +6,17 @@ import numpy as np
 from msgspec import Struct
 
 from streamdrift.config import AlertSettings, FieldSettings
+from streamdrift.detectors.feature_ranks import Aspect
 from streamdrift.ingest.kinds import not_features
 from streamdrift.ingest.selection import feature_names
 from streamdrift.verdicts import classic, streaks
 from streamdrift.verdicts.baseline import Baseline
-from streamdrift.verdicts.changes import appearance, describe
+from streamdrift.verdicts.changes import appearance, compare, describe, with_nulls
 from streamdrift.verdicts.domain import DomainState, judge_domain
 from streamdrift.verdicts.expectation import effect
 from streamdrift.verdicts.profile import Profile, means
 from streamdrift.verdicts.readings import Recent, read
-from streamdrift.verdicts.records import Change, MovedFeature, Signal, rounded
+from streamdrift.verdicts.records import Change, Comparison, MovedFeature, Signal, rounded
 from streamdrift.verdicts.span import Span
 from streamdrift.verdicts.streaks import Streaks
 from streamdrift.windows.sample import Sample
@@ -116,6 +117,15 @@ class Features:
 
     def matters(self, name: str) -> bool:
         return name in self._names and bool(self._influence[self._names.index(name)] >= MATTERS)
+
+    def compare(self, name: str, sample: Sample) -> Comparison | None:
+        """None for a field that the reference lacked."""
+        if name not in self._names:
+            return None
+        at = self._names.index(name)
+        feature, absent = self.profile.ranks.features[at], (self._owner == at) & (self._aspect < Aspect.RANK)
+        before = np.average(self.profile.observed[:, absent], 0, self.profile.n[:, absent]).sum()
+        return with_nulls(compare(feature, sample.features), before, np.isnan(feature.values(sample.features)).mean())
 
     def _blame(
         self, at: int, change: Change, size: float, detail: str, importance: dict[int, float]

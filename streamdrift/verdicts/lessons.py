@@ -15,11 +15,12 @@ class Lesson(Struct, frozen=True):
     version: str
     scores: Tally
     segments: Tally
+    segment_names: dict[int, str]
     sample: Sample | None = None  # until the reference is complete
 
     @classmethod
     def of(cls, span: Span, summary: Summary, sample: Sample | None = None) -> "Lesson":
-        return cls(span, summary.slot.version, summary.scores, summary.segments, sample)
+        return cls(span, summary.slot.version, summary.scores, summary.segments, summary.segment_names, sample)
 
 
 def by_flag(scores: Tally) -> np.ndarray:

@@ -30,6 +30,8 @@ class Norms:
     def __init__(self, lessons: Sequence[Lesson], timed: bool, settings: ModelSettings) -> None:
         self.settings, self.timed = settings, timed
         self.segments = _watched(lessons)
+        names = {code: name for lesson in lessons for code, name in lesson.segment_names.items()}
+        self.segment_names = [names[code] for code in self.segments.tolist()]
         versions = [version for version, _ in Counter(lesson.version for lesson in lessons).most_common()]
         self.lessons: Mapping[str, list[Lesson]] = {
             v: [each for each in lessons if each.version == v] for v in versions

@@ -1,6 +1,5 @@
 """Whether a version's scores have moved, overall or in a segment."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +21,7 @@ from streamdrift.verdicts.streaks import Streaks
 # there being several signals, for needing two flags, and for the windows that a false incident lasts.
 SIGNAL_ALPHA = 0.2
 SEGMENTS_ALPHA = 0.4  # shared among all the statistics of all segments, so that more of them alarm no more often
+MATERIAL_ODDS = 1.5  # the factor by which the odds of being flagged must change for someone to be paged
 _ALL = "scores"  # under the calibrated rule the signals share one streak
 _TIED = 0.9  # the share of events with one and the same score at which a release is taken to be broken
 
@@ -42,9 +42,21 @@ class ScoreFindings:
     offsets: np.ndarray  # of each of `SIGNALS` from its expectation, in logits
     errors: np.ndarray  # how far each offset may stray by chance
 
+    @property
+    def flag_rate_moved(self) -> bool:
+        if found := self.signals.get("flag_rate"):
+            return found.exceeded
+        return bool(abs(self.offsets[FLAG_RATE]) > 4 * self.errors[FLAG_RATE])
+
+    @property
+    def flag_rate_moved_much(self) -> bool:
+        found = self.signals.get("flag_rate")
+        change = np.diff(log_odds(np.array([found.expected, found.observed])))[0] if found else self.offsets[FLAG_RATE]
+        return self.flag_rate_moved and bool(abs(change) >= np.log(MATERIAL_ODDS))
+
 
 def judge_scores(
-    state: ScoreState, window: Lesson, number: int, level: Level, ready: bool, names: Mapping[int, str]
+    state: ScoreState, window: Lesson, number: int, level: Level, ready: bool
 ) -> tuple[ScoreState, ScoreFindings]:
     """Until a version's levels are `ready`, only what does not depend on its scale is tested."""
     norms, alerts = level.norms, level.norms.settings.alerts
@@ -91,7 +103,7 @@ def judge_scores(
     errors = np.sqrt(expected.dispersion[own] / (n[0] * level_now * (1 - level_now) + 0.5) + expected.movement[own])
     return ScoreState(readings.recent.without(np.isin(owner, ended)), overall, segments), ScoreFindings(
         signals,
-        _moved_segments(readings, n, [int(at) for at in moved], owner, [names[code] for code in norms.segments]),
+        _moved_segments(readings, n, [int(at) for at in moved], owner, norms.segment_names),
         min(since.values(), default=None),
         min(moved.values(), default=None),
         bool(exceeded),

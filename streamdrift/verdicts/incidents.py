@@ -1,0 +1,51 @@
+"""The life of an incident: which change of verdict makes which drift event."""
+
+from hashlib import sha256
+from typing import Literal
+
+from streamdrift.times import instant
+from streamdrift.verdicts.records import DriftEvent, Severity, Verdict, Window
+
+Type = Literal["opened", "updated", "resolved"]
+_DRIFTING = Verdict.VIRTUAL, Verdict.SUSPECTED, Verdict.CONFIRMED
+
+# By whether an incident is open, and whether the verdict is one of drift.
+_TYPES: dict[tuple[bool, bool], Type | None] = {
+    (False, False): None,
+    (False, True): "opened",
+    (True, True): "updated",
+    (True, False): "resolved",
+}
+
+
+def severity(last: DriftEvent | None, verdict: Verdict, material: bool, in_service: bool) -> Severity:
+    """`material` says that the flag rate has changed much. A suspicion that has paged goes on paging."""
+    if not verdict.alarm:
+        return "info"
+    paged = last is not None and last.verdict == Verdict.SUSPECTED and last.severity == "page"
+    return "page" if in_service and (verdict == Verdict.CONFIRMED or material or paged) else "ticket"
+
+
+def change(last: DriftEvent | None, window: Window, level: Severity) -> Type | None:
+    """`last` is the latest event of the incident that is open. An update needs something new to say."""
+    kind = _TYPES[last is not None, window.verdict in _DRIFTING]
+    if last and kind == "updated":
+        first_blame = window.verdict.alarm and window.features and not last.window.features
+        return kind if (window.verdict, level) != (last.verdict, last.severity) or first_blame else None
+    return kind
+
+
+def event(
+    last: DriftEvent | None, kind: Type, window: Window, level: Severity, since: int, now: int, summary: str
+) -> DriftEvent:
+    """A resolved event keeps the severity and the start of what it ends, so that it reaches whoever was told."""
+    incident = last.incident if last else _id(window.model, window.version, now)
+    level, start = (last.severity, last.since) if last and kind == "resolved" else (level, instant(since))
+    identity = _id(incident, kind, now, window.verdict.value, level)
+    return DriftEvent(
+        identity, incident, kind, window.verdict, level, window.model, window.version, start, summary, window
+    )
+
+
+def _id(*content: str | int) -> str:
+    return sha256("\0".join(map(str, content)).encode()).hexdigest()[:20]

@@ -1,0 +1,36 @@
+"""What an operator is told about a model's reference and labels."""
+
+from collections.abc import Iterator
+
+from streamdrift.times import DAY, Duration, instant, spoken
+from streamdrift.verdicts.records import Notice
+from streamdrift.verdicts.reference import Reference
+
+
+def learned(model: str, reference: Reference) -> Iterator[Notice]:
+    if reference.left_out:
+        fields = ", ".join(f"{name} ({kind})" for name, kind in reference.left_out.items())
+        yield Notice(model, f"Not treated as features: {fields}. List fields.features to choose yourself.", False)
+    length = reference.lessons[-1].span.end - reference.lessons[0].span.start
+    if reference.timed and length < 0.95 * DAY:
+        yield Notice(
+            model,
+            f"The reference spans only {Duration(length)}, so it cannot know the daily rhythm, which may raise "
+            "alarms. Raise reference.windows until it spans a week.",
+        )
+
+
+def relearning(model: str, start: int) -> Notice:
+    return Notice(
+        model, f"reference.since has been reached: learning a new reference from {spoken(instant(start))}.", False
+    )
+
+
+def one_class(model: str, outcome: str) -> Notice:
+    fix = (
+        "If only positives are ever reported, set labels.absent to negative, or to negative_unless_flagged where "
+        "flagged events are blocked"
+        if outcome == "positive"
+        else "Check that positives reach the monitor; labels.absent says what a missing label means"
+    )
+    return Notice(model, f"Every label so far is {outcome}, so performance cannot be measured. {fix}.")

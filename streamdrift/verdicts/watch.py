@@ -1,0 +1,139 @@
+"""One version of a model: its score levels, what has moved, and the verdict that follows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from streamdrift.times import NO_TIME
+from streamdrift.verdicts.features import FeatureFindings, FeatureState
+from streamdrift.verdicts.labels.harm import Case
+from streamdrift.verdicts.labels.review import Review
+from streamdrift.verdicts.lessons import Lesson
+from streamdrift.verdicts.norms import Level
+from streamdrift.verdicts.records import DriftEvent, Verdict, Window
+from streamdrift.verdicts.reference import Reference
+from streamdrift.verdicts.scores import ScoreFindings, ScoreState, judge_scores
+from streamdrift.verdicts.span import Span
+from streamdrift.verdicts.streaks import running
+from streamdrift.windows.summary import Summary
+
+MOST_LESSONS = 168  # that a version with little traffic takes to fix its levels
+DOUBTS = 2  # windows in a row, unlike those that labels cleared, which bring a suspicion back
+
+
+class Schooling(Struct, frozen=True):
+    """What a version that was released after the reference has shown of its own scale."""
+
+    first: Lesson  # stands in until it has had a quiet window
+    lessons: list[Lesson] = []
+    inherited: list[str] = []  # features that had moved, harmlessly, before it came
+    takes_after: str | None = None  # the version of the reference file that it is taken to be
+
+
+class Progress(Struct, frozen=True):
+    latest: Window  # of any verdict
+    judged: Window | None = None
+    incident: DriftEvent | None = None  # the latest event of the one that is open
+    number: int = 0  # windows judged
+    absent: int = 0  # windows in a row in which others were judged and it had no events
+    unjudged: int = 0  # the same, counting those in which it had too few
+    scores: ScoreState = ScoreState()
+    features: FeatureState = FeatureState()
+    case: Case = Case()
+    cleared: int = 0  # `DOUBTS` while labels clear its drift, counting down
+
+    @property
+    def retired(self) -> bool:
+        return self.absent >= 3 or self.unjudged >= 24
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """What one window showed without labels."""
+
+    scores: ScoreFindings
+    features: FeatureFindings
+    since: int | None  # when the model's behaviour as a whole changed
+    testable: bool
+
+    @property
+    def quiet(self) -> bool:
+        return not self.scores.flagged and self.since is None and self.scores.segments_since is None
+
+
+class Watch:
+    def __init__(self, reference: Reference, schooling: Schooling, progress: Progress) -> None:
+        self._reference, self.schooling, self.progress = reference, schooling, progress
+
+    @cached_property
+    def level(self) -> Level:
+        norms = self._reference.norms
+        name = self.schooling.takes_after or self.schooling.first.version
+        return Level(norms, self._lessons or [self.schooling.first], name == norms.primary)
+
+    @property
+    def ready(self) -> bool:
+        return self.level.primary or len(self._lessons) >= self._reference.norms.windows_to_learn
+
+    @property
+    def harmless(self) -> list[str]:
+        """The features that have moved under it without an alarm."""
+        judged = self.progress.judged
+        return [] if not judged or judged.verdict.alarm else list(running(self.progress.features.moved))
+
+    def sight(self, span: Span, summary: Summary) -> Sighting:
+        progress, lesson, ready = self.progress, Lesson.of(span, summary), self.ready
+        features, number = self._reference.features, progress.number + 1
+        score_state, scores = judge_scores(progress.scores, lesson, number, self.level, ready)
+        moved = scores.since is not None or scores.segments_since is not None
+        feature_state, found = features.judge(
+            progress.features, summary.sample.uniform(), span, number, scores.flagged, moved or not ready
+        )
+        self.progress = replace(progress, number=number, scores=score_state, features=feature_state)
+
+        # Until its scores can be judged, a release answers for the features that scores follow.
+        suspect = [] if ready else [name for name in feature_state.moved if features.matters(name)]
+        suspect = [name for name in suspect if name not in self.schooling.inherited]
+        starts = [found.since[name] for name in suspect if name in found.since]
+        since = min(starts if scores.since is None else [*starts, scores.since], default=None)
+        sighting = Sighting(scores, found, since, ready or bool(found.signals) or "flag_rate" in scores.signals)
+        if sighting.quiet and not suspect and not progress.case.harm:
+            self._learn(lesson)
+        return sighting
+
+    def weigh(self, review: Review) -> None:
+        self.progress = replace(self.progress, case=review.advance(self.progress.case))
+
+    def conclude(self, sighting: Sighting, review: Review | None) -> tuple[Verdict, bool, int]:
+        """The verdict, whether it rests on labels, and since when the scores or features have shown it."""
+        cleared, scores = self.progress.cleared, sighting.scores
+        if sighting.since is None or self.progress.case.harm:
+            cleared = 0
+        elif review and review.clears(scores, sighting.since, lenient=cleared > 0):
+            cleared = DOUBTS
+        elif cleared and (scores.flagged or not self.ready):
+            cleared -= 1
+        self.progress = replace(self.progress, cleared=cleared)
+
+        since = scores.segments_since if sighting.since is None else sighting.since
+        if self.progress.case.harm:
+            return Verdict.CONFIRMED, True, NO_TIME if since is None else since
+        if since is not None:
+            return Verdict.VIRTUAL if cleared else Verdict.SUSPECTED, cleared > 0, since
+        if sighting.features.first is not None:
+            return Verdict.VIRTUAL, False, sighting.features.first
+        return Verdict.STABLE if sighting.testable else Verdict.REFERENCE, False, NO_TIME
+
+    @property
+    def _lessons(self) -> list[Lesson]:
+        own = self._reference.norms.lessons.get(self.schooling.takes_after or self.schooling.first.version, [])
+        return own + self.schooling.lessons
+
+    def _learn(self, lesson: Lesson) -> None:
+        lessons = self._lessons
+        enough = sum(each.scores.total for each in lessons) >= self._reference.norms.events_to_learn
+        if not self.level.primary and not (self.ready and enough) and len(lessons) < MOST_LESSONS:
+            self.schooling = replace(self.schooling, lessons=[*self.schooling.lessons, lesson])
+            del self.level
