@@ -67,7 +67,7 @@ def candidates(cells: list[str], field: str) -> list[str]:
             "Give that column a date format and save the file again."
         )
     unread = [cell for cell, read in zip(cells, instants(cells, "UTC"), strict=True) if read <= NO_TIME]
-    if len(unread) <= len(cells) / 2:
+    if len(unread) <= len(cells) / 10:  # a spreadsheet's 9:05 is unread where its 10:05 is not
         return []
     return [pattern for pattern in _PATTERNS if sum(_fits(cell, pattern) for cell in unread[:5]) > len(unread[:5]) / 2]
 

@@ -22,8 +22,6 @@ _CELLS = 1_000_000  # in one frame
 def read_table(lines: Iterator[str], name: str, fields: FieldSettings) -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
     """Frames of text, each with the line numbers of its rows."""
     head = list(islice(lines, _HEAD))
-    if "\0" in "".join(head[:2]):
-        raise UserError(f"{name} is not UTF-8 text. Save it as CSV in UTF-8, as JSON Lines or as Parquet.")
     if not "".join(head).strip():
         return
     skipped, delimiter = _find_header(head, fields)

@@ -1,4 +1,4 @@
-"""A file or a folder of events, in time order: as batches for the engine, or as JSON for a topic."""
+"""A file or a folder of events as JSON for a topic, in time order."""
 
 import json
 from collections.abc import Iterator
@@ -10,16 +10,8 @@ from streamdrift.backtest.chunks import Decoded
 from streamdrift.backtest.inputs import Input, Watch, unwatched
 from streamdrift.backtest.ordering import in_time_order
 from streamdrift.config import Settings
-from streamdrift.ingest.batch import Batch, Reason
+from streamdrift.ingest.batch import Reason
 from streamdrift.times import instant
-
-
-def batches(path: Path, settings: Settings, watch: Watch = unwatched, scored: bool = True) -> Iterator[Batch]:
-    """Every record, the rejected too. Unless `scored`, an event needs no score.
-
-    If the file has no times, its rows are 1 ms apart from the epoch on, and have those times as `received`.
-    """
-    return (decoded.batch for decoded in in_time_order(Input(path, settings, watch, scored), "Reading"))
 
 
 def payloads(path: Path, settings: Settings, watch: Watch = unwatched) -> Iterator[bytes]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 
 import numpy as np
 
@@ -9,15 +10,19 @@ from streamdrift.backtest import dates, sizing
 from streamdrift.backtest.chunks import Chunk
 from streamdrift.backtest.inputs import Input
 from streamdrift.backtest.intake import Intake
+from streamdrift.config import FieldSettings
 from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Reason
-from streamdrift.ingest.columns import Column, is_blank, numbers
+from streamdrift.ingest.columns import NO, YES, Column, is_blank, numbers, truths
 from streamdrift.ingest.instants import instants
+from streamdrift.ingest.selection import OBJECT, named_paths
 from streamdrift.times import YEAR
+from streamdrift.verdicts.records import Notice
 
 _TRIED = 300  # records on which each field is tried as a score and as a time
 _SCORE_NAME = re.compile("score|prob|pred|risk|^p(_|$)", re.IGNORECASE)
 _TIME_NAME = re.compile("time|date|stamp|when|(^|[._ ])(ts|at|dt)$|At$", re.IGNORECASE)
+_LABEL_NAME = re.compile("label|fraud|launder|chargeback|target|outcome|^(class|y)$", re.IGNORECASE)
 _OPTIONAL = {Reason.BAD_LABEL: "fields.label", Reason.BAD_FLAG: "fields.flagged"}
 
 
@@ -29,11 +34,6 @@ def check(source: Input) -> None:
     unscored = rows.column(settings.fields.score) is None
     untimed = not source.timed and not all(own.window.counted for own in (settings, *settings.models.values()))
     if not (unscored or untimed):
-        if not source.timed:
-            source.notes.append(
-                f"There are no times in `{settings.fields.time}`, so events were taken in the order of the file. "
-                "Times in the outputs count its rows, as milliseconds from 1970."
-            )
         return
     lacking = [f"score in `{settings.fields.score}`"] * unscored + [f"time in `{settings.fields.time}`"] * untimed
     scores = _scores(source) if unscored else []
@@ -53,6 +53,26 @@ def check(source: Input) -> None:
     if scores[1:]:
         lines.append(f"Other fields that could be the score: {', '.join(scores[1:10])}.")
     raise UserError("\n".join(lines))
+
+
+def notices(source: Input) -> Iterator[Notice]:
+    """Where the settings and the input differ in ways that do not stop a replay."""
+    fields, rows = source.settings.fields, source.head.rows
+    if not source.timed:
+        order = "so events were taken in the order of the file. Times in the outputs count its rows, as ms from 1970"
+        yield Notice("", f"There are no times in `{fields.time}`, {order}.", False)
+    seen = rows.seen()
+    seen += [name.removeprefix(f"{OBJECT}.") for name in seen]
+    for name in sorted(set(named_paths(fields)) - set(named_paths(FieldSettings()))):
+        if (
+            not any(f"{other}.".startswith(f"{name}.") for other in seen)
+            and _column(source.head.chunk, source, name) is None
+        ):
+            close = "".join(f" Did you mean `{other}`?" for other in get_close_matches(name, seen, 1))
+            yield Notice("", f"The settings name the field `{name}`, which the first records lack.{close}")
+    if fields.label and fields.label not in seen and (labels := _labels(source)):
+        option = sizing.spelled([f"fields.label={labels[0]}"])
+        yield Notice("", f"There are no labels in `{fields.label}`. If `{labels[0]}` is the outcome, add {option}")
 
 
 def nothing_usable(source: Input, intake: Intake) -> str:
@@ -81,6 +101,20 @@ def _scores(source: Input) -> list[str]:
     return sorted(found, key=lambda name: not _SCORE_NAME.search(name))
 
 
+def _labels(source: Input) -> list[str]:
+    named = named_paths(source.settings.fields)
+    return [
+        name
+        for name, column in _columns(source)
+        if name not in named and _LABEL_NAME.search(name) and np.isin(truths(column), (NO, YES)).all()
+    ]
+
+
+def _column(chunk: Chunk, source: Input, name: str) -> Column | None:
+    """JSON is decoded only for the fields that have a role, so this gives the field one."""
+    return chunk.rows(source.settings.fields.model_copy(update={"time": name})).column(name)
+
+
 def _times(source: Input) -> list[str]:
     """Numbers can be anything, so they pass for times only if they are recent and are named like times."""
     found = []
@@ -98,7 +132,7 @@ def _columns(source: Input) -> Iterator[tuple[str, Column]]:
     """Each field of the first records that most of them have, without its gaps."""
     head = Chunk.unframed(source.head.chunk.framed().head(_TRIED))
     for name in source.head.rows.seen():
-        column = head.rows(source.settings.fields.model_copy(update={"time": name})).column(name)
+        column = _column(head, source, name)
         if (
             column is not None
             and len(filled := [at for at, cell in enumerate(column) if not is_blank(cell)]) > len(head) / 2

@@ -2,6 +2,8 @@
 
 import gzip
 import io
+import json
+import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,15 +13,21 @@ from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
-import zstandard
 
+from streamdrift.backtest import recordings
 from streamdrift.backtest.chunks import Chunk
 from streamdrift.backtest.delimited import read_table
 from streamdrift.backtest.frames import tidy
 from streamdrift.config import FieldSettings
 from streamdrift.errors import UserError
+from streamdrift.ingest.selection import named_paths
 
-Format = Literal["JSON Lines", "CSV", "Parquet"]
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+Format = Literal["JSON Lines", "CSV", "Parquet", "recording"]
 Piece = tuple[Chunk, float]  # with the share of its file that has been read
 
 OUTPUTS, SWEEP = ("windows.jsonl", "events.jsonl", "plans.jsonl"), "sweep.jsonl"  # a folder of events may hold them
@@ -32,6 +40,7 @@ _FORMATS: dict[str, Format] = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "JSON Lines"),
     **dict.fromkeys((".csv", ".tsv", ".tab"), "CSV"),
     **dict.fromkeys((".parquet", ".pq"), "Parquet"),
+    ".rec": "recording",
 }
 _UNSUPPORTED = {
     **dict.fromkeys((".pb", ".binpb", ".proto", ".protobuf"), "Protobuf"),
@@ -41,7 +50,7 @@ _UNSUPPORTED = {
 }
 _COMPRESSED: dict[str, Callable[[IO[bytes]], object]] = {
     **dict.fromkeys((".gz", ".gzip"), gzip.open),
-    **dict.fromkeys((".zst", ".zstd"), lambda raw: io.BufferedReader(zstandard.open(raw, closefd=False))),
+    **dict.fromkeys((".zst", ".zstd"), zstd.open),
 }
 
 
@@ -53,21 +62,20 @@ def find(path: Path) -> list[Path]:
         if not path.is_file():
             raise UserError(f"{path} is a pipe or a device, and events may have to be read twice. Save them to a file.")
         return [path]
-    files = [
-        file
-        for file in sorted(path.rglob("*"))
-        if file.is_file()
-        and _suffix(file) in _FORMATS | _UNSUPPORTED
-        and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
-        and not (file.name in OUTPUTS and all(file.with_name(name).exists() for name in OUTPUTS))
-        and file.name != SWEEP
-    ]
+    files = [file for file in _visible(path) if _suffix(file) in _FORMATS | _UNSUPPORTED]
     if not files:
         raise UserError(f"{path} holds no file whose name ends in one of {', '.join(_FORMATS)}. Name a file instead.")
     return files
 
 
+def passed_over(path: Path) -> list[Path]:
+    """The files of a folder that `find` leaves out for their names alone."""
+    return [file for file in _visible(path) if _suffix(file) not in _FORMATS]
+
+
 def format_of(file: Path) -> Format:
+    if recordings.is_recording(file):
+        return "recording"
     if (suffix := _suffix(file)) in _UNSUPPORTED:
         raise UserError(
             f"{file} is {_UNSUPPORTED[suffix]}, which is unsupported. Save the events as JSON Lines, CSV or Parquet."
@@ -80,14 +88,18 @@ def format_of(file: Path) -> Format:
 
 
 def read(file: Path, root: Path, fields: FieldSettings) -> Iterator[Piece]:
-    """Places count from 1. A folder under `root` with a name such as model=fraud gives its tables a column."""
+    """Places count from 1. A folder under `root` such as model=fraud gives its events that field, if it is used."""
     kind = format_of(file)
-    if kind == "JSON Lines":
-        yield from _lines(file)
+    if kind == "recording":
+        yield from recordings.chunks(file)
         return
-    folders = [part.split("=", 1) for part in file.relative_to(root).parts[:-1] if "=" in part]
+    folders = (part.partition("=") for part in file.relative_to(root).parts[:-1])
+    given = {key: unquote(value) for key, _, value in folders if value and key in named_paths(fields)}
+    if kind == "JSON Lines":
+        yield from _lines(file, given)
+        return
     for frame, place, share in _parquet(file) if kind == "Parquet" else _text_table(file, fields):
-        frame = frame.with_columns(pl.lit(unquote(value)).alias(key) for key, value in folders if key not in frame)
+        frame = frame.with_columns(pl.lit(value).alias(key) for key, value in given.items() if key not in frame)
         yield Chunk(tidy(frame, fields), place), share
 
 
@@ -97,6 +109,18 @@ def slices(frame: pl.DataFrame, fields: FieldSettings) -> Iterator[Piece]:
     for part in frame.iter_slices(_rows(frame.width)):
         done += len(part)
         yield Chunk(tidy(part, fields), np.arange(done - len(part), done) + 1), done / len(frame)
+
+
+def _visible(folder: Path) -> list[Path]:
+    """Neither hidden files, nor markers such as _SUCCESS, nor the outputs of a replay."""
+    return [
+        file
+        for file in sorted(folder.rglob("*"))
+        if file.is_file()
+        and not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
+        and not (file.name in OUTPUTS and all(file.with_name(name).exists() for name in OUTPUTS))
+        and file.name != SWEEP
+    ]
 
 
 def _suffix(file: Path) -> str:
@@ -114,13 +138,16 @@ def _opened(file: Path) -> Iterator[tuple[IO[bytes], Callable[[], float]]]:
         with file.open("rb") as raw:
             size, expand = max(file.stat().st_size, 1), _COMPRESSED.get(file.suffix.lower())
             yield cast(IO[bytes], expand(raw)) if expand else raw, lambda: raw.tell() / size
-    except (EOFError, zlib.error, gzip.BadGzipFile, zstandard.ZstdError):
+    except (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError):
         raise UserError(f"{file} is cut off, damaged, or not compressed as its name says. Copy it again.") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{file} is not UTF-8 text. Save it as UTF-8: in Excel, as CSV UTF-8.") from None
     except OSError as error:
         raise UserError(f"Cannot read {file}: {error.strerror}.") from None
 
 
-def _lines(file: Path) -> Iterator[Piece]:
+def _lines(file: Path, given: dict[str, str]) -> Iterator[Piece]:
+    opening = json.dumps(given).encode()[:-1] + b","
     with _opened(file) as (stream, share):
         done, block = 0, _start(stream.read(_BYTES), file)
         while block:
@@ -132,6 +159,8 @@ def _lines(file: Path) -> Iterator[Piece]:
                 place = np.arange(len(some)) + done + start + 1
                 if any(map(bytes.isspace, some)):
                     place, some = place[[not line.isspace() for line in some]], list(filter(bytes.strip, some))
+                if given:  # they go first, so that an event's own value wins
+                    some = [line.replace(b"{", opening, 1) for line in some]
                 if some:
                     yield Chunk([*some], place), share()
             done, block = done + len(lines), stream.read(_BYTES)
@@ -150,7 +179,7 @@ def _start(block: bytes, file: Path) -> bytes:
 
 def _text_table(file: Path, fields: FieldSettings) -> Iterator[tuple[pl.DataFrame, np.ndarray, float]]:
     with _opened(file) as (stream, share):
-        for frame, place in read_table(text := io.TextIOWrapper(stream, "utf-8-sig", "replace"), str(file), fields):
+        for frame, place in read_table(text := io.TextIOWrapper(stream, "utf-8-sig"), str(file), fields):
             yield frame, place, share()
         text.close()
 

@@ -11,7 +11,7 @@ from streamdrift.config import FieldSettings
 from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.columns import Column
-from streamdrift.ingest.selection import feature_names, role_paths
+from streamdrift.ingest.selection import feature_names, named_paths
 from streamdrift.ingest.table import Table
 
 UNREADABLE = "\0unreadable"  # a column that holds the text of each row that could not be split into cells
@@ -54,9 +54,8 @@ def tidy(frame: pl.DataFrame, fields: FieldSettings) -> pl.DataFrame:
 
 def respelled(columns: Iterable[str], fields: FieldSettings) -> dict[str, str]:
     """For a column that a setting names but for case and spacing, such as `Model Version`, the setting's spelling."""
-    listed = [*(() if fields.features == "auto" else fields.features), *fields.exclude]
     columns, spellings = list(columns), {}
-    for name in (*role_paths(fields), *listed):
+    for name in named_paths(fields):
         alike = [column for column in columns if folded(column) == folded(name)]
         if name in alike or not alike:
             continue

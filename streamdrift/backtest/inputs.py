@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from streamdrift.backtest import dates, formats, kcat
+from streamdrift.backtest import dates, formats, kcat, recordings
 from streamdrift.backtest.chunks import PER_FILE, Chunk, Decoded, decode
 from streamdrift.config import Settings
 from streamdrift.errors import UserError
+from streamdrift.ingest.framing import Unframer
 from streamdrift.times import NO_TIME
 
 Watch = Callable[[str, float, int], None]  # is told a stage of the work, the share of it that is done, and its records
@@ -32,13 +33,19 @@ class Input:
         self.files = [] if isinstance(source, pl.DataFrame) else formats.find(source)
         self.settings, self.watch, self.scored = settings, watch, scored
         self.notes: list[str] = []  # what was assumed in reading it
+        if isinstance(source, Path) and (others := formats.passed_over(source)):
+            self.notes.append(
+                f"Files passed over, as their names give no format: {len(others):,}, such as {others[0]}."
+            )
         self._source, self._formats = source, [formats.format_of(file) for file in self.files]
+        self._unframer = Unframer(settings.registry)
+        self._settle_recordings()
         if (head := next(self.stored(), None)) is None:
             raise UserError(f"{self.name} is empty: it holds no events. Check the export that made it.")
-        self.dump = kcat.is_dump(head)
+        self.dump = bool(head.origin) or kcat.is_dump(head)
         if isinstance(head.records, pl.DataFrame):
             self._settle_times(head)
-        head = max((part for *_, part, _ in kcat.unpack(head)), key=len) if self.dump else head
+        head = max(islice(self._scored(None), 5), key=len, default=head) if self.dump else head
         self.head = next(decode([head], self.settings, scored))
         self.timed = bool((self.head.batch.time != NO_TIME).any())
 
@@ -55,15 +62,24 @@ class Input:
         """The scored events in the order in which they are stored. Without times, each is 1 ms after the last."""
         return decode(self._scored(stage), self.settings, self.scored)
 
+    def parts(self, chunk: Chunk) -> Iterator[kcat.Part]:
+        """For a chunk of a dump or a recording: each partition's topic, number, records as JSON, and offsets."""
+        found = [(*chunk.origin[:2], chunk, chunk.origin[2])] if chunk.origin else kcat.unpack(chunk)
+        for topic, partition, part, offsets in found:
+            assert isinstance(part.records, list)
+            yield topic, partition, Chunk(self._unframer.plain(part.records), part.place, part.received), offsets
+
     def where(self, place: int) -> str:
         file, line = divmod(place, PER_FILE)
+        if self.files and self._formats[file] == "recording":
+            return f"{self.files[file]}, " * (len(self.files) > 1) + recordings.where(self.files[file], line)
         unit = "line" if self.files and self._formats[file] != "Parquet" else "row"
         return f"{self.files[file]}, {unit} {line}" if len(self.files) > 1 else f"{unit} {line}"
 
     @property
     def uniform(self) -> bool:
         """Whether all its records are tables, or all JSON."""
-        return len({kind == "JSON Lines" for kind in self._formats}) < 2
+        return len({kind in ("JSON Lines", "recording") for kind in self._formats}) < 2
 
     def _pieces(self) -> Iterator[formats.Piece]:
         if isinstance(self._source, pl.DataFrame):
@@ -80,10 +96,20 @@ class Input:
         for chunk in self.stored(stage):
             if self.dump:
                 labels = self.settings.topics.labels
-                yield from (part for topic, _, part, _ in kcat.unpack(chunk) if not labels or topic != labels)
+                yield from (part for topic, _, part, _ in self.parts(chunk) if not labels or topic != labels)
             else:
                 yield chunk if self.timed else replace(chunk, received=np.arange(count, count + len(chunk)))
             count += len(chunk)
+
+    def _settle_recordings(self) -> None:
+        """A recording brings its schemas, and says which of its topics is which."""
+        for file in filter(recordings.is_recording, self.files):
+            found, topics = recordings.contents(file), self.settings.topics
+            self._unframer.schemas |= found.schemas
+            topics = topics.model_copy(update={"scored": found.scored, "labels": found.labels or topics.labels})
+            self.settings = self.settings.model_copy(update={"topics": topics})
+            if file.name == f"kafka:{found.scored}":
+                self.name = file.name
 
     def _settle_times(self, head: Chunk) -> None:
         fields = self.settings.fields

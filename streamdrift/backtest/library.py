@@ -1,6 +1,7 @@
 """`streamdrift.replay`: a replay from Python."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,13 @@ def replay(
 
     `settings`, such as `{"window.size": "1d"}`, are laid over those of the YAML file `config`.
     A mistake in either, or input that cannot be used, raises `streamdrift.errors.UserError`.
+    Whatever puts the result in doubt is a `UserWarning`.
     """
-    return replaying.replay(_events(source), load_mapping(Path(config) if config else None, settings or {}))
+    result = replaying.replay(_events(source), load_mapping(Path(config) if config else None, settings or {}))
+    if result.doubts:
+        advice = [*result.intake.explained(), *(notice.text for notice in result.notices if notice.warning)]
+        warnings.warn(" ".join(result.doubts + advice), stacklevel=2)
+    return result
 
 
 def _events(source: Any) -> Path | pl.DataFrame:

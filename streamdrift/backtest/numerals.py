@@ -7,50 +7,54 @@ import polars as pl
 from streamdrift.backtest.frames import UNREADABLE
 from streamdrift.config import FieldSettings
 
-_NULLS = ["", "NULL", "null", "\\N", "#N/A"]
+_NULLS = ["", "NULL", "null", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!"]
 _NO_NUMBERS = ["NA", "N/A", "n/a", "None", "-"]  # in a column of words, these may be words: NA is Namibia
-_NUMERAL = r"^[-+−(]?\p{Sc}?\s?[-−]?[\d.,][\d.,'’\s]*([eE][-+]?\d+)?\s?[%\p{Sc}]?\)?$"  # noqa: RUF001
+_NUMERAL = r"^[-+−(]?\p{Sc}?\s?[-−]?[\d.,][\d.,'’\s]*([eE][-+]?\d+)?\s?[%\p{Sc}]?[-)]?$"  # noqa: RUF001
 
 
 @dataclass(frozen=True)
 class Numerals:
     """Settled by the first rows of a file, so that it holds for them all."""
 
-    comma: bool  # whether that is the decimal mark
-    numeric: frozenset[str]
+    comma: dict[str, bool]  # for each column of numbers, whether that is its decimal mark
     id: str | None
 
     @classmethod
     def of(cls, frame: pl.DataFrame, fields: FieldSettings) -> "Numerals":
+        """A column that could be read both ways, such as 1.234, goes by the score, else by the other columns."""
         named = (fields.id, fields.model, fields.version, fields.segment, UNREADABLE)
         cells = {s.name: s.filter(~s.is_in(_NULLS + _NO_NUMBERS)) for s in frame.iter_columns() if s.name not in named}
-        numeric = {name: s for name, s in cells.items() if s.str.contains(_NUMERAL).sum() >= len(s) / 2}
-
-        def lead(series: pl.Series) -> int:
-            """By how many values the comma leads the point, among those that cannot be groups of thousands."""
-            marked = [rf"^[^{mark}]*{mark}(\d{{1,2}}|\d{{4,}})([^\d.,]|$)|^-?0{mark}\d" for mark in (",", r"\.")]
-            return int(series.str.contains(marked[0]).sum()) - int(series.str.contains(marked[1]).sum())
-
-        by_score = lead(numeric[fields.score]) if fields.score in numeric else 0
-        return cls((by_score or sum(map(lead, numeric.values()))) > 0, frozenset(numeric), fields.id)
+        leads = {name: _lead(s) for name, s in cells.items() if s.str.contains(_NUMERAL).sum() >= len(s) / 2}
+        usual = leads.get(fields.score) or sum(leads.values())
+        return cls({name: (lead or usual) > 0 for name, lead in leads.items()}, fields.id)
 
     def plain(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The same cells with nulls for missing values, and numbers as Python spells them."""
         return pl.DataFrame(self._plain(series) for series in frame.iter_columns())
 
     def _plain(self, series: pl.Series) -> pl.Series:
-        numeric = series.name in self.numeric
+        numeric = series.name in self.comma
         series = series.set(series.is_in(_NULLS + _NO_NUMBERS * numeric).fill_null(False), None)
         if series.name == self.id:  # a column of whole numbers with a gap in it is often saved as floats
             return series.str.replace(r"^(\d+)[.,]0$", "$1")
-        if not numeric or not series.str.contains(r"[^-\deE]" if self.comma else r"[^-\deE.]").any():
-            return series
-        group, mark = (r"[.'’\s]", ",") if self.comma else (r"[,'’\s]", r"\.")  # noqa: RUF001
-        bare = series.str.replace(r"^\((.*)\)$", "-$1").str.replace("−", "-")  # noqa: RUF001
-        bare = bare.str.replace(r"\s?[%\p{Sc}]\s?", "")
-        spelled = bare.str.contains(
-            rf"^[-+]?(\d*|[1-9]\d{{0,2}}({group}\d{{2,3}})*{group}\d{{3}})({mark}\d*)?([eE][-+]?\d+)?$"
-        )
-        bare = bare.str.replace_all(group, "").str.replace(",", ".")
-        bare = (bare + "e-2").zip_with(series.str.ends_with("%").fill_null(False), bare)
-        return bare.zip_with((spelled & series.str.contains(_NUMERAL)).fill_null(False), series)
+        return _respelled(series, self.comma[series.name]) if numeric else series
+
+
+def _lead(series: pl.Series) -> int:
+    """By how many values the comma leads the point, among those that cannot be groups of thousands."""
+    comma, point = (rf"^[^{mark}]*{mark}(\d{{1,2}}|\d{{4,}})([^\d.,]|$)|^-?0{mark}\d" for mark in (",", r"\."))
+    return int(series.str.contains(comma).sum()) - int(series.str.contains(point).sum())
+
+
+def _respelled(series: pl.Series, comma: bool) -> pl.Series:
+    if not series.str.contains(r"[^-\deE]|-$" if comma else r"[^-\deE.]|-$").any():
+        return series
+    group, mark = (r"[.'’\s]", ",") if comma else (r"[,'’\s]", r"\.")  # noqa: RUF001
+    bare = series.str.replace(r"^\((.*)\)$|^(.*)-$", "-$1$2").str.replace("−", "-")  # noqa: RUF001
+    bare = bare.str.replace(r"\s?[%\p{Sc}]\s?", "")
+    spelled = bare.str.contains(
+        rf"^[-+]?(\d*|[1-9]\d{{0,2}}({group}\d{{2,3}})*{group}\d{{3}})({mark}\d*)?([eE][-+]?\d+)?$"
+    )
+    bare = bare.str.replace_all(group, "").str.replace(",", ".")
+    bare = (bare + "e-2").zip_with(series.str.ends_with("%").fill_null(False), bare)
+    return bare.zip_with((spelled & series.str.contains(_NUMERAL)).fill_null(False), series)

@@ -133,6 +133,5 @@ def _summary(drafts: Iterable[tuple[Draft, Batch]]) -> Summary:
 def _ids(decoded: Decoded, path: str | None) -> pl.Series:
     """As text that a spreadsheet will not run."""
     column = decoded.rows.column(path) if path else None
-    ids = columns.names([None] * len(decoded.batch) if column is None else column)
-    spelled = pl.Series([name or None for name in ids.names], dtype=pl.String)
-    return spelled.str.replace(_FORMULA, "'$1").gather(ids.codes)
+    cells = [None] * len(decoded.batch) if column is None else column
+    return pl.Series([columns.spelled(cell) or None for cell in cells], dtype=pl.String).str.replace(_FORMULA, "'$1")

@@ -18,6 +18,7 @@ from streamdrift.backtest.seeds import seeds
 from streamdrift.config import Settings
 from streamdrift.engine.seeds import Seeds
 from streamdrift.errors import UserError
+from streamdrift.verdicts.records import Notice
 
 
 def replay(events: Path | pl.DataFrame, settings: Settings, watch: Watch = unwatched) -> Result:
@@ -28,7 +29,11 @@ def replay(events: Path | pl.DataFrame, settings: Settings, watch: Watch = unwat
     result = replay_dump(source, started) if source.dump else _replay_file(source, started)
     if not result.intake.summarised:
         raise UserError(fitting.nothing_usable(source, result.intake))
-    return replace(result, notices=[*result.notices, *sizing.advice(result)])
+    absent = [
+        Notice("", f"The settings name the model `{name}`, which has no events here.")
+        for name in sorted(settings.models.keys() - result.standings.keys())
+    ]
+    return replace(result, notices=[*fitting.notices(source), *absent, *result.notices, *sizing.advice(result)])
 
 
 def _replay_file(source: Input, started: Seeds) -> Result:

@@ -1,5 +1,6 @@
 """Compares settings by what each would have said, and by how that matches the incidents that are known."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from itertools import product
@@ -28,14 +29,17 @@ class Known(NamedTuple):
     model: str | None  # None for any
 
     def overlaps(self, window: Window) -> bool:
-        return (
-            self.model in (None, window.model) and millis(window.start) < self.end and self.start < millis(window.end)
+        """Labels come late, so a window that shows harm also stands for the windows that were harmed."""
+        harm = window.labels and window.labels.harm
+        return self.model in (None, window.model) and any(
+            millis(span.start) < self.end and self.start < millis(span.end) for span in (window, harm) if span
         )
 
 
 class Match(Struct, frozen=True):
     hits: int  # known incidents during which some window was in alarm
     misses: int
+    unjudged: int  # of the misses, those during which no window got a verdict
     false_alarms: int  # incidents whose alarm was raised during no known one
     median_delay_seconds: float | None  # from the start of a hit to the end of its first window in alarm
 
@@ -75,7 +79,8 @@ def read_known(path: Path, settings: Settings) -> list[Known]:
                     f"{path}, {source.where(int(chunk.place[row]))}: a known incident needs a `start` and an `end` "
                     "that is no earlier, such as 2026-03-01T09:00 and 2026-03-04T18:00."
                 )
-            known.append(Known(start, end + DAY * (start == end), None if model == DEFAULT else model))
+            dated = isinstance(cell := column[row], str) and not re.search(r":|\d{9}", cell)  # a day, with no clock
+            known.append(Known(start, end + DAY * (dated or start == end), None if model == DEFAULT else model))
     return known
 
 
@@ -91,18 +96,20 @@ def outcome(overrides: list[str], result: Result, known: Sequence[Known] | None)
         sum(any(event.severity == "page" for event in events) for events in raised),
         in_alarm,
         in_alarm / _seconds(judged) if judged else 0.0,
-        None if known is None else _match(known, alarms, [events[0].window for events in raised]),
+        None if known is None else _match(known, judged, [events[0].window for events in raised]),
     )
 
 
-def _match(known: Sequence[Known], alarms: list[Window], raising: list[Window]) -> Match:
+def _match(known: Sequence[Known], judged: list[Window], raising: list[Window]) -> Match:
+    during = [(incident, list(filter(incident.overlaps, judged))) for incident in known]
     delays = [
         (min(ends) - incident.start) / 1000
-        for incident in known
-        if (ends := [millis(window.end) for window in alarms if incident.overlaps(window)])
+        for incident, windows in during
+        if (ends := [millis(window.end) for window in windows if window.verdict.alarm])
     ]
+    unjudged = sum(not windows for _, windows in during)
     false = sum(not any(incident.overlaps(window) for incident in known) for window in raising)
-    return Match(len(delays), len(known) - len(delays), false, median(delays) if delays else None)
+    return Match(len(delays), len(known) - len(delays), unjudged, false, median(delays) if delays else None)
 
 
 def _seconds(windows: list[Window]) -> float:

@@ -27,10 +27,10 @@ def print_result(result: Result) -> None:
     _print_intake(result)
     _print_verdicts(result)
     _print_incidents(result)
-    print_warnings(result)
+    _print_warnings(result)
 
 
-def print_warnings(result: Result) -> None:
+def _print_warnings(result: Result) -> None:
     """These come last, where they will be seen."""
     several = len({window.model for window in result.windows}) > 1
     notices = sorted(result.notices, key=lambda notice: notice.warning)
@@ -59,6 +59,10 @@ def print_sweep(outcomes: Sequence[Outcome]) -> None:
             delay = "-" if known.median_delay_seconds is None else _span(known.median_delay_seconds)
             rows[-1] += [str(known.hits), str(known.misses), str(known.false_alarms), delay]
     say_table(rows)
+    for row, outcome in zip(rows[1:], outcomes, strict=True):
+        if outcome.known and outcome.known.unjudged:
+            why = "fell in the reference, in thin windows, or outside the events of the model"
+            say(f"Warning: {row[0]}: {outcome.known.unjudged} of the misses {why}.", "yellow")
 
 
 def _print_intake(result: Result) -> None:

@@ -16,6 +16,7 @@ from streamdrift.config.settings import ModelSettings, Section, Settings, merged
 from streamdrift.errors import UserError
 
 _NULLS = ("", "~", "null", "Null", "NULL")
+_HARMLESS = r"[\w ./%,+-]{0,60}"  # any other text may be a line with a password that strayed, and is never shown
 
 
 def load(file: Path | None = None, overrides: Iterable[str] = ()) -> Settings:
@@ -43,14 +44,14 @@ def _read(file: Path) -> dict[str, Any]:
         raise UserError(f"Cannot read the settings file {file}: {error.strerror}.") from None
     if not isinstance(given, dict | None):
         raise UserError(f"{file} must hold settings as `key: value` lines, such as `cutoff: 0.5`.")
-    # A section whose keys are all commented out is an empty one.
-    return {key: value for key, value in (given or {}).items() if value is not None or key == "cutoff"}
+    return given or {}
 
 
 def _override(text: str) -> Any:
     key, equals, written = (part.strip() for part in text.partition("="))
-    if not equals or not key:
-        raise UserError(f"--set {text} needs the form key=value, such as window.size=1h.")
+    if not equals or not re.fullmatch(r"[\w.-]+|models\..+", key):
+        name = re.split(r"[^\w.-]", key)[0]  # the rest may be a password
+        raise UserError(f"--set {name} needs the form key=value, such as window.size=1h.")
     if written.startswith(("[", "{")):
         value = _parse(written, f"--set {key}")
     else:
@@ -72,8 +73,10 @@ def _parse(text: str | bytes, source: str) -> Any:
         return root and _plain(root, source)
     except yaml.MarkedYAMLError as error:  # its own text quotes the line, which may hold a password
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        advice = " Indent with spaces, not tabs." if "\\t" in str(error.problem) else ""
-        raise UserError(f"{source}, line {line}, is not valid YAML: {error.problem}.{advice}") from None
+        raise UserError(
+            f"{source}, line {line}, is not valid YAML. Up to there, write `key: value` with a plain space after "
+            "the colon, indent with spaces and not tabs, and put quotes around a value that starts with a symbol."
+        ) from None
     except yaml.reader.ReaderError:
         raise UserError(f"{source} is not UTF-8 text: save it as UTF-8.") from None
     except RecursionError:
@@ -83,13 +86,18 @@ def _parse(text: str | bytes, source: str) -> Any:
 def _plain(node: yaml.Node, source: str) -> Any:
     """Scalars stay text until their setting gives them a type, for YAML would read `no` as false and `12:30` as 750."""
     if isinstance(node, yaml.ScalarNode):
-        return None if node.style is None and node.value in _NULLS else _expand(node.value)
+        if node.style is None and node.value in _NULLS:
+            return None if node.value else {}  # as is a section whose keys are all commented out
+        return _expand(node.value)
     if isinstance(node, yaml.SequenceNode):
         return [_plain(item, source) for item in node.value]
     mapping: dict[str, Any] = {}
     for key, value in node.value:
-        if (name := str(key.value)) in mapping:
-            raise UserError(f"{source}, line {key.start_mark.line + 1}: `{name}` is given twice. Keep one of them.")
+        name, line = str(key.value), f"{source}, line {key.start_mark.line + 1}"
+        if node.flow_style and value.value == "" and value.style is None:  # {password:secret} is all key
+            raise UserError(f"{line}: a key has no value. Put a space after each colon, and quotes around a comma.")
+        if name in mapping:
+            raise UserError(f"{line}: `{name}` is given twice. Keep one of them.")
         mapping[name] = _plain(value, source)
     inherited = mapping.pop("<<", {})
     return inherited | mapping if isinstance(inherited, dict) else mapping | {"<<": inherited}
@@ -116,8 +124,10 @@ def _explain(error: ErrorDetails) -> str:
         "model_type": "it is a section: give its keys, as `key: value`",
         "dict_type": "it is a section: give its keys, as `key: value`",
         "tuple_type": "write a list, such as [a, b]",
+        "string_type": "it needs one value",
     }.get(error["type"], error["msg"].removeprefix("Value error, ").replace("Input should", "it should"))
-    shown = "" if isinstance(value, dict) or path[0] == "kafka" else f" ({value!r})"
+    harmless = path[0] not in ("kafka", "registry") and re.fullmatch(_HARMLESS, str(value))
+    shown = f" ({'null' if value is None else value})" if harmless else ""
     return f"Bad value for `{key}`{shown}: {advice}."
 
 

@@ -1,12 +1,24 @@
 """Every setting, with its default and its meaning."""
 
-from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
-from streamdrift.config.values import Address, Cutoff, Features, Servers, Size, Span, Topic, Wait, Zone
+from streamdrift.config.values import (
+    Address,
+    Cutoff,
+    Features,
+    Moment,
+    Pattern,
+    Servers,
+    Size,
+    Span,
+    Topic,
+    Url,
+    Wait,
+    Zone,
+)
 from streamdrift.times import DAY, HOUR, MINUTE, SECOND, Duration
 
 
@@ -14,6 +26,15 @@ class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, hide_input_in_errors=True
     )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _empty(cls, value: Any, info: ValidationInfo) -> Any:
+        """A key with nothing after it is read as an empty section. Where none belongs, it is an empty list or null."""
+        default = cls.model_fields[str(info.field_name)].default
+        if value != {} or isinstance(default, Section | dict):
+            return value
+        return () if default == () else None
 
 
 class KafkaSettings(Section):
@@ -27,6 +48,17 @@ class KafkaSettings(Section):
     """Partitions of the internal topics, and so the most copies that can share the judging. Fixed at first start."""
     commit_interval: Wait = Duration(2 * SECOND)
     """How often summaries are committed."""
+
+
+class RegistrySettings(Section):
+    url: Url | None = None
+    """The Schema Registry, for Avro in Confluent framing."""
+    username: str | None = None
+    """For its basic authentication."""
+    password: str | None = Field(default=None, repr=False, exclude=True)
+    """For its basic authentication. Never shown."""
+    ca_file: Path | None = None
+    """A PEM file of the authorities to trust for it, in place of the system's."""
 
 
 class TopicSettings(Section):
@@ -54,7 +86,7 @@ class FieldSettings(Section):
     """The probability of the positive class: the only field that an event must have."""
     time: str | None = "ts"
     """When the event happened; else the Kafka record's timestamp."""
-    time_format: str | None = None
+    time_format: Pattern | None = None
     """A strptime pattern, such as %d/%m/%Y %H:%M, for times that are neither RFC 3339 nor epoch numbers."""
     id: str | None = "id"
     """What a later label names the event by."""
@@ -112,7 +144,7 @@ class WindowSettings(Section):
 class ReferenceSettings(Section):
     windows: int = Field(default=168, ge=2, le=5000)
     """How many judgeable windows make the reference."""
-    since: datetime | None = None
+    since: Moment | None = None
     """Start the reference here: how a new normal is accepted."""
     file: Path | None = None
     """Take the reference from this file of scored events."""
@@ -173,6 +205,7 @@ class ModelSettings(Section):
 
 class Settings(ModelSettings):
     kafka: KafkaSettings = KafkaSettings()
+    registry: RegistrySettings = RegistrySettings()
     topics: TopicSettings = TopicSettings()
     fields: FieldSettings = FieldSettings()
     metrics: MetricsSettings = MetricsSettings()
@@ -188,7 +221,7 @@ class Settings(ModelSettings):
         if not isinstance(given, dict) or not isinstance(given.get("models"), dict):
             return given
         shared = {key: value for key, value in given.items() if key in ModelSettings.model_fields}
-        return given | {"models": {name: merged(shared, own or {}) for name, own in given["models"].items()}}
+        return given | {"models": {name: merged(shared, own) for name, own in given["models"].items()}}
 
 
 def merged(base: Any, change: Any) -> Any:

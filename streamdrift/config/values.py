@@ -2,19 +2,21 @@
 
 import re
 from contextlib import suppress
+from datetime import datetime
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, PlainSerializer, PlainValidator, WithJsonSchema
 
-from streamdrift.times import SECOND, Duration
+from streamdrift.times import SECOND, YEAR, Duration
 
 
 def _duration(value: object) -> Duration:
-    if isinstance(value, Duration):
-        return value
-    return Duration(0) if str(value) == "0" else Duration.parse(str(value))
+    duration = Duration(0) if str(value) == "0" else Duration.parse(str(value))
+    if duration > 100 * YEAR:
+        raise ValueError("use at most 36500d")
+    return duration
 
 
 def _span(value: object) -> Duration:
@@ -24,11 +26,26 @@ def _span(value: object) -> Duration:
 
 
 def _size(value: object) -> int:
-    if not re.fullmatch(r"\d[\d_]*", str(value)):
+    if re.search("[a-z]", str(value)):
         return _span(value)
-    if (count := int(str(value))) < 1:
-        raise ValueError("use a duration such as 1h, or a number of events above 0")
-    return count
+    if not re.fullmatch(r"[1-9]\d{0,2}(_?\d){0,9}", str(value)):
+        raise ValueError("use a duration such as 15m, 1h or 7d, or a number of events such as 5000")
+    return int(str(value))
+
+
+def _moment(value: object) -> datetime:
+    try:
+        return datetime.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError("write a date as 2026-03-14, or a time as 2026-03-14T09:00:00Z") from None
+
+
+def _pattern(pattern: str) -> str:
+    moment = datetime.fromisoformat("2026-03-14T09:00:00Z")
+    with suppress(ValueError, re.error):
+        if datetime.strptime(moment.strftime(pattern), pattern).date() == moment.date():
+            return pattern
+    raise ValueError("use a strptime pattern that has the year, month and day, such as %d/%m/%Y %H:%M")
 
 
 def _cutoff(value: object) -> float | Literal["auto"]:
@@ -63,9 +80,17 @@ def _topic(name: str) -> str:
 
 
 def _address(address: str) -> str:
-    if not (found := re.fullmatch(r"\S*:(\d+)", address)) or int(found[1]) > 65535:
-        raise ValueError("use host:port")
+    if not (found := re.fullmatch(r"[\w.:%\[\]-]*:(\d{1,5})", address)) or int(found[1]) > 65535:
+        raise ValueError("use host:port, with no protocol or login before it")
     return address
+
+
+def _url(url: str) -> str:
+    if "@" in url:
+        raise ValueError("leave the login out of it, and give that as registry.username and registry.password")
+    if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./~%-]*)?", url, re.ASCII):
+        raise ValueError("use one address, such as https://registry.example.com:8081")
+    return url.rstrip("/")
 
 
 def _servers(servers: str) -> str:
@@ -86,7 +111,10 @@ Span = Annotated[int, PlainValidator(_span), PlainSerializer(_written), _TEXT]
 Size = Annotated[int, PlainValidator(_size), PlainSerializer(_written), WithJsonSchema({"type": ["string", "integer"]})]
 Cutoff = Annotated[float | Literal["auto"], BeforeValidator(_cutoff)]
 Features = Annotated[tuple[str, ...] | Literal["auto"], BeforeValidator(_features)]
+Moment = Annotated[datetime, BeforeValidator(_moment)]
+Pattern = Annotated[str, AfterValidator(_pattern)]
 Zone = Annotated[str, AfterValidator(_zone)]
 Topic = Annotated[str, AfterValidator(_topic)]
 Address = Annotated[str, AfterValidator(_address)]
+Url = Annotated[str, AfterValidator(_url)]
 Servers = Annotated[str, BeforeValidator(_joined), AfterValidator(_servers)]

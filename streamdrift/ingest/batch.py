@@ -30,7 +30,7 @@ class Reason(IntEnum):
     NONE = 0, "nothing is wrong"
     TOMBSTONE = 1, "the record has no value"
     LATE = 2, "its window had closed; if events come in batches, set window.lateness to a batch's span, such as 1d"
-    NOT_JSON = 3, "the record is not JSON"
+    NOT_JSON = 3, "the record is not JSON, or is cut off"
     NOT_OBJECT = 4, "the record is not a JSON object"
     NO_SCORE = 5, "the score is missing, null or NaN; if it has another name, set fields.score"
     BAD_SCORE = 6, "the score is not a number from 0 to 1; send a probability, not a percentage or a logit"
@@ -51,9 +51,13 @@ class Reason(IntEnum):
     TOO_MANY_VERSIONS = 18, f"the model has over {limits.VERSIONS} versions at once; see fields.version"
     TOO_MANY_SEGMENTS = 19, f"the model has over {limits.SEGMENTS} segments at once; see fields.segment"
     TOO_FAR_AHEAD = 20, "too much is waiting for event time to reach it; see window.size and window.lateness"
-    PROTOBUF = 21, "the record is Protobuf, which is unsupported; send JSON"
+    PROTOBUF = 21, "the record is Protobuf, which is unsupported; send JSON or Avro"
     BAD_ROW = 22, "the row is cut off, is wrongly quoted, or has more cells than the header"
     PAST = 23, "the time is more than a year before the other events of the file"
+    UNKNOWN_SCHEMA = (
+        24,
+        "the record is in Confluent framing, and no known schema fits it; set registry.url to the registry that has it",
+    )
 
     @property
     def rejected(self) -> bool:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from msgspec import Struct
@@ -42,6 +43,18 @@ def is_blank(cell: Any) -> bool:
     return cell is None or str(cell).strip().lower() in _BLANKS
 
 
+def text(cell: Any) -> str:
+    """One spelling for texts that look the same, such as an accent typed apart from its letter."""
+    return normalize("NFKC", spelled(cell).encode(errors="replace").decode()).strip()
+
+
+def spelled(cell: Any) -> str:
+    """The same for 7, 7.0 and "7", and empty for a missing value."""
+    if cell is None or cell != cell:
+        return ""
+    return str(int(cell) if isinstance(cell, bool) or (isinstance(cell, float) and cell.is_integer()) else cell)
+
+
 def number(cell: Any) -> float | None:
     """The number that a value spells, NaN if it is missing, or None if it is text."""
     try:
@@ -70,11 +83,11 @@ def truths(column: Column) -> np.ndarray:
 
 def names(column: Column) -> Names:
     cells = _listed(column)
-    spelled = {cell: _name(cell).encode(errors="replace").decode() for cell in set(cells)}
-    if len(spelled) == 1:
-        return Names(np.zeros(len(cells), np.int64), list(spelled.values()))
-    code_of = {name: code for code, name in enumerate(sorted(set(spelled.values())))}
-    codes = {cell: code_of[name] for cell, name in spelled.items()}
+    texts = {cell: text(cell) for cell in set(cells)}
+    if len(texts) == 1:
+        return Names(np.zeros(len(cells), np.int64), list(texts.values()))
+    code_of = {name: code for code, name in enumerate(sorted(set(texts.values())))}
+    codes = {cell: code_of[name] for cell, name in texts.items()}
     return Names(np.fromiter(map(codes.__getitem__, cells), np.int64, len(cells)), list(code_of))
 
 
@@ -82,7 +95,7 @@ def ids(column: Column) -> np.ndarray:
     """The hash of each id, the same for 7, 7.0 and "7"; zero for none."""
     cells = _listed(column)
     kinds = set(map(type, cells))
-    return hash_texts(cells if kinds == {str} else list(map(str if kinds == {int} else _name, cells)))
+    return hash_texts(cells if kinds == {str} else list(map(str if kinds == {int} else spelled, cells)))
 
 
 def _listed(column: Column) -> Sequence[Any]:
@@ -95,9 +108,3 @@ def _truth(cell: Any) -> int:
     if (value := number(cell)) is None:
         return _TRUTHS.get(str(cell).strip().lower(), UNREADABLE)
     return UNKNOWN if math.isnan(value) else {0.0: NO, 1.0: YES}.get(value, UNREADABLE)
-
-
-def _name(cell: Any) -> str:
-    if cell is None or cell != cell:
-        return ""
-    return str(int(cell) if isinstance(cell, bool) or (isinstance(cell, float) and cell.is_integer()) else cell)

@@ -1,5 +1,6 @@
 """Reads a column of times: RFC 3339, with or without an offset, or epoch numbers in any unit."""
 
+import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import repeat
@@ -15,6 +16,7 @@ from streamdrift.times import MINUTE, NO_TIME, YEAR, instant, millis
 BAD_TIME = NO_TIME - 1
 _EARLIEST, _LATEST = -300 * YEAR, 7000 * YEAR  # windows around these still have dates
 _MIDNIGHT = datetime(1970, 1, 1)
+_EXTRAS = re.compile(r" (?=[+-])|\[.*")  # a database's space before the offset, and Java's [zone] after it
 
 
 def instants(column: Column, zone: str, pattern: str | None = None, previous: int = NO_TIME) -> np.ndarray:
@@ -115,5 +117,5 @@ def _datetime(cell: Any, pattern: str | None) -> datetime | None:
             return datetime.strptime(text, pattern)
     with suppress(ValueError):
         if number(cell) is None:
-            return datetime.fromisoformat(text.upper().replace(" UTC", "Z"))
+            return datetime.fromisoformat(_EXTRAS.sub("", text.upper().replace(" UTC", "Z")))
     return None

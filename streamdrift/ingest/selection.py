@@ -14,6 +14,11 @@ def role_paths(fields: FieldSettings) -> list[str]:
     return sorted({path for path in paths if path})
 
 
+def named_paths(fields: FieldSettings) -> list[str]:
+    """Every field that the settings name."""
+    return [*role_paths(fields), *(() if fields.features == "auto" else fields.features), *fields.exclude]
+
+
 def feature_names(paths: Iterable[str], fields: FieldSettings) -> dict[str, str]:
     """The name of each feature among these dotted paths, by its path."""
     names = {path: path.removeprefix(f"{OBJECT}.") for path in paths if len(path) <= NAME_LENGTH}

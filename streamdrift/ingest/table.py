@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from streamdrift.config.limits import FEATURES
-from streamdrift.ingest.columns import Column, number
+from streamdrift.ingest.columns import Column, number, text
 from streamdrift.ingest.hashing import hash_texts, mix
 
 TEXT_LENGTH = 80  # characters kept of a text value
@@ -98,17 +98,13 @@ def _split(column: Column) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
     """The numbers in a column and the codes of its texts. Text that spells a number is that number."""
     cells = [str(cell) if isinstance(cell, list | dict) else cell for cell in column]
     read = {cell: number(cell) for cell in set(cells)}
-    texts = {cell: _clean(cell) for cell, value in read.items() if value is None}
+    texts = {cell: text(cell)[:TEXT_LENGTH] for cell, value in read.items() if value is None}
     codes = dict(zip(texts, (hash_texts(list(texts.values())) >> np.uint64(12)).tolist(), strict=True))
     return (
         np.array([read[cell] for cell in cells], np.float64),
         np.array([codes.get(cell) for cell in cells], np.float64),
-        {codes[cell]: text for cell, text in texts.items()},
+        {codes[cell]: word for cell, word in texts.items()},
     )
-
-
-def _clean(cell: object) -> str:
-    return str(cell).strip()[:TEXT_LENGTH].encode(errors="replace").decode()
 
 
 def _most_common(tables: Sequence[Table]) -> set[str]:

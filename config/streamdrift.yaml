@@ -1,0 +1,75 @@
+# Every setting, at its default. Copy only those that you change; docs/settings.md explains each.
+# ${VAR} and ${VAR:-default} work in any value. Durations are written as 90s, 15m, 1h or 7d.
+
+kafka:
+  bootstrap_servers: localhost:9092
+  group: streamdrift            # also the prefix of the internal topics
+  client: {}                    # TLS and SASL options: see secure.yaml
+  partitions: 4                 # of the internal topics; fixed at first start
+  commit_interval: 2s
+
+registry:                       # only for Avro in Confluent framing
+  url: null
+  username: null
+  password: null
+  ca_file: null
+
+topics:
+  scored: scored-events
+  labels: null                  # labels that come later
+  drift: drift-events
+  plans: retraining-plans
+  rejected: rejected-events
+
+fields:                         # dotted paths reach into nested events
+  score: score                  # P(positive); the only field that an event must have
+  time: ts                      # else the Kafka record's timestamp
+  time_format: null             # such as "%d/%m/%Y %H:%M"
+  id: id
+  label: label
+  label_time: label_ts          # when the label became known
+  flagged: flagged              # whether the business acted on the score
+  model: model
+  version: model_version
+  segment: null
+  features: auto                # the `features` object, else the other fields; or a list
+  exclude: []
+
+cutoff: auto                    # from `flagged` where events have it, else from the reference
+
+labels:
+  maturity: 30d
+  absent: unknown               # or negative, or negative_unless_flagged
+
+window:
+  size: 1h                      # a duration, or a number of events
+  lateness: 1m
+  idle: 1m
+  min_events: 30
+  timezone: UTC
+
+reference:
+  windows: 168
+  since: null                   # start the reference here: how a new normal is accepted
+  file: null                    # or take it from a file of scored events
+  folds: 10
+
+alerts:
+  rule: calibrated              # or classic
+  false_alarm_rate: 0.001       # under calibrated
+  min_effect: 0.06              # under calibrated
+  margin: 0.5
+  deviations: 1.0               # under classic: mean + N SD ...
+  exceeded: 3                   # ... in so many ...
+  of_last: 5                    # ... of the last so many windows
+
+retraining:
+  period: 1d                    # null turns the job off
+  history: 30
+  horizon: 7d
+  file: null                    # labelled history to start from
+
+metrics:
+  listen: 127.0.0.1:9733
+
+models: {}                      # what differs by model: see aml-nightly.yaml
