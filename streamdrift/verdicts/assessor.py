@@ -46,10 +46,8 @@ class Assessor:
         """`joins` says that there is a labels topic, and `stored` is what `parts` last gave."""
         self._model, self._settings, self._fields, self._joins = model, settings, fields, joins
         self._head = codec.decode(stored["head"], _Head) if stored else _Head()
-        since = settings.reference.since
-        self._since = since and millis(
-            since if since.tzinfo else since.replace(tzinfo=ZoneInfo(settings.window.timezone))
-        )
+        since, zone = settings.reference.since, ZoneInfo(settings.window.timezone)
+        self._since = None if since is None else millis(since.replace(tzinfo=since.tzinfo or zone))
         self._load(stored)
 
     @property
@@ -189,7 +187,7 @@ class Assessor:
 
     def _line(self, span: Span, summary: Summary) -> Window:
         verdict = Verdict.REFERENCE if self._judgeable(summary) else Verdict.INSUFFICIENT
-        return Window(self._model, summary.slot.version, *map(instant, span), summary.events, verdict)
+        return Window(self._model, summary.slot.version, instant(span.start), instant(span.end), summary.events, verdict)
 
     def _gap(self, span: Span) -> Iterator[Finding]:
         """A run of empty windows is one line, which can be written only once it has ended."""

@@ -22,6 +22,7 @@ def describe(
 ) -> tuple[Change, str]:
     """`column` counts among the feature's own, and `size` is its signed change in standard deviations."""
     shares = f"in {percent(observed)} of events (normally {percent(expected)})"
+    by = f" by {abs(size):.2f} SD" if abs(size) < 2.5 else ""  # ranks cannot measure a larger change
     values = feature.values(table)
     values = values[~np.isnan(values)]
     match feature.aspects[column]:
@@ -33,9 +34,9 @@ def describe(
             usual = np.interp(expected, midranks(feature.shares)[1::2], feature.knots)
             now = _number(np.median(values)) if len(values) else _number(usual)
             typical = "" if now == _number(usual) else f" (median {now}, normally about {_number(usual)})"
-            return "shifted", f"shifted {'up' if size > 0 else 'down'} by {abs(size):.2f} SD{typical}"
+            return "shifted", f"shifted {'up' if size > 0 else 'down'}{by}{typical}"
         case Aspect.SPREAD:
-            return "spread", f"is spread {'more' if size > 0 else 'less'} widely, by {abs(size):.2f} SD"
+            return "spread", f"is spread {'more' if size > 0 else 'less'} widely{by}"
         case Aspect.UNFAMILIAR:
             strangers, counts = np.unique(values[~np.isin(values, feature.familiar)], return_counts=True)
             example = _spelled(feature, strangers[counts.argmax()], table) if counts.max(initial=0) >= 3 else None

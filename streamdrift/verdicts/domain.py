@@ -70,7 +70,7 @@ class Pool(Struct, frozen=True):
         """Rows from the same time of day and part of the week, so that the forest cannot win by the clock."""
         distance = np.linalg.norm(self.places - _places([span], self.zone), axis=1).round(2)
         order = np.argsort(distance[self.window[half::2]], kind="stable")
-        return self.rows[half::2][order[skip : skip + count] if skip + count <= len(order) else order[:count]]  # type: ignore[no-any-return]
+        return self.rows[half::2][order[skip : skip + count] if skip + count <= len(order) else order[:count]]
 
     def fit(self, state: "DomainState", seed: int) -> Forest:
         skips = np.cumsum([0, *map(len, state.rows)])[:-1] * (not self.places.any())

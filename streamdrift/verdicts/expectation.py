@@ -56,7 +56,7 @@ def _stray(mean: np.ndarray, z: np.ndarray, spread: np.ndarray) -> np.ndarray:
     power = 1 - (1 - 2 * near) / (3 * (1 - near))
     step = np.where(upper, -z, z) * np.sqrt(spread * (1 - near) / near)
     strayed = near * np.maximum(1 + power * step, 0) ** (1 / power)
-    return np.where(upper, 1 - strayed, strayed)
+    return np.where(upper, 1 - strayed, strayed)  # type: ignore[no-any-return]
 
 
 def log_odds(share: np.ndarray) -> np.ndarray:

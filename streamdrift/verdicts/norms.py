@@ -124,4 +124,4 @@ def _watched(lessons: Sequence[Lesson]) -> np.ndarray:
     """The segments that recur in the reference. One that does not may be a name, and has no normal to compare with."""
     each = [Tally.of(lesson.segments.keys // SEGMENT_CELLS, lesson.segments.counts) for lesson in lessons]
     events, windows = Tally.join(each), Tally.of(np.concatenate([tally.keys for tally in each]))
-    return events.keys[(events.counts >= SEGMENT_EVENTS) & (windows.counts >= max(2, len(lessons) / 8))]  # type: ignore[no-any-return]
+    return events.keys[(events.counts >= SEGMENT_EVENTS) & (windows.counts >= max(2, len(lessons) / 8))]

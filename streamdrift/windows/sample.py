@@ -54,11 +54,12 @@ class Sample(Struct, frozen=True):
         return self.take(order[chosen(self.stratum[order])])
 
     def uniform(self, most: int = UNIFORM) -> "Sample":
-        return self if len(self) <= most else self.take(slice(min(most, UNIFORM)))
+        most = min(most, UNIFORM)
+        return self if len(self) <= most else self.take(slice(most))
 
 
 def strata(cells: np.ndarray, positive: np.ndarray) -> np.ndarray:
-    return (np.searchsorted(_BAND_FLOORS, cells % grid.BINS, side="right") * 2 + positive).astype(np.uint8)
+    return (np.searchsorted(_BAND_FLOORS, cells % grid.BINS, side="right") * 2 + positive).astype(np.uint8)  # type: ignore[no-any-return]
 
 
 def chosen(stratum: np.ndarray, positives: int = POSITIVES) -> np.ndarray:

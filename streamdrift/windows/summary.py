@@ -94,7 +94,7 @@ def label_parts(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def segment_codes(hashes: np.ndarray) -> np.ndarray:
-    return (hashes >> np.uint64(12)).astype(np.int64)
+    return (hashes >> np.uint64(12)).astype(np.int64)  # type: ignore[no-any-return]
 
 
 def segment_keys(codes: np.ndarray, cell: np.ndarray) -> np.ndarray:

@@ -98,7 +98,7 @@ class Book:
                 spent |= {page.key for page in pages if page.entry.span.end <= horizon - GRACE}
             # Windows that were fully labelled at once may pile up before any has reached `labels.maturity`.
             elif len(pages) > keep:
-                mature = [page for page in pages if page.entry.span.end <= horizon or page.entry.labelled_at_once]
+                mature = [page for page in pages if page.entry.span.end <= horizon or page.labelled_at_once]
                 spent |= {page.key for page in mature[:-keep]}
         self.ledger.drop(spent.difference(self._head.pinned))
 

@@ -7,13 +7,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from streamdrift.ingest.columns import NO, UNKNOWN, YES
-from streamdrift.times import NO_TIME
 from streamdrift.verdicts.lessons import by_flag
 from streamdrift.verdicts.span import Span
 from streamdrift.windows import grid
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.sample import chosen
-from streamdrift.windows.summary import Summary, label_keys, label_parts
+from streamdrift.windows.summary import Summary, label_keys
 from streamdrift.windows.tally import NO_COUNTS, Tally
 
 JOINABLE = 4000  # sampled events that an entry keeps the ids of
@@ -40,10 +39,6 @@ class Entry(Struct, frozen=True):
         said = np.where(sample.label_time < span.end, sample.label, UNKNOWN).astype(np.int8)
         joinable = sample.id[rows], sample.cell[rows], said[rows]
         return cls(span, summary.slot.version, quiet, offsets, summary.scores, summary.labels, *joinable)
-
-    @property
-    def labelled_at_once(self) -> bool:
-        return self.inline.total == self.scores.total > 0 and label_parts(self.inline.keys[-1:])[0][0] == NO_TIME
 
     def extended(self, later: "Entry") -> "Entry":
         sampled = [np.r_[getattr(self, name), getattr(later, name)][:JOINABLE] for name in ("ids", "cells", "said")]

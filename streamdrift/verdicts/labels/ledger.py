@@ -31,11 +31,12 @@ class Ledger:
 
     def add(self, entry: Entry, from_file: bool = False) -> None:
         last = next((page for page in reversed(self.pages) if page.entry.version == entry.version), None)
-        if last and not from_file and not last.from_file and self._has_room(last.entry, entry):
-            last.entry = last.entry.extended(entry)
-            last.write(replace(last.words, said=np.r_[last.words.said, entry.said][: len(last.entry.ids)]))
-        else:
-            insort(self.pages, Page(entry, Words(entry.said), from_file), key=_order)
+        words = Words(entry.said)
+        if last and not from_file and self._has_room(last, entry):
+            self.pages.remove(last)
+            said, entry = np.r_[last.words.said, entry.said], last.entry.extended(entry)
+            words = replace(last.words, said=said[: len(entry.ids)])
+        insort(self.pages, Page(entry, words, from_file), key=_order)
 
     def join(self, labels: Labels, now: int) -> None:
         """`labels` are in the order in which they became known, all before `now`."""
@@ -70,8 +71,9 @@ class Ledger:
         entries: dict[str, object] = {f"entry/{page.key}": page.entry for page in self.pages}
         return entries | {f"words/{page.key}": page.words for page in self.pages}
 
-    def _has_room(self, last: Entry, entry: Entry) -> bool:
-        return entry.span.start - last.span.start < self._maturity / PAGES and not last.labelled_at_once
+    def _has_room(self, last: Page, entry: Entry) -> bool:
+        waits = not last.from_file and not last.labelled_at_once
+        return waits and entry.span.start - last.entry.span.start < self._maturity / PAGES
 
     @staticmethod
     def _homes(labels: Labels, pages: list[Page]) -> np.ndarray:

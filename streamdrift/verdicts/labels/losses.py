@@ -61,7 +61,7 @@ def _misranked(outcomes: Outcomes, calibration: Calibration) -> np.ndarray:
     chance, basis = calibration.chance, calibration.basis
 
     def predicted(events: np.ndarray) -> np.ndarray:
-        return 1 - bands.auc(events * (1 - chance), events * chance)
+        return 1 - bands.auc(events * (1 - chance), events * chance)  # type: ignore[no-any-return]
 
     # The labelled events may be easier or harder to rank than the whole; the scores say by how much.
     expected = predicted(outcomes.known)

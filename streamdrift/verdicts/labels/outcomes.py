@@ -36,7 +36,7 @@ class Outcomes:
         age = np.where([page.from_file for page in pages], NEVER, now - 1 - start)
         labels = counts[:, 2:].sum(axis=(1, 2, 3))
         mature = age + 1 - (end - start) >= settings.maturity
-        for at in np.flatnonzero(~mature & (labels >= scope.sum(axis=(1, 2)))):
+        for at in np.flatnonzero(~mature & (labels >= scope.sum(axis=(1, 2)))).tolist():
             mature[at] = pages[at].trusted
         if settings.absent != "unknown":
             negatives[mature] = scope[mature] - positives[mature]

@@ -1,5 +1,7 @@
 """An entry and its labels, counted in bands as they stand at some time."""
 
+from bisect import bisect_left
+
 import numpy as np
 
 from streamdrift.ingest.columns import NO, UNKNOWN, YES
@@ -16,6 +18,9 @@ class Page:
     def __init__(self, entry: Entry, words: Words, from_file: bool = False) -> None:
         """A page `from_file` is mature, and all its labels are known, whatever its times."""
         self.entry, self.from_file = entry, from_file
+        known = np.unique(label_parts(entry.inline.keys)[0])
+        self._inline_times: list[int] = np.maximum(known, entry.span.end - 1).tolist()
+        self.labelled_at_once = entry.inline.total == entry.scores.total and known.tolist() == [NO_TIME]
         self.key = f"{'file/' * from_file}{entry.span.start}/{entry.version}"
         self.write(words)
 
@@ -26,11 +31,7 @@ class Page:
 
     def hears_inline(self, before: int, now: int) -> bool:
         """Whether an inline label became known from `before` until `now`."""
-        keys = self.entry.inline.keys
-        if not len(keys) or (self.entry.span.end <= before and keys[-1] < before * 2 * grid.CELLS):
-            return False
-        known = np.maximum(label_parts(keys)[0], self.entry.span.end - 1)
-        return bool(((known >= before) & (known < now)).any())
+        return bisect_left(self._inline_times, before) < bisect_left(self._inline_times, now)
 
     def counts(self, bands: Bands, now: int) -> np.ndarray:
         """By flag and band: all events, those that labels could reach, the negatives and the positives."""
@@ -67,7 +68,7 @@ class Page:
             said, others = np.divmod(words.others.keys, grid.CELLS)
             counts = counts + in_sample - bands.count(entry.cells[entry.said == outcome])
             counts = counts + bands.count(others, words.others.counts * (said == outcome))
-            return counts + bands.count(words.positive_cells) * (outcome == YES)
+            return counts + bands.count(words.positive_cells) * (outcome == YES)  # type: ignore[no-any-return]
 
         positives = np.clip(labelled(YES), 0, scope)
         return np.array([events, scope, np.clip(labelled(NO), 0, scope - positives), positives], float)

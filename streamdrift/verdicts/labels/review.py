@@ -15,9 +15,11 @@ from streamdrift.verdicts.labels.outcomes import Outcomes
 from streamdrift.verdicts.labels.page import Page
 from streamdrift.verdicts.labels.standard import Standard
 from streamdrift.verdicts.records import Harm, LabelState, Performance, Realised, rounded
+from streamdrift.verdicts.scale import FLAG_RATE
 from streamdrift.verdicts.scores import ScoreFindings
 
 _REALISED = 300  # positives that the latest mature windows are pooled to, for figures to be read
+_SLIGHT = 0.15  # a change in the log odds of being flagged that labels need not account for
 _ALIKE = 5  # standard errors within which two windows have drifted in the same way
 
 
@@ -38,12 +40,14 @@ class Review:
         if not (self._standard and self._standard.calibration.representative and self._inquiry):
             return False
         rows = self._tested.mature & (self._tested.start >= since)
-        for at in np.flatnonzero(rows):
-            rows[at] = (np.abs(self._pages[at].entry.offsets - scores.offsets) <= _ALIKE * scores.errors).all()
+        offsets = np.array([page.entry.offsets for page in self._pages])
+        rows &= (np.abs(offsets - scores.offsets) <= _ALIKE * scores.errors).all(axis=1)
         pooled = self._tested.take(rows)
         if not pooled.representative or not self._inquiry.rules_out(rows, lenient):
             return False
-        return not scores.flag_rate_moved or self._positives_followed(pooled, self._standard)
+        noticeable = max(_SLIGHT, 3 * scores.errors[FLAG_RATE] / np.sqrt(rows.sum()))
+        flag_rate_moved = scores.flag_rate_moved or abs(offsets[rows, FLAG_RATE].mean()) > noticeable
+        return not flag_rate_moved or self._positives_followed(pooled, self._standard)
 
     def estimate(self) -> Performance | None:
         """For the latest window."""

@@ -79,4 +79,4 @@ def _movement(reference: np.ndarray, block: int) -> np.ndarray:
     squares = (2 * np.sqrt(sums[..., OBSERVED] / expected) - 2) ** 2
     weight = 1 / (np.minimum(noise, 1 / _TINY) + np.median(np.minimum(squares, 4), axis=0) + _TINY) ** 2
     excess = np.average(np.where(noise < 1, squares - noise, 0), axis=0, weights=weight)
-    return np.maximum(excess, 0) / max(0.5, 1 - block / len(reference))  # type: ignore[no-any-return]
+    return np.maximum(excess, 0) / max(0.5, 1 - block / len(reference))
