@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from streamdrift.cli.check import check
 from streamdrift.cli.plan import plan
 from streamdrift.cli.publish import publish
 from streamdrift.cli.record import record
@@ -20,6 +21,7 @@ app = typer.Typer(
 )
 app.callback()(lambda: None)
 app.command()(run)
+app.command()(check)
 app.command()(replay)
 app.command()(record)
 app.command()(publish)

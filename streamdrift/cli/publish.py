@@ -6,14 +6,10 @@ from typing import Annotated
 
 import typer
 
-from streamdrift.backtest.files import payloads
 from streamdrift.cli.logs import start_logging
 from streamdrift.cli.options import Config, Overrides
-from streamdrift.config import load
+from streamdrift.cli.terminal import progress
 from streamdrift.errors import UserError
-from streamdrift.kafka.pacing import at_rate, at_speed, paced
-from streamdrift.kafka.publisher import send
-from streamdrift.kafka.topics import Topic
 
 
 def publish(
@@ -29,15 +25,22 @@ def publish(
     ] = None,
 ) -> None:
     """Send a file's events to the scored topic."""
+    from streamdrift.backtest.files import payloads
+    from streamdrift.config import load
+    from streamdrift.kafka.pacing import at_rate, at_speed, paced
+    from streamdrift.kafka.publisher import send
+    from streamdrift.kafka.topics import Topic
+
     start_logging()
     settings = load(config, overrides or ())
     if rate and speed:
         raise UserError("--rate and --speed each set the pace: give one of them.")
-    events = payloads(file, settings)
-    events = chain(list(islice(events, 1)), events)  # a file that cannot be read should leave no topic behind
-    if rate:
-        events = paced(at_rate(events, rate))
-    elif speed:
-        events = paced(at_speed(events, speed, settings))
-    count = send(events, settings.kafka, Topic(settings.topics.scored, partitions or -1))
+    with progress() as watch:
+        events = payloads(file, settings, watch)
+        events = chain(list(islice(events, 1)), events)  # a file that cannot be read should leave no topic behind
+        if rate:
+            events = paced(at_rate(events, rate))
+        elif speed:
+            events = paced(at_speed(events, speed, settings))
+        count = send(events, settings.kafka, Topic(settings.topics.scored, partitions or -1))
     typer.echo(f"Sent {count:,} events to {settings.topics.scored}.")

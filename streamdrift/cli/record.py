@@ -2,7 +2,7 @@
 
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 
 import typer
 
+from streamdrift.cli.logs import quiet_client
 from streamdrift.cli.options import Config, Overrides
 from streamdrift.cli.terminal import progress, say
 from streamdrift.errors import UserError
@@ -41,7 +42,7 @@ def record(
     start, end = (_moment(text, settings.window.timezone) for text in (since, until))
     if start is not None and end is not None and start >= end:
         raise UserError(f"--since {since} is not before --until {until}. Swap or change them.")
-    written = _save(file, settings, start, end, overwrite)
+    written = _save(file, _blocks(settings, start, end), settings, overwrite)
     counts = " and ".join(f"{count:,} records of {name}" for name, count in written.records.items())
     say(f"Saved {counts} to {file} ({written.size / 1e6:,.1f} MB).")
 
@@ -55,29 +56,35 @@ def on_disk(source: Path, config: Path | None, overrides: list[str] | None) -> I
         yield source
         return
     settings = load(config, [*(overrides or ()), f"topics.scored={topic}"])
+    with recorded(_blocks(settings), settings) as file:
+        yield file
+
+
+@contextmanager
+def recorded(blocks: Iterable["Block"], settings: "Settings") -> Iterator[Path]:
+    """A recording that is deleted after use."""
     with TemporaryDirectory(prefix="streamdrift-") as folder:
-        _save(folder / source, settings)
-        yield folder / source
+        _save(file := Path(folder, f"kafka:{settings.topics.scored}"), blocks, settings)
+        yield file
 
 
-def _save(
-    file: Path, settings: "Settings", since: int | None = None, until: int | None = None, overwrite: bool = False
-) -> "Written":
+def _save(file: Path, blocks: Iterable["Block"], settings: "Settings", overwrite: bool = False) -> "Written":
     from streamdrift.backtest import recordings
-    from streamdrift.cli.logs import quiet_client
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too leaves no copy of the events behind
+    return recordings.write(file, blocks, settings, overwrite)
+
+
+def _blocks(settings: "Settings", since: int | None = None, until: int | None = None) -> Iterator["Block"]:
     from streamdrift.kafka.reading import reading
     from streamdrift.kafka.topics import inputs
 
-    def blocks() -> Iterator["Block"]:
-        with reading(settings.kafka, inputs(settings)) as reader, progress() as watch:
-            records = 0
-            for block, share in reader.between(since, until):
-                yield block
-                watch("Recording", share, records := records + len(block))
-
     quiet_client()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too leaves no copy of the events behind
-    return recordings.write(file, blocks(), settings, overwrite)
+    with reading(settings.kafka, inputs(settings)) as reader, progress() as watch:
+        records = 0
+        for block, share in reader.between(since, until):
+            yield block
+            watch("Recording", share, records := records + len(block))
 
 
 def _moment(text: str | None, zone: str) -> int | None:

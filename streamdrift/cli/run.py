@@ -2,19 +2,15 @@
 
 import logging
 import signal
+from pathlib import Path
 from threading import Event
 from typing import Annotated
 
 import typer
 
-from streamdrift.backtest.seeds import seeds
 from streamdrift.cli.logs import LogFormat, start_logging
 from streamdrift.cli.options import Config, Overrides
-from streamdrift.config import Settings, load
 from streamdrift.errors import UserError
-from streamdrift.kafka.service import Service
-from streamdrift.metrics.collector import Collector
-from streamdrift.metrics.server import listen
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +23,7 @@ def run(
     """Monitor Kafka topics. Start more copies to scale."""
     start_logging(log_format)
     try:
-        _monitor(load(config, overrides or ()))
+        _monitor(config, overrides or [])
     except UserError as error:
         if log_format is LogFormat.TEXT:
             raise
@@ -38,10 +34,18 @@ def run(
         raise typer.Exit(1) from None
 
 
-def _monitor(settings: Settings) -> None:
+def _monitor(config: Path | None, overrides: list[str]) -> None:
     stop = Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
+    # After the handlers, so that a stop during these slow imports is a clean one too.
+    from streamdrift.backtest.seeds import seeds
+    from streamdrift.config import load
+    from streamdrift.kafka.service import Service
+    from streamdrift.metrics.collector import Collector
+    from streamdrift.metrics.server import listen
+
+    settings = load(config, overrides)
     service = Service(settings, seeds(settings))
     if settings.metrics.listen:
         listen(settings.metrics.listen, Collector(settings, service.summarise, service.judge))

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from threading import Event, Thread
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from streamdrift.kafka.topics import partition_counts
 log = logging.getLogger(__name__)
 
 Partition = tuple[str, int]  # a topic, and a partition of it
+Bookmark = tuple[int, str]  # the next offset to read, and a note of what the stage knew there
 
 
 class Record(NamedTuple):
@@ -79,15 +80,20 @@ class Member:
                 self._consumer.poll(1000, max_records=1)
         return False
 
-    def rewind(self) -> dict[Partition, str]:
-        """Goes back to the committed offsets, and returns the note that was committed with each."""
+    def rewind(self, recall: Callable[[Partition], Bookmark | None] = lambda _: None) -> dict[Partition, str]:
+        """Goes back to the committed offsets, and returns the note that was committed with each.
+
+        `recall` is asked about a partition for which the group has none.
+        """
         # An offset that a dead copy's transaction still holds is not given out until that has timed out.
         patience = self.cluster.transaction_ms + 2 * self.cluster.request_ms
-        notes = dict.fromkeys(self.partitions, "")
+        notes = {}
         for partition in self.partitions:
             if committed := self._consumer.committed(partition, metadata=True, timeout_ms=patience):
-                notes[partition] = committed.metadata or ""
-            self.seek(partition, committed.offset if committed else self._first(partition))
+                offset, notes[partition] = committed.offset, committed.metadata or ""
+            else:
+                offset, notes[partition] = recall(partition) or (self._first(partition), "")
+            self.seek(partition, offset)
         self.pause_only(())
         return notes
 
@@ -128,7 +134,13 @@ class Member:
             raise errors.UnknownTopicOrPartitionError(gone[0])
         return counts
 
-    def commit(self, records: Sequence[Record], offsets: Mapping[Partition, tuple[int, str]]) -> None:
+    def topic_ids(self) -> dict[str, str]:
+        described = within(self.cluster.request_ms, lambda: self._admin.describe_topics(list(self._topics)))
+        if gone := [topic["name"] for topic in described if not topic["partitions"]]:
+            raise errors.UnknownTopicOrPartitionError(gone[0])
+        return {topic["name"]: str(topic.get("topic_id")) for topic in described}
+
+    def commit(self, records: Sequence[Record], offsets: Mapping[Partition, Bookmark]) -> None:
         """Writes the records and the offsets, each with its note: all of them or none."""
         producer, generation = self._producer, self._generation
 

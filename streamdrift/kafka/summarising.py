@@ -18,6 +18,7 @@ from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.framing import Unframer
 from streamdrift.ingest.payloads import Payloads
 from streamdrift.ingest.registry import RegistryError
+from streamdrift.kafka.bookmarks import Bookmarks
 from streamdrift.kafka.losses import Losses
 from streamdrift.kafka.member import Member, Partition, Record
 from streamdrift.kafka.shapes import Shapes
@@ -54,7 +55,8 @@ class Summarising:
         self._layout, self._unframer = Layout.of(settings), unframer
         self._blocked: set[Partition] = set()  # those whose next record needs a schema that cannot be had
         self._retry = self._remind = 0.0
-        notes = member.rewind()
+        self._bookmarks = Bookmarks(member, self._layout.offsets)
+        notes = member.rewind(self._bookmarks.recall)
         self._shapes = Shapes(member.cluster, settings, member.vitals.beat)
         self._sources = {partition: self._source(partition) for partition in member.partitions}
         self._summariser = Summariser(settings, {self._sources[p]: note for p, note in notes.items()}, _now())
@@ -91,10 +93,9 @@ class Summarising:
         flushed = self._summariser.flush(now, sorted(sources), self._drained(positions, ends))
         if self._sources:
             models = sorted({message.slot.model for message in flushed if isinstance(message, Summary)})
-            member.commit(
-                [*self._shapes.records(models), *self._addressed(flushed), *self._rejected],
-                {p: (positions[p], self._summariser.position(source)) for p, source in self._sources.items()},
-            )
+            marks = {p: (positions[p], self._summariser.position(source)) for p, source in self._sources.items()}
+            kept = [*self._shapes.records(models), *self._bookmarks.records(marks)]
+            member.commit([*kept, *self._addressed(flushed), *self._rejected], marks)
         for topic, outcomes in self._outcomes.items():
             vitals.read = vitals.read | {topic: vitals.read.get(topic, Counter()) + outcomes}
             self._losses[topic].add(outcomes)

@@ -42,42 +42,57 @@ class Layout:
     summaries: str
     state: str  # partition for partition beside the summaries
     shapes: str
+    offsets: str
     partitions: int
 
     @classmethod
     def of(cls, settings: Settings) -> "Layout":
         group = settings.kafka.group
-        return cls(f"{group}-summaries", f"{group}-state", f"{group}-shapes", settings.kafka.partitions)
+        return cls(
+            f"{group}-summaries", f"{group}-state", f"{group}-shapes", f"{group}-offsets", settings.kafka.partitions
+        )
 
 
 def inputs(settings: Settings) -> list[str]:
     return [name for name in (settings.topics.scored, settings.topics.labels) if name]
 
 
-def prepare(admin: Any, settings: Settings) -> None:
-    """Creates the topics that are missing, and refuses those on which work would be lost."""
+def outputs(settings: Settings) -> list[Topic]:
     layout, named = Layout.of(settings), settings.topics
-    paired = [Topic(layout.summaries, layout.partitions, _WEEK), Topic(layout.state, layout.partitions, _COMPACT)]
-    written = [
-        *paired,
-        Topic(layout.shapes, 1, _COMPACT),
+    return [
         Topic(named.drift, 1, _FOR_GOOD),
         Topic(named.plans, 1, _FOR_GOOD),
         Topic(named.rejected, 1, _WEEK),
+        Topic(layout.summaries, layout.partitions, _WEEK),
+        Topic(layout.state, layout.partitions, _COMPACT),
+        Topic(layout.shapes, 1, _COMPACT),
+        Topic(layout.offsets, 1, _COMPACT),
     ]
-    created = create(admin, [*map(Topic, inputs(settings)), *written], settings.kafka.bootstrap_servers)
+
+
+def prepare(admin: Any, settings: Settings) -> None:
+    """Creates the topics that are missing, and verifies them all."""
+    created = create(admin, [*map(Topic, inputs(settings)), *outputs(settings)], settings.kafka.bootstrap_servers)
     for name in sorted(created & set(inputs(settings))):
         log.warning("The topic %s did not exist, so it is new and empty. If that is a surprise, check `topics`.", name)
-    for name, count in partition_counts(admin, [topic.name for topic in paired]).items():
-        if count != layout.partitions:
+    verify(admin, settings)
+
+
+def verify(admin: Any, settings: Settings) -> None:
+    """Refuses the existing topics on which work would be lost."""
+    layout = Layout.of(settings)
+    counts = partition_counts(admin, [topic.name for topic in outputs(settings)])
+    for name in (layout.summaries, layout.state):
+        if (count := counts.get(name, layout.partitions)) != layout.partitions:
             raise UserError(
                 f"{name} has {count} partitions, but kafka.partitions is {layout.partitions}, and models cannot move "
                 "between partitions. Set it back, or start afresh with a new kafka.group."
             )
-    resources = [ConfigResource("TOPIC", topic.name) for topic in written]
-    described = admin.describe_configs(resources, config_filter="all")["topic"]
-    for topic in written:
-        _check(topic, {key: config["value"] for key, config in described[topic.name].items()}, settings)
+    if existing := [topic for topic in outputs(settings) if topic.name in counts]:
+        resources = [ConfigResource("TOPIC", topic.name) for topic in existing]
+        described = admin.describe_configs(resources, config_filter="all")["topic"]
+        for topic in existing:
+            _check(topic, {key: config["value"] for key, config in described[topic.name].items()}, settings)
 
 
 def create(admin: Any, topics: Sequence[Topic], address: str) -> set[str]:

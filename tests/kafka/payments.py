@@ -4,13 +4,17 @@ import json
 import subprocess
 import sys
 
+import msgspec
 import numpy as np
 
+from streamdrift.backtest.replaying import replay
+from streamdrift.config import load
 from streamdrift.times import DAY, HOUR, MINUTE
 
 START = 20_000 * DAY
 MODELS = "cards", "transfers", "wallets"
 SMALL = ["reference.windows=24", "retraining.period=12h", "retraining.history=4", "retraining.horizon=12h"]
+LABELLED = [*SMALL, "labels.maturity=4h"]
 
 
 def payments(hours, models=MODELS, per_hour=120, drift=lambda hour: hour >= 48 and hour % 24 < 12, seed=0):
@@ -44,6 +48,13 @@ def command(name, overrides, *arguments):
     return [sys.executable, "-m", "streamdrift", name, *map(str, arguments), *settings]
 
 
+def called(name, overrides, *arguments, status=0):
+    done = subprocess.run(command(name, overrides, *arguments), capture_output=True, text=True, timeout=600)
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done.stdout + done.stderr
+
+
 def written(events, folder):
     (file := folder / "events.jsonl").write_bytes(b"".join(encoded(event) + b"\n" for event in events))
     return file
@@ -51,8 +62,15 @@ def written(events, folder):
 
 def replayed(events, overrides, folder):
     """The drift events and the plans, by model."""
-    subprocess.run(command("replay", overrides, written(events, folder), "--out", folder / "out"), check=True)
-    return [by_model((folder / "out" / name).read_bytes().splitlines()) for name in ("events.jsonl", "plans.jsonl")]
+    return outputs_of(replay(written(events, folder), load(None, overrides)))
+
+
+def outputs_of(result):
+    return [by_model(map(msgspec.json.encode, records)) for records in (result.events, result.plans)]
+
+
+def outputs_in(folder):
+    return [by_model((folder / name).read_bytes().splitlines()) for name in ("events.jsonl", "plans.jsonl")]
 
 
 def by_model(lines):

@@ -22,9 +22,9 @@ from streamdrift.kafka.cluster import Cluster
 from streamdrift.kafka.service import Service
 from streamdrift.kafka.topics import Layout, Topic, create, partition_counts
 from streamdrift.metrics.collector import Collector
-from tests.kafka.payments import by_model, command, encoded
+from tests.kafka.payments import by_model, called, command, encoded
 
-PATIENCE = 240  # seconds; only a failing test waits this long
+PATIENCE = 150  # seconds; only a failing test waits this long
 
 
 def until(condition, seconds=PATIENCE):
@@ -74,12 +74,16 @@ class Rig(ExitStack):
         create(self.admin, [Topic(topic, partitions, configs)], self.cluster.address)
         self._turns[topic] = cycle(range(partitions))
 
-    def send(self, events, partition=None, topic=None):
-        """To one partition, or to each in turn. Returns where each record went."""
+    def send(self, events, partition=None, topic=None, stamp=lambda event: None):
+        """To one partition, or to each in turn. Returns where each record went. `stamp` gives its timestamp."""
         topic = topic or self.topics.scored
         sent = [
             self._producer.send(
-                topic, encoded(event), b"key", partition=next(self._turns[topic]) if partition is None else partition
+                topic,
+                encoded(event),
+                b"key",
+                partition=next(self._turns[topic]) if partition is None else partition,
+                timestamp_ms=stamp(event),
             )
             for event in events
         ]
@@ -112,6 +116,10 @@ class Rig(ExitStack):
     def spawn(self, *overrides, arguments=(), **options):
         words = command("run", [*self.overrides, *overrides], *arguments)
         return self.enter_context(closing(Spawned(words, self.folder / f"{uuid4().hex[:6]}.log", **options)))
+
+    def call(self, name, *arguments, overrides=(), status=0):
+        """Runs a command to its end, and returns all that it printed."""
+        return called(name, [*self.overrides, *overrides], *arguments, status=status)
 
     def _partitions(self, topic):
         count = until(lambda: partition_counts(self.admin, [topic]).get(topic))

@@ -6,7 +6,7 @@ import pytest
 
 from scripts.broker import free_port
 from streamdrift.errors import UserError
-from streamdrift.kafka.topics import Topic, create
+from streamdrift.kafka.topics import Topic, create, partition_counts
 from tests.kafka.payments import command, payments
 from tests.kafka.rig import PATIENCE, until
 
@@ -33,6 +33,33 @@ def test_an_open_incident_outlives_a_restart_and_a_changed_threshold(rig):
     second.stop()
     assert rig.outputs() == before
     assert second.metric("events_read_total") == 0
+
+
+def test_nothing_is_read_twice_once_kafka_has_forgotten_the_groups_offsets(rig):
+    def read_by_a_new_copy(expected):
+        copy = rig.start()
+        until(lambda: copy.metric("events_summarised_total") >= expected)
+        rig.settle()
+        copy.stop()
+        return copy.metric("events_read_total"), copy.metric("events_summarised_total")
+
+    events, groups = (
+        payments(hours=6, models=("cards",)),
+        [f"{rig.settings.kafka.group}-{stage}" for stage in ("summarise", "judge")],
+    )
+    rig.create(2)
+    rig.send(events[:200])
+    assert read_by_a_new_copy(200) == (200, 200)
+    until(lambda: rig.admin.delete_groups(groups) and not any(rig.admin.list_group_offsets(groups).values()))
+    rig.send(events[200:250])
+    assert read_by_a_new_copy(50) == (50, 50)
+
+    rig.admin.delete_topics([rig.topics.scored])
+    until(lambda: not any(rig.admin.list_group_offsets(groups[:1]).values()))
+    until(lambda: not partition_counts(rig.admin, [rig.topics.scored]))
+    rig.create(2)
+    rig.send(events[250:550])  # to offsets past the old ones
+    assert read_by_a_new_copy(300) == (300, 300)
 
 
 def test_settings_that_reshape_the_state_stop_it_before_anything_is_written(rig):

@@ -1,0 +1,49 @@
+"""`streamdrift check`."""
+
+from streamdrift.cli.logs import quiet_client
+from streamdrift.cli.options import Config, Overrides
+from streamdrift.cli.record import recorded
+from streamdrift.cli.terminal import say
+from streamdrift.errors import UserError
+
+_SAMPLE = 20_000  # records of each topic
+
+
+def check(config: Config = None, overrides: Overrides = None) -> None:
+    """Check the settings, the connection and the topics, and show how recent events are read. It changes nothing."""
+    from streamdrift.backtest import fitting
+    from streamdrift.backtest.inputs import Input
+    from streamdrift.backtest.preview import preview
+    from streamdrift.backtest.seeds import seeds
+    from streamdrift.cli.findings import say_preview
+    from streamdrift.config import load
+    from streamdrift.kafka.reading import reading
+    from streamdrift.kafka.survey import survey
+    from streamdrift.kafka.topics import inputs
+
+    quiet_client()
+    settings = load(config, overrides or ())
+    seeds(settings)
+    counts, scored = survey(settings), settings.topics.scored
+    say(f"The settings are valid, and Kafka at {settings.kafka.bootstrap_servers} answers.")
+    say()
+    for topic, count in counts.items():
+        missing = "missing" if topic in inputs(settings) else "to be created by `run`"
+        state = f"{count} partition{'s' * (count > 1)}" if count else missing
+        say(f"  {topic.ljust(max(map(len, counts)))}  {state}")
+    say()
+    with reading(settings.kafka, inputs(settings)) as reader:
+        blocks, backlog = [block for block, _ in reader.latest(_SAMPLE)], reader.size(scored)
+    if not any(block.topic == scored for block in blocks):
+        say(f"{scored} has no records yet. Check again once it has, to see how they are read.")
+        return
+    with recorded(blocks, settings) as file:
+        source = Input(file, settings)
+        fitting.check(source)
+        problems = say_preview(preview(source), settings, backlog)
+        for notice in fitting.notices(source):
+            say(notice.text, "yellow")
+    say()
+    if problems:
+        raise UserError(" ".join(problems))
+    say("Ready to run.")

@@ -1,0 +1,106 @@
+"""Prints what `streamdrift check` found in a sample of the topics."""
+
+from collections.abc import Iterable, Iterator
+
+from streamdrift.backtest.preview import ROLES, ModelPreview, Preview
+from streamdrift.cli.terminal import say
+from streamdrift.config import ModelSettings, Settings
+from streamdrift.ingest.batch import Reason
+from streamdrift.kafka.losses import LARGE_SHARE
+from streamdrift.times import DAY, HOUR, MINUTE, SECOND, Duration
+
+_SHOWN = 30  # models, features or versions
+_SIZES = [Duration.parse(size) for size in ("1m", "5m", "15m", "1h", "6h", "1d", "7d", "28d")]
+_WITHOUT = {
+    "time": "the record's timestamp is used",
+    "id": "only labels that repeat time and score can count",
+    "label_time": "a label is known from its event's or its record's time",
+    "flagged": "a score at or above the cutoff counts as flagged",
+    "model": "all events are of the model `default`",
+    "version": "all events are of the version `default`",
+}
+
+
+def say_preview(seen: Preview, settings: Settings, backlog: int) -> list[str]:
+    """Returns the problems that would spoil the verdicts. `backlog` is how many records the scored topic holds."""
+    problems = [*_say_records(seen, settings), *_say_labels(seen, settings)]
+    for name, model in sorted(seen.models.items(), key=lambda item: -item[1].events)[:_SHOWN]:
+        say()
+        say(f"Model {name}: {model.events:,} events, of version {_listed(sorted(model.versions))}.")
+        say(f"  Features: {_listed(model.features) or 'none'}.")
+        if model.left_out:
+            say(f"  Left out: {_listed(f'{field} ({why})' for field, why in model.left_out.items())}.")
+        prefix = f"models.{name}." if len(seen.models) > 1 or name in settings.models else ""
+        held = backlog * model.events / seen.intake.records
+        problems += (f"{name}: {text}" for text in _say_windows(model, settings.model(name), held, prefix))
+    if len(seen.models) > _SHOWN:
+        say(f"And {len(seen.models) - _SHOWN:,} more models, with fewer events.")
+    return problems
+
+
+def _say_records(seen: Preview, settings: Settings) -> Iterator[str]:
+    intake, topic = seen.intake, settings.topics.scored
+    shares = [f"{count / intake.records:.1%}" for count in (intake.summarised, intake.late, intake.rejected)]
+    say(
+        "Of the last {:,} records of {}, {} would be used, {} late and {} rejected.".format(
+            intake.records, topic, *shares
+        )
+    )
+    for line in intake.explained():
+        say(f"  {line}", "yellow")
+    say()
+    for role in ROLES:
+        if path := getattr(settings.fields, role):
+            state = "found" if role in seen.found else "not found" + f", so {_WITHOUT.get(role)}" * (role in _WITHOUT)
+            say(f"  {f'fields.{role}':<18} `{path}` {state}")
+    if intake.fields:
+        say(f"  {intake.fields_seen()}")
+    if not intake.summarised or intake.rejected + intake.late > LARGE_SHARE * intake.records:
+        yield f"Too many records of {topic} would not be used: {intake.losses()[0][0].advice}."
+    if settings.fields.segment and "segment" not in seen.found:
+        yield f"No event has `{settings.fields.segment}`: correct fields.segment."
+
+
+def _say_labels(seen: Preview, settings: Settings) -> Iterator[str]:
+    if not (topic := settings.topics.labels):
+        return
+    records = seen.intake.label_records
+    rejected = [(reason, count) for reason, count in records.most_common() if reason.rejected]
+    bare = records[Reason.NONE] - seen.full_labels
+    say()
+    say(f"Of the last {records.total():,} records of {topic}, {seen.full_labels:,} are full labels and {bare:,} bare.")
+    for reason, count in rejected:
+        say(f"  {count:,} rejected: {reason.advice}.", "yellow")
+    if sum(count for _, count in rejected) > LARGE_SHARE * records.total():
+        yield f"Too many records of {topic} would be rejected: {rejected[0][0].advice}."
+    if bare and "id" not in seen.found:
+        yield "Bare labels cannot be joined, since the events have no id: set fields.id."
+
+
+def _say_windows(model: ModelPreview, own: ModelSettings, held: float, prefix: str) -> Iterator[str]:
+    window = own.window
+    if not model.pace:
+        say("  The sample spans too little time to show how many events a window would have.")
+        return
+    events = window.size if window.counted else model.pace * window.size
+    length = _about(events / model.pace) if window.counted else window.size
+    say(f"  At this pace a window of {length} has about {float(f'{events:.3g}'):,.0f} events.")
+    if events < window.min_events:
+        size = next((size for size in _SIZES if model.pace * size >= 2 * window.min_events), _SIZES[-1])
+        yield f"a verdict needs {window.min_events} events in a window. Try: --set {prefix}window.size={size}"
+        return
+    windows = 0 if own.reference.file else own.reference.windows
+    wait = ((windows + 1) * events - held) / model.pace
+    reference = f"takes {windows} windows" if windows else "comes from reference.file"
+    when = f"in about {_about(wait)}" if wait > 0 else "while the backlog is read"
+    say(f"  The reference {reference}, so from a first start now the first verdict comes {when}.")
+
+
+def _about(span: float) -> str:
+    unit = next((unit for unit in (DAY, HOUR, MINUTE) if span >= 2 * unit), SECOND)
+    return str(Duration(max(1, round(span / unit)) * unit))
+
+
+def _listed(names: Iterable[str]) -> str:
+    names = list(names)
+    return ", ".join(names[:_SHOWN]) + f" and {len(names) - _SHOWN} more" * (len(names) > _SHOWN)
