@@ -28,6 +28,11 @@ class Chunk:
     def __len__(self) -> int:
         return len(self.place)
 
+    def __getitem__(self, rows: slice) -> "Chunk":
+        received = None if self.received is None else self.received[rows]
+        origin = self.origin and (*self.origin[:2], self.origin[2][rows])
+        return Chunk(self.records[rows], self.place[rows], received, origin)
+
     def rows(self, fields: FieldSettings) -> Frame | Payloads:
         records = self.records
         return Frame(records, fields) if isinstance(records, pl.DataFrame) else Payloads(records, fields)

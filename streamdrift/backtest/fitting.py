@@ -130,7 +130,7 @@ def _times(source: Input) -> list[str]:
 
 def _columns(source: Input) -> Iterator[tuple[str, Column]]:
     """Each field of the first records that most of them have, without its gaps."""
-    head = Chunk.unframed(source.head.chunk.framed().head(_TRIED))
+    head = source.head.chunk[:_TRIED]
     for name in source.head.rows.seen():
         column = _column(head, source, name)
         if (

@@ -16,6 +16,7 @@ from streamdrift.ingest.framing import Unframer
 from streamdrift.times import NO_TIME
 
 Watch = Callable[[str, float, int], None]  # is told a stage of the work, the share of it that is done, and its records
+_STEP, _STEP_ROWS = 0.05, 1000  # progress is reported at each such share, but not for fewer records
 
 
 def unwatched(stage: str, share: float, records: int) -> None:
@@ -51,12 +52,16 @@ class Input:
 
     def stored(self, stage: str | None = None) -> Iterator[Chunk]:
         """The records as they are stored. With a `stage`, progress is reported under that name."""
-        records = 0
+        records, before = 0, 0.0
         for chunk, share in self._pieces():
-            yield chunk
-            records += len(chunk)
-            if stage:
-                self.watch(stage, share, records)
+            # A small file is one chunk, yet slow to judge if it spans years, so it is cut for progress to show.
+            step = max(_STEP_ROWS, int(len(chunk) * _STEP / max(share - before, _STEP))) if stage else len(chunk)
+            for start in range(0, len(chunk), step):
+                yield (part := chunk[start : start + step])
+                records += len(part)
+                if stage:
+                    self.watch(stage, before + (share - before) * (start + len(part)) / len(chunk), records)
+            before = share
 
     def events(self, stage: str | None = None) -> Iterator[Decoded]:
         """The scored events in the order in which they are stored. Without times, each is 1 ms after the last."""

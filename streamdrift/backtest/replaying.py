@@ -1,6 +1,6 @@
 """Replays a file, a folder or a frame."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,16 +15,23 @@ from streamdrift.backtest.ordering import OutOfOrder, as_stored, sorted_by_time
 from streamdrift.backtest.result import Result
 from streamdrift.backtest.run import Run
 from streamdrift.backtest.seeds import seeds
-from streamdrift.config import Settings
+from streamdrift.config import ModelSettings, Settings
 from streamdrift.engine.seeds import Seeds
 from streamdrift.errors import UserError
 from streamdrift.verdicts.records import Notice
 
 
-def replay(events: Path | pl.DataFrame, settings: Settings, watch: Watch = unwatched) -> Result:
-    """Raises `UserError` if not one event can be used. Lesser troubles are among the result's notices."""
+def replay(
+    events: Path | pl.DataFrame, settings: Settings, watch: Watch = unwatched, tell: Callable[[str], None] | None = None
+) -> Result:
+    """Raises `UserError` if not one event can be used. Lesser troubles are among the result's notices.
+
+    `tell` is given what should not wait for the result.
+    """
     source = Input(events, settings, watch)
     fitting.check(source)
+    if tell and (delay := sizing.many_plans(source.head.batch, settings)):
+        tell(delay)
     started = seeds(settings)
     result = replay_dump(source, started) if source.dump else _replay_file(source, started)
     if not result.intake.summarised:
@@ -34,6 +41,16 @@ def replay(events: Path | pl.DataFrame, settings: Settings, watch: Watch = unwat
         for name in sorted(settings.models.keys() - result.standings.keys())
     ]
     return replace(result, notices=[*fitting.notices(source), *absent, *result.notices, *sizing.advice(result)])
+
+
+def without_plans(settings: Settings) -> Settings:
+    """No verdict rests on a plan, and plans can take most of a replay's time."""
+
+    def off(own: ModelSettings) -> dict[str, object]:
+        return {"retraining": own.retraining.model_copy(update={"period": None})}
+
+    models = {name: own.model_copy(update=off(own)) for name, own in settings.models.items()}
+    return settings.model_copy(update=off(settings) | {"models": models})
 
 
 def _replay_file(source: Input, started: Seeds) -> Result:

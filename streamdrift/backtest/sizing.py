@@ -1,16 +1,20 @@
-"""When windows were too thin or too few to judge: what was seen, and the options that would work."""
+"""When windows or periods do not suit an input: what was seen, and the options that would work."""
 
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from streamdrift.backtest.result import Result, is_judged, unjudged_models
 from streamdrift.config import ModelSettings, ReferenceSettings
+from streamdrift.ingest.batch import Batch
 from streamdrift.times import Duration, millis
 from streamdrift.verdicts.records import Notice, Window
 
 _SIZES = [Duration.parse(size) for size in ["1s", "10s", "1m", "5m", "15m", "1h", "6h", "1d", "7d", "28d", "84d"]]
 _FEWEST = 8  # judgeable windows worth advising: half for the reference, half to be judged
+_MANY_PLANS = 500
 _AIM = 40  # windows, where the size is free
 
 
@@ -23,6 +27,17 @@ def advice(result: Result) -> Iterator[Notice]:
         options = [prefix + option for option in _options(windows, own, result.intake.partitions)]
         fix = f"Try: {spelled(options)}" if options else f"It takes about {_FEWEST * own.window.min_events} events."
         yield Notice(model, f"{_seen(windows, own)} {fix}")
+
+
+def many_plans(first: Batch, settings: ModelSettings) -> str | None:
+    """A warning, if the first events alone span so many periods that their plans take a minute or more."""
+    period = settings.retraining.period
+    if not period or (plans := len(np.unique(first.time[first.reason == 0] // period))) < _MANY_PLANS:
+        return None
+    return (
+        f"This makes {plans:,} retraining plans or more, one for each {period}, and will take a while. "
+        "While you choose settings, leave out --out, or add --set retraining.period=null."
+    )
 
 
 def count_options(events: int, min_events: int) -> list[str]:

@@ -1,6 +1,7 @@
 """`streamdrift replay`. It imports the engine only when it runs, so that `--help` is quick."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 from urllib.parse import quote
@@ -72,13 +73,13 @@ def replay(
 
 
 def _replay(source: Path, settings: "Settings", out: Path | None, label: str = "") -> "Result":
-    from streamdrift.backtest import replaying
+    from streamdrift.backtest.replaying import replay, without_plans
     from streamdrift.backtest.result import check_folder
 
     if out:
         check_folder(out, source, settings)
     with progress(label) as watch:
-        result = replaying.replay(source, settings, watch)
+        result = replay(source, settings if out else without_plans(settings), watch, partial(typer.echo, err=True))
     if out:
         result.write(out)
     return result

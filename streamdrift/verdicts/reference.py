@@ -1,5 +1,6 @@
 """A model's reference: the windows that it is learned from and, once it has them all, what was learned."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
@@ -39,7 +40,9 @@ class Reference:
 
     @property
     def progress(self) -> float:
-        windows = len({lesson.span for lesson in self.lessons})
+        # Count windows share a span where many events have one time, so a version's repeats are told apart.
+        repeats = Counter((lesson.span, lesson.version) for lesson in self.lessons)
+        windows = len({(span, at) for (span, _), count in repeats.items() for at in range(count)})
         return 1.0 if self.complete else min(1.0, windows / self._settings.reference.windows)
 
     @property

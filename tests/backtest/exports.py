@@ -16,7 +16,7 @@ START = millis(datetime(2026, 3, 2, tzinfo=UTC))
 DAILY = {"window.size": "1d", "reference.windows": 14, "retraining.period": None}
 
 
-def payments(days=24, per_day=200, drift=range(18, 21), seed=0):
+def payments(days=24, per_day=200, drift=range(18, 24), seed=0):
     """In time order, a minute or more apart. On the days of `drift`, amounts and scores jump."""
     rng = np.random.default_rng(seed)
     count = days * per_day
