@@ -5,6 +5,7 @@ import sys
 import typer
 
 from streamdrift.cli.check import check
+from streamdrift.cli.demo import demo
 from streamdrift.cli.plan import plan
 from streamdrift.cli.publish import publish
 from streamdrift.cli.record import record
@@ -20,6 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.callback()(lambda: None)
+app.command()(demo)
 app.command()(run)
 app.command()(check)
 app.command()(replay)

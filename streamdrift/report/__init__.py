@@ -1,0 +1,1 @@
+"""report.html: what a replay found, in one file that works offline."""
