@@ -15,12 +15,12 @@ class Metric(Enum):
 
     VERDICT = f"{_VERSION} verdict", "1 for the verdict on the latest window, 0 for the others."
     INCIDENT_OPEN = (
-        f"{_VERSION} incident severity verdict feature segment",
-        "1 for each open incident, with the feature and the segment most to blame.",
+        f"{_VERSION} incident severity verdict feature segment summary",
+        "1 for each open incident, with what its latest drift event says.",
     )
     INCIDENT_START_TIMESTAMP_SECONDS = f"{_VERSION} incident", "When an open incident began, in event time."
     INCIDENTS = "model severity", "How many incidents are open."
-    SIGNAL = f"{_VERSION} signal", "A signal's value in the latest window."
+    SIGNAL = f"{_VERSION} signal", "A signal's value in the latest window, or its distance from the expected level."
     SIGNAL_THRESHOLD = f"{_VERSION} signal", "The value above which a signal counts as exceeded."
     FEATURE_EFFECT = f"{_VERSION} feature", "How far a feature moved in the latest window, in standard deviations."
     WINDOW_EVENTS = _VERSION, "Events in the latest window."
@@ -28,7 +28,7 @@ class Metric(Enum):
     ESTIMATED_PERFORMANCE = f"{_VERSION} measure", "AUC, precision and recall of the latest window, from its scores."
     REALISED_PERFORMANCE = f"{_VERSION} measure", "AUC, precision and recall of the latest mature windows, from labels."
     LABEL_COVERAGE_RATIO = _VERSION, "The share of recent events that have a label."
-    LAST_LABEL_TIMESTAMP_SECONDS = "model", "When the model last had a label, in event time."
+    LAST_LABEL_TIMESTAMP_SECONDS = "model", "The end of the latest window in which a label came."
 
     REFERENCE_PROGRESS_RATIO = "model", "How much of the reference has been gathered."
     EVENT_TIME_TIMESTAMP_SECONDS = "model", "The event time that every partition has passed."
@@ -36,7 +36,7 @@ class Metric(Enum):
     LAST_VERDICT_TIMESTAMP_SECONDS = "model", "The end of the latest window that was not insufficient."
     WINDOW_SIZE_SECONDS = "model", "The length of a window; absent for count windows."
     SILENCE_SECONDS = "model", "How long the scored topic has yielded nothing usable, by the wall clock."
-    USUAL_SILENCE_SECONDS = "model", "The longest gap in the reference, plus window.lateness and window.idle."
+    USUAL_SILENCE_SECONDS = "model", "The longest silence that the model's rhythm explains."
 
     PLAN_AGE_SECONDS = "model", "Event time since the start of the latest plan."
     PLAN_PERIOD_SECONDS = "model", "How often a plan is due."

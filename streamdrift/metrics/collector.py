@@ -18,7 +18,7 @@ from streamdrift.metrics.models import model_series
 from streamdrift.times import SECOND
 
 STUCK_SECONDS = 300  # as long as Kafka itself waits for a consumer to poll
-LABEL_LENGTH = 256  # characters
+LABEL_LENGTH = 1024  # characters
 _REJECTIONS = [reason for reason in Reason if reason.rejected]
 
 

@@ -5,11 +5,11 @@ from typing import get_args
 
 from msgspec.structs import asdict
 
-from streamdrift.config import ModelSettings
+from streamdrift.config import ModelSettings, WindowSettings
 from streamdrift.engine.judge import Status
 from streamdrift.metrics.catalogue import Metric, Series
-from streamdrift.times import NO_TIME, SECOND, millis
-from streamdrift.verdicts.records import DriftEvent, Severity, Verdict, Window
+from streamdrift.times import DAY, NO_TIME, SECOND, millis
+from streamdrift.verdicts.records import DriftEvent, Severity, Standing, Verdict, Window
 
 VERSIONS = 10  # the busiest of a model are shown; incidents are shown for all
 FEATURES = 5  # those most to blame
@@ -25,20 +25,25 @@ def model_series(status: Status, settings: ModelSettings, unheard: int) -> Itera
         yield from _incident(event)
     for severity in get_args(Severity):
         yield Metric.INCIDENTS, (*model, severity), sum(event.severity == severity for event in standing.incidents)
-    labelled = [millis(own.labels.latest) for own in standing.windows if own.labels and own.labels.latest]
-    yield Metric.LAST_LABEL_TIMESTAMP_SECONDS, model, _seconds(max(labelled, default=NO_TIME))
+    yield Metric.LAST_LABEL_TIMESTAMP_SECONDS, model, _seconds(standing.last_label)
     yield Metric.REFERENCE_PROGRESS_RATIO, model, standing.reference_progress
     yield Metric.EVENT_TIME_TIMESTAMP_SECONDS, model, _seconds(status.event_time)
     yield Metric.LAST_WINDOW_TIMESTAMP_SECONDS, model, _seconds(standing.last_events)
     yield Metric.LAST_VERDICT_TIMESTAMP_SECONDS, model, _seconds(standing.last_verdict)
     yield Metric.WINDOW_SIZE_SECONDS, model, None if window.counted else _seconds(window.size)
     yield Metric.SILENCE_SECONDS, model, _seconds(silence)
-    yield Metric.USUAL_SILENCE_SECONDS, model, _seconds(standing.longest_gap + patience)
+    yield Metric.USUAL_SILENCE_SECONDS, model, _seconds(_longest_pause(standing, window) + patience)
     if (period := settings.retraining.period) and (plan := status.plan):
         yield Metric.PLAN_AGE_SECONDS, model, _seconds(max(0, status.event_time - millis(plan.start)))
         yield Metric.PLAN_PERIOD_SECONDS, model, _seconds(period)
         yield Metric.PLAN_INFO, (*model, plan.method), 1
         yield Metric.PLAN_GAIN_RATIO, model, plan.gain
+
+
+def _longest_pause(standing: Standing, window: WindowSettings) -> int:
+    """Events may open one window and end the next, as batches do. A rhythm that is not known is taken to be daily."""
+    size = DAY if window.counted else window.size
+    return standing.longest_gap + 2 * (size if standing.reference_progress == 1 else max(size, DAY))
 
 
 def _window(window: Window, stopped: bool) -> Iterator[Series]:
@@ -64,7 +69,7 @@ def _window(window: Window, stopped: bool) -> Iterator[Series]:
 def _incident(event: DriftEvent) -> Iterator[Series]:
     incident, window = (event.model, event.version, event.incident), event.window
     blamed = (moved[0].name if moved else "" for moved in (window.features, window.segments))
-    yield Metric.INCIDENT_OPEN, (*incident, event.severity, event.verdict.value, *blamed), 1
+    yield Metric.INCIDENT_OPEN, (*incident, event.severity, event.verdict.value, *blamed, event.summary), 1
     yield Metric.INCIDENT_START_TIMESTAMP_SECONDS, incident, event.since.timestamp()
 
 

@@ -117,7 +117,7 @@ class Assessor:
             windows = [self._empty(window.version, head.now) for window in windows]
         incidents = [*head.orphans, *(each.incident for each in progress if each.incident)]
         reference = self._reference
-        times = head.last_events, head.last_verdict, reference.longest_gap
+        times = head.last_events, head.last_verdict, self._book.latest, reference.longest_gap
         return Standing(reference.progress, windows, incidents, *times, reference.left_out)
 
     def parts(self) -> dict[str, object]:

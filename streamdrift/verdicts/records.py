@@ -165,5 +165,6 @@ class Standing(Struct, frozen=True):
     incidents: list[DriftEvent]  # the latest event of each that is open
     last_events: int  # the end of the latest window that had events; NO_TIME if none has
     last_verdict: int  # the same for a window that was not insufficient
+    last_label: int  # and for one in which a label came
     longest_gap: int  # the longest run of empty windows that the reference had, in milliseconds
     left_out: dict[str, str]  # fields that are not treated as features, and why

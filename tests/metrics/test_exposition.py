@@ -45,8 +45,8 @@ WINDOW = records.Window(
     estimated=FIGURES,
     labels=records.LabelState(0.25, START, END, records.Realised(START, END, 40, FIGURES, FIGURES), None),
 )
-INCIDENT = records.DriftEvent("e1", "i1", "opened", Verdict.SUSPECTED, "page", "cards", "7", START, "", WINDOW)
-STANDING = records.Standing(1, [WINDOW], [INCIDENT], NOW, NOW, 0, {})
+INCIDENT = records.DriftEvent("e1", "i1", "opened", Verdict.SUSPECTED, "page", "cards", "7", START, "Act.", WINDOW)
+STANDING = records.Standing(1, [WINDOW], [INCIDENT], NOW, NOW, NOW, 0, {})
 PLAN = Plan("p1", "cards", instant(NOW - DAY), END, "uniform", "", 0.02, Record(3, {}), [])
 STATUS = Status("cards", STANDING, PLAN, NOW, silence=0)
 
@@ -100,7 +100,7 @@ def test_promtool_accepts_them(served, unavailable):
 
 
 def test_an_incident_names_what_is_to_blame_as_plain_text(served):
-    assert served.metric("incident_open", severity="page", feature=f"{AWKWARD}0", segment="NL") == 1
+    assert served.metric("incident_open", severity="page", feature=f"{AWKWARD}0", segment="NL", summary="Act.") == 1
     assert [served.metric("incidents", severity=severity) for severity in ("page", "ticket")] == [1, 0]
 
 
@@ -146,7 +146,8 @@ def test_late_events_are_counted_once_whichever_stage_finds_them(served):
 def test_health_follows_the_loops_and_readiness_follows_kafka(served):
     assert [served.get(path)[0] for path in ("/-/healthy", "/-/ready", "/other")] == [200, 200, 404]
     served.summarise.ready = False
-    assert (served.get("/-/healthy")[0], served.get("/-/ready")) == (200, (503, "Waiting for Kafka: summarise.\n"))
+    assert served.get("/-/healthy")[0] == 200
+    assert served.get("/-/ready") == (503, "Waiting for Kafka: summarise.\n")
     served.judge.beaten -= STUCK_SECONDS + 1
     assert served.get("/-/healthy") == (503, "Stuck: judge.\n")
 

@@ -1,0 +1,210 @@
+# Alerts for streamdrift, whose scrape job must have a name that starts with "streamdrift".
+# They need Prometheus 2.42 or later. docs/runbooks.md says what to do about each.
+#
+# No alert bears an `instance` label, and each outlasts the absence of its series,
+# so that neither a restart nor a failover resolves it.
+
+groups:
+  - name: streamdrift-drift
+    rules:
+      # While no copy serves a model, its incidents stand as they were last seen, for up to a day.
+      - record: streamdrift:incident_open
+        expr: |
+          max by (job, model, version, incident, severity, verdict, feature, segment, summary) (
+            streamdrift_incident_open
+          )
+          or (
+            (streamdrift:incident_open unless on (job, model) streamdrift_incidents)
+            and on (job, model) present_over_time(streamdrift_incidents{severity="page"}[1d])
+          )
+
+      # These two take the incident's own severity, page or ticket.
+      - alert: DriftSuspected
+        expr: streamdrift:incident_open{verdict="suspected"}
+        labels:
+          summary: ""  # removes the label, as the sentence belongs among the annotations
+        annotations:
+          summary: "{{ $labels.summary }}"
+          runbook_url: docs/runbooks.md#driftsuspected
+
+      - alert: DriftConfirmed
+        expr: streamdrift:incident_open{verdict="confirmed"}
+        labels:
+          summary: ""
+        annotations:
+          summary: "{{ $labels.summary }}"
+          runbook_url: docs/runbooks.md#driftconfirmed
+
+  - name: streamdrift-process
+    rules:
+      # Not `up == 0`, since a copy that keeps restarting answers now and then.
+      - alert: StreamdriftDown
+        expr: group by (job) (up{job=~"streamdrift.*"}) unless on (job) streamdrift_ready == 1
+        for: 5m
+        labels:
+          severity: page
+        annotations:
+          summary: No copy of {{ $labels.job }} is running and in touch with Kafka, so no model is watched.
+          runbook_url: docs/runbooks.md#streamdriftdown
+
+      # Service discovery forgets a copy that has gone, and then there is no `up` to be zero.
+      - alert: StreamdriftMissing
+        expr: |
+          max by (job) (last_over_time(up{job=~"streamdrift.*"}[1d])) unless on (job) up
+          or absent_over_time(up{job=~"streamdrift.*"}[1d])
+        for: 5m
+        labels:
+          severity: page
+        annotations:
+          summary: Prometheus knows of no copy of {{ or $labels.job "streamdrift" }} to scrape.
+          runbook_url: docs/runbooks.md#streamdriftmissing
+
+      - alert: StreamdriftStuck
+        expr: max by (job, stage) (streamdrift_loop_age_seconds) > 300
+        for: 1m
+        keep_firing_for: 15m
+        labels:
+          severity: page
+        annotations:
+          summary: The {{ $labels.stage }} stage of a copy has stood still for {{ $value | humanizeDuration }}.
+          runbook_url: docs/runbooks.md#streamdriftstuck
+
+      - alert: StreamdriftNotReady
+        expr: min by (job) (streamdrift_ready) == 0
+        for: 10m
+        keep_firing_for: 5m
+        labels:
+          severity: page
+        annotations:
+          summary: A copy of {{ $labels.job }} cannot use Kafka or the Schema Registry.
+          runbook_url: docs/runbooks.md#streamdriftnotready
+
+      # More is waiting than a quarter of an hour's reading.
+      - alert: StreamdriftLagging
+        expr: |
+          sum by (job) (streamdrift_lag_offsets)
+            > 1000 + 900 * sum by (job) (rate(streamdrift_events_read_total[15m]))
+        for: 30m
+        keep_firing_for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: "{{ $labels.job }} is {{ $value | humanize }} offsets behind, so its verdicts come late."
+          runbook_url: docs/runbooks.md#streamdriftlagging
+
+      # A gap is mostly found at the start, before the first scrape, and so never shows as an increase.
+      - alert: RecordsLost
+        expr: |
+          max by (job, topic) (
+            increase(streamdrift_gap_offsets_total[1h]) > 0
+            or (
+              max_over_time(streamdrift_gap_offsets_total[1h]) > 0
+              unless last_over_time(streamdrift_gap_offsets_total[1d] offset 1h)
+            )
+          )
+        labels:
+          severity: ticket
+        annotations:
+          summary: Records of {{ $labels.topic }} were deleted before they were read.
+          runbook_url: docs/runbooks.md#recordslost
+
+  - name: streamdrift-input
+    rules:
+      - alert: NoEvents
+        expr: min by (job) (streamdrift_ready) == 1 unless on (job) streamdrift_reference_progress_ratio
+        for: 1h
+        keep_firing_for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: "{{ $labels.job }} has never had an event that it could use."
+          runbook_url: docs/runbooks.md#noevents
+
+      - alert: StreamSilent
+        expr: max by (job) (streamdrift_silence_seconds > streamdrift_usual_silence_seconds)
+        keep_firing_for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: The scored topic has yielded nothing usable for {{ $value | humanizeDuration }}.
+          runbook_url: docs/runbooks.md#streamsilent
+
+      # The second case is a model whose every window has been too thin.
+      - alert: NoVerdicts
+        expr: |
+          max by (job, model) (
+            streamdrift_event_time_timestamp_seconds - streamdrift_last_verdict_timestamp_seconds
+              > 1.5 * streamdrift_usual_silence_seconds
+            or (streamdrift_last_window_timestamp_seconds unless streamdrift_last_verdict_timestamp_seconds)
+          )
+        for: 15m
+        keep_firing_for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: Model {{ $labels.model }} has too few events to be judged.
+          runbook_url: docs/runbooks.md#noverdicts
+
+      - alert: EventsRejected
+        expr: |
+          (sum by (job) (increase(streamdrift_events_rejected_total[1h])) > 10)
+            / sum by (job) (increase(streamdrift_events_read_total[1h])) > 0.05
+        for: 10m
+        keep_firing_for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the last hour's events were rejected."
+          runbook_url: docs/runbooks.md#eventsrejected
+
+      - alert: EventsLate
+        expr: |
+          (sum by (job) (increase(streamdrift_events_late_total[1h])) > 10)
+            / sum by (job) (increase(streamdrift_events_read_total[1h])) > 0.05
+        for: 10m
+        keep_firing_for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the last hour's events came after their window had closed."
+          runbook_url: docs/runbooks.md#eventslate
+
+      - alert: LabelsRejected
+        expr: |
+          (sum by (job) (increase(streamdrift_labels_rejected_total[1h])) > 10)
+            / sum by (job) (increase(streamdrift_labels_read_total[1h])) > 0.05
+        for: 10m
+        keep_firing_for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the last hour's labels were rejected."
+          runbook_url: docs/runbooks.md#labelsrejected
+
+      # Eight days, as labels often come in a weekly file.
+      - alert: LabelsStopped
+        expr: |
+          max by (job, model) (
+            streamdrift_event_time_timestamp_seconds - streamdrift_last_label_timestamp_seconds
+              > 8 * 86400 + streamdrift_usual_silence_seconds
+          )
+        for: 15m
+        keep_firing_for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: Model {{ $labels.model }} has had no label for {{ $value | humanizeDuration }}.
+          runbook_url: docs/runbooks.md#labelsstopped
+
+      - alert: PlanStale
+        expr: |
+          max by (job, model) (
+            streamdrift_plan_age_seconds > 2 * streamdrift_plan_period_seconds + streamdrift_usual_silence_seconds
+          )
+        for: 15m
+        keep_firing_for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: The latest retraining plan for model {{ $labels.model }} is {{ $value | humanizeDuration }} old.
+          runbook_url: docs/runbooks.md#planstale
