@@ -187,7 +187,9 @@ class Assessor:
 
     def _line(self, span: Span, summary: Summary) -> Window:
         verdict = Verdict.REFERENCE if self._judgeable(summary) else Verdict.INSUFFICIENT
-        return Window(self._model, summary.slot.version, instant(span.start), instant(span.end), summary.events, verdict)
+        return Window(
+            self._model, summary.slot.version, instant(span.start), instant(span.end), summary.events, verdict
+        )
 
     def _gap(self, span: Span) -> Iterator[Finding]:
         """A run of empty windows is one line, which can be written only once it has ended."""

@@ -17,6 +17,7 @@ from streamdrift.verdicts.expectation import effect
 from streamdrift.verdicts.profile import Profile, means
 from streamdrift.verdicts.readings import Recent, read
 from streamdrift.verdicts.records import Change, Comparison, MovedFeature, Signal, rounded
+from streamdrift.verdicts.scores import ScoreFindings
 from streamdrift.verdicts.span import Span
 from streamdrift.verdicts.streaks import Streaks
 from streamdrift.windows.sample import Sample
@@ -55,23 +56,24 @@ class Features:
         self._baseline = Baseline(spans, zone, profile.observed, profile.n, profile.dispersion)
         # A feature that was excluded after the reference was made is no longer read, and has not vanished.
         wanted = feature_names([f"features.{name}" for name in self._names], fields).values()
-        self._watched = np.isin(self._names, list(wanted))[self._owner]
+        self._watched = np.isin(self._names, list(wanted))[self._owner] & ~profile.clocked
         self._pool = profile.pool and profile.pool.blind_to(~self._watched)
         self._influence = np.zeros(len(self._names))
         np.maximum.at(self._influence, self._owner, profile.influence)
 
     def judge(
-        self, state: FeatureState, sample: Sample, span: Span, number: int, scores_flagged: bool, scores_moved: bool
+        self, state: FeatureState, sample: Sample, span: Span, number: int, scores: ScoreFindings
     ) -> tuple[FeatureState, FeatureFindings]:
         alerts, columns = self._alerts, self.profile.ranks.encode(sample.features)
         observed, n = means(columns)
         alpha = min(0.01, alerts.false_alarm_rate * FEATURES_ALPHA / max(1, len(n)))
-        readings = read(
-            observed, n * self._watched, self._baseline.expect(span), state.recent, alpha, alerts.min_effect
-        )
+        recent = None if scores.recovered else state.recent
+        readings = read(observed, n * self._watched, self._baseline.expect(span), recent, alpha, alerts.min_effect)
         new = self._new_fields(sample)
         flagged, held = ({self._names[at] for at in self._owner[test]} for test in (readings.flagged, readings.held))
         moved = streaks.advance(state.moved, flagged | new.keys(), held, number, span.start)
+        if scores.recovered:  # what is not out of line now is over too, and must not linger as virtual drift
+            moved = {name: streak for name, streak in moved.items() if name in flagged or name in new}
         since = streaks.running(moved)
         ended = [
             at for at, name in enumerate(self._names) if name in streaks.running(state.moved).keys() - since.keys()
@@ -80,18 +82,19 @@ class Features:
         signals, joint, domain = {}, state.joint, state.domain
         if (pool := self._pool) and len(sample) >= 2:
             columns[:, ~self._watched] = 0
-            stirred = bool(flagged) or scores_flagged
+            stirred = bool(flagged) or scores.flagged
             domain, found = judge_domain(domain, pool, columns, self._owner, span, stirred, alerts)
             signals[_DOMAIN], exceeded = found.signal, [_DOMAIN] * found.signal.exceeded
             if alerts.rule == "classic":
                 joint = classic.advance(joint, exceeded, number, span.start, alerts)
             else:
                 joint = streaks.advance(joint, exceeded, [_DOMAIN] * found.held, number, span.start)
+            joint = {} if scores.recovered and not exceeded else joint
         joint_since = streaks.running(joint).get(_DOMAIN)
         importance = {} if joint_since is None else domain.importance
 
         # Once the scores have moved, a feature is named at its first flag: the alarm is the time to say it.
-        named = since.keys() | (flagged if scores_moved else set())
+        named = since.keys() | (flagged if scores.moved else set())
         size = effect(readings.observed, readings.expected)
         telling = np.abs(size) * np.where(readings.held, 1, 0.1)
         blamed = [(0.0, appearance(name, new.get(name, 0.0))) for name in sorted(named - set(self._names))]
@@ -109,7 +112,7 @@ class Features:
                 for at, loss in importance.items()
                 if loss > max(0.005, top / 3)
             ]
-        blamed.sort(key=lambda pair: -pair[1].effect * (pair[0] + 0.05 if scores_moved else 1))
+        blamed.sort(key=lambda pair: -pair[1].effect * (pair[0] + 0.05 if scores.moved else 1))
         return (
             FeatureState(readings.recent.without(np.isin(self._owner, ended)), moved, joint, domain),
             FeatureFindings(signals, [feature for _, feature in blamed[:NAMED]], since, joint_since),

@@ -8,6 +8,7 @@ from scipy.stats import rankdata
 
 from streamdrift.detectors.feature_ranks import Aspect, FeatureRanks
 from streamdrift.ingest.kinds import not_features
+from streamdrift.times import DAY, HOUR
 from streamdrift.verdicts.domain import Pool
 from streamdrift.verdicts.scale import dispersion
 from streamdrift.verdicts.span import Span
@@ -27,6 +28,7 @@ class Profile(Struct, frozen=True):
     n: np.ndarray
     dispersion: np.ndarray
     influence: np.ndarray  # how closely the score follows the column: about a correlation, or zero if unproven
+    clocked: np.ndarray  # whether it is a value of a feature that only tells the time, such as the hour
     pool: Pool | None
 
     @classmethod
@@ -48,7 +50,7 @@ class Profile(Struct, frozen=True):
             covariance += score @ np.nan_to_num(window - means(window)[0]) * np.sqrt(12) / total
         correlation = np.abs(covariance) / np.sqrt(variance)
         # A rare category explains little of the whole, however much it moves the score of its own events.
-        aspect = ranks.layout()[1]
+        owner, aspect = ranks.layout()
         binary = (aspect != Aspect.RANK) & (aspect != Aspect.SPREAD)
         influence = np.minimum(1, correlation * np.where(binary, np.maximum(1, 0.3 / np.sqrt(variance)), 1))
         influence *= correlation * np.sqrt(total) > 4
@@ -56,10 +58,12 @@ class Profile(Struct, frozen=True):
         # A feature that is much the same within a window, such as the day of the week, tells any window apart.
         between = (n * (observed - mean) ** 2).sum(axis=0) / total
         steady = (between < 0.3 * variance) | (variance < 1e-9)
-        owner = ranks.layout()[0]
-        usable = ~np.isin(owner, owner[~steady & (variance > 0.02)]) & (aspect != Aspect.SPREAD)
+        unsteady = np.isin(owner, owner[~steady & (variance > 0.02)])
+        clocked = unsteady & (aspect >= Aspect.RANK) & _tell_the_time(ranks, joined, owner[unsteady])[owner]
+        usable = ~unsteady & (aspect != Aspect.SPREAD)
         pool = Pool.of(spans, windows, np.flatnonzero(usable), zone) if usable.any() else None
-        return cls(ranks, left_out, list(spans), observed, n, dispersion(mean, square, total), influence, pool)
+        spread = dispersion(mean, square, total)
+        return cls(ranks, left_out, list(spans), observed, n, spread, influence, clocked, pool)
 
 
 def means(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -67,3 +71,20 @@ def means(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     present = ~np.isnan(columns)
     n = present.sum(axis=0).astype(float)
     return columns.sum(axis=0, where=present, dtype=float) / np.maximum(n, 1), n
+
+
+def _tell_the_time(ranks: FeatureRanks, sample: Sample, among: np.ndarray) -> np.ndarray:
+    """For each feature, whether the time of day or of the week all but decides its value, again and again."""
+    found = np.zeros(len(ranks.features), bool)
+    cycles = [cycle for cycle in (DAY, 7 * DAY) if np.ptp(sample.time) > 1.9 * cycle]
+    for at in np.unique(among).tolist():
+        values = ranks.features[at].values(sample.features)
+        time, rank = sample.time[~np.isnan(values)], rankdata(values[~np.isnan(values)])
+        # A week shows each of its days only once: seven values, each holding until the next takes over.
+        changes = np.count_nonzero(np.diff(rank[np.argsort(time, kind="stable")]))
+        found[at] = len(np.unique(rank)) == 7 and changes <= np.ptp(time) / DAY + 1
+        for cycle in cycles:
+            slots, slot, sizes = np.unique(time % cycle // (HOUR // 2), return_inverse=True, return_counts=True)
+            left = ((rank - (np.bincount(slot, rank) / sizes)[slot]) ** 2).sum() / max(1, len(rank) - len(slots))
+            found[at] |= len(rank) > 2 * len(slots) and left < 0.15 * rank.var()
+    return found

@@ -39,8 +39,13 @@ class ScoreFindings:
     since: int | None  # when the scores as a whole began to move
     segments_since: int | None
     flagged: bool  # whether this window is out of line, be it the first
+    recovered: bool  # whether this is the window in which the scores are found to be back to normal
     offsets: np.ndarray  # of each of `SIGNALS` from its expectation, in logits
     errors: np.ndarray  # how far each offset may stray by chance
+
+    @property
+    def moved(self) -> bool:
+        return self.since is not None or self.segments_since is not None
 
     @property
     def flag_rate_moved(self) -> bool:
@@ -107,6 +112,7 @@ def judge_scores(
         min(since.values(), default=None),
         min(moved.values(), default=None),
         bool(exceeded),
+        -1 in ended,
         offsets,
         errors,
     )

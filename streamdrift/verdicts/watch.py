@@ -60,7 +60,7 @@ class Sighting:
 
     @property
     def quiet(self) -> bool:
-        return not self.scores.flagged and self.since is None and self.scores.segments_since is None
+        return not self.scores.flagged and not self.scores.moved and self.since is None
 
 
 class Watch:
@@ -87,16 +87,14 @@ class Watch:
         progress, lesson, ready = self.progress, Lesson.of(span, summary), self.ready
         features, number = self._reference.features, progress.number + 1
         score_state, scores = judge_scores(progress.scores, lesson, number, self.level, ready)
-        moved = scores.since is not None or scores.segments_since is not None
-        feature_state, found = features.judge(
-            progress.features, summary.sample.uniform(), span, number, scores.flagged, moved or not ready
-        )
+        feature_state, found = features.judge(progress.features, summary.sample.uniform(), span, number, scores)
         self.progress = replace(progress, number=number, scores=score_state, features=feature_state)
 
         # Until its scores can be judged, a release answers for the features that scores follow.
         suspect = [] if ready else [name for name in feature_state.moved if features.matters(name)]
         suspect = [name for name in suspect if name not in self.schooling.inherited]
         starts = [found.since[name] for name in suspect if name in found.since]
+        found.moved.sort(key=lambda feature: bool(starts) and feature.name not in suspect)
         since = min(starts if scores.since is None else [*starts, scores.since], default=None)
         sighting = Sighting(scores, found, since, ready or bool(found.signals) or "flag_rate" in scores.signals)
         if sighting.quiet and not suspect and not progress.case.harm:

@@ -58,7 +58,7 @@ class Book:
 
     def receive(self, labels: Labels, span: Span) -> set[str]:
         """Moves on to the end of `span`. Returns the versions that had a label in it, or a window that matured."""
-        before, maturity = self._head.now, self._settings.labels.maturity
+        head = self._head
         pages = [page for page in self.ledger.pages if not page.from_file]
         words = [page.words for page in pages]
         if len(labels):
@@ -66,13 +66,15 @@ class Book:
         labelled = {
             page.entry.version
             for page, had in zip(pages, words, strict=True)
-            if page.words is not had or page.hears_inline(before, span.end)
+            if page.words is not had or page.hears_inline(head.now, span.end)
         }
-        self._head = replace(self._head, now=span.end)
-        if labelled:
-            began = span.start if self._head.began == NO_TIME else self._head.began
-            self._head = replace(self._head, began=began, latest=span.end)
-        return labelled | {page.entry.version for page in pages if before < page.entry.span.end + maturity <= span.end}
+        self._head = replace(head, now=span.end)
+        if not labelled:
+            return set()
+        began = span.start if head.began == NO_TIME else head.began
+        self._head = replace(self._head, began=began, latest=span.end)
+        due = head.latest - self._settings.labels.maturity, span.end - self._settings.labels.maturity
+        return labelled | {page.entry.version for page in pages if due[0] < page.entry.span.end <= due[1]}
 
     def review(self, levels: Mapping[str, Level], wanted: Collection[str], until: int) -> dict[str, Review]:
         """Of the `wanted` versions, if there are labels. `until` is when the reference ended."""
@@ -123,7 +125,7 @@ class Book:
         return pages
 
     def _outcomes(self, pages: list[Page]) -> Outcomes:
-        return Outcomes.of(pages, self._banding, self._head.now, self._settings.labels)
+        return Outcomes.of(pages, self._banding, self._head.now, self._head.latest, self._settings.labels)
 
     def _fit_standard(self, until: int) -> list[Page]:
         pages, pinned = self.ledger.pages, set(self._head.pinned)

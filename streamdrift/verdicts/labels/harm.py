@@ -1,5 +1,7 @@
 """Finds the stretch of windows in which labels show harm, and tells when it is over or ruled out."""
 
+from dataclasses import replace
+
 import numpy as np
 from msgspec import Struct
 from scipy.special import ndtri
@@ -26,6 +28,9 @@ from streamdrift.verdicts.streaks import CALM
 HARM_ALPHA = 0.003
 _LENGTHS = np.array([2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536])
 _HELD, _NORMAL, _BETTER = 2.5, 1.5, 3.5  # standard errors: to keep a finding, to look normal, to have improved
+# The share of a material harm that a harmless shift of the inputs may cause, by kind. Among many stretches,
+# chance on top of that would otherwise pass for harm.
+_BENIGN = np.array([0, 0.25, 0.4, 0.25])
 _CONFIDENCE = 1.645  # standard errors, one-sided 95%
 
 
@@ -69,7 +74,8 @@ class Inquiry:
         stop = np.concatenate(ends)
         first = stop - lengths[lengths > 1].repeat([len(each) for each in ends])
         excess = self._excess(first, stop)
-        z = np.where(excess.size > self._material, excess.z, 0)
+        beyond = replace(excess, size=excess.size - _BENIGN * self._material)
+        z = np.where(excess.size > self._material, beyond.z, 0)
         at, kind = np.unravel_index(z.argmax(), z.shape)
         if z[at, kind] <= self._limit:
             return None
@@ -106,7 +112,8 @@ class Inquiry:
         return first, stop, KINDS.index(harm.kind)
 
     def _harm(self, first: int, stop: int, kind: int) -> Harm:
-        sums = self._table[first:stop, kind].sum(axis=0)
+        telling = first + np.flatnonzero(self._table[first:stop, kind, OBSERVED])  # not those still without labels
+        sums, first, stop = self._table[first:stop, kind].sum(axis=0), telling[0], telling[-1] + 1
         figures = np.array([sums[OBSERVED], max(sums[PREDICTED], sums[USUAL])]) / (1 if kind == MISSED else sums[UNITS])
         observed, expected = 1 - figures if kind in (PRECISION, AUC) else figures
         span = instant(self._outcomes.start[first]), instant(self._outcomes.end[stop - 1])

@@ -26,21 +26,25 @@ class Outcomes:
     labels: np.ndarray  # how many did, in all
 
     @classmethod
-    def of(cls, pages: Sequence[Page], banding: Mapping[str, Bands], now: int, settings: LabelSettings) -> "Outcomes":
+    def of(
+        cls, pages: Sequence[Page], banding: Mapping[str, Bands], now: int, heard: int, settings: LabelSettings
+    ) -> "Outcomes":
+        """Windows mature only up to when a label was last `heard`: a feed that has stopped says nothing."""
         counts = np.array([page.counts(banding[page.entry.version], now) for page in pages])
         counts = counts.reshape(-1, 4, 2, bands.COUNT)
         if settings.absent == "negative_unless_flagged":
             counts[:, :, FLAGGED] = 0
         events, scope, negatives, positives = counts.swapaxes(0, 1)
         start, end = np.array([page.entry.span for page in pages], np.int64).reshape(-1, 2).T
-        age = np.where([page.from_file for page in pages], NEVER, now - 1 - start)
         labels = counts[:, 2:].sum(axis=(1, 2, 3))
-        mature = age + 1 - (end - start) >= settings.maturity
+        mature = (end + settings.maturity <= heard) | np.array([page.from_file for page in pages], bool)
         for at in np.flatnonzero(~mature & (labels >= scope.sum(axis=(1, 2)))).tolist():
             mature[at] = pages[at].trusted
         if settings.absent != "unknown":
             negatives[mature] = scope[mature] - positives[mature]
-        return cls(start, end, np.where(mature, NEVER, age), mature, events, scope, negatives, positives, labels)
+        return cls(
+            start, end, np.where(mature, NEVER, now - 1 - start), mature, events, scope, negatives, positives, labels
+        )
 
     def __len__(self) -> int:
         return len(self.start)
