@@ -21,11 +21,11 @@ from streamdrift.times import DAY
 
 BOUND = 1e9  # bytes
 DAYS, NUMBERS, TEXTS = 28, 18, 2
-GROUP = 1_000_000  # rows in a row group, as pyarrow writes them
-CASES = "in time order", "shuffled"
+CASES = {"usual": (False, 1_000_000), "shuffled": (True, 1_000_000), "one-group": (False, 10**9)}
 
 
-def write(file: Path, rows: int, shuffled: bool) -> None:
+def write(file: Path, rows: int, shuffled: bool, group: int) -> None:
+    """`group` is the rows in a row group: a million from pyarrow, and tens of millions from some writers."""
     rng = np.random.default_rng(0)
     place = rng.permutation(rows) if shuffled else np.arange(rows)
     numbers = rng.normal(size=(NUMBERS, rows))
@@ -38,7 +38,7 @@ def write(file: Path, rows: int, shuffled: bool) -> None:
         **{f"number{at}": values for at, values in enumerate(numbers)},
         **{f"text{at}": "kind-" + pl.Series(rng.integers(0, 12, rows)).cast(pl.String) for at in range(TEXTS)},
     }
-    pl.DataFrame(columns).write_parquet(file, row_group_size=GROUP)
+    pl.DataFrame(columns).write_parquet(file, row_group_size=min(group, rows))
 
 
 def replay(file: Path, out: Path) -> int:
@@ -60,7 +60,7 @@ def main() -> None:
             file, out = Path(folder, "events.parquet"), Path(folder, "out")
             # A child's peak starts from its parent's, so the file is made by another process.
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                pool.submit(write, file, given.rows, case == "shuffled").result()
+                pool.submit(write, file, given.rows, *CASES[case]).result()
             started = time.monotonic()
             peaks.append(replay(file, out))
             windows = [json.loads(line) for line in (out / "windows.jsonl").read_text().splitlines()]

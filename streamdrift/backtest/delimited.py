@@ -31,7 +31,7 @@ def read_table(lines: Iterator[str], name: str, fields: FieldSettings) -> Iterat
     while some := list(islice(rows, max(1, _CELLS // len(header)))):
         numbers, cells = zip(*some, strict=True)
         flat = pl.Series(list(chain.from_iterable(cells)), dtype=pl.String).str.strip_chars()
-        frame = pl.DataFrame(flat.gather_every(len(header), at).alias(name) for at, name in enumerate(header) if name)
+        frame = pl.DataFrame({name: flat.gather_every(len(header), at) for at, name in enumerate(header) if name})
         numerals = numerals or Numerals.of(frame, fields)
         yield numerals.plain(frame), np.array(numbers)
 

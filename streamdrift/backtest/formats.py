@@ -7,18 +7,21 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Literal, cast
 from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from streamdrift.backtest import recordings
 from streamdrift.backtest.chunks import Chunk
 from streamdrift.backtest.delimited import read_table
-from streamdrift.backtest.frames import tidy
-from streamdrift.config import FieldSettings
+from streamdrift.backtest.frames import from_arrow, tidy
+from streamdrift.config import FieldSettings, limits
 from streamdrift.errors import UserError
 from streamdrift.ingest.selection import named_paths
 
@@ -34,7 +37,7 @@ OUTPUTS, SWEEP = ("windows.jsonl", "events.jsonl", "plans.jsonl"), "sweep.jsonl"
 ROWS = 50_000  # in a chunk, unless they are wide
 _CELLS = 2_000_000
 _BYTES = 16_000_000
-_AT_ONCE = 5  # chunks of Parquet
+_BUFFER = 2**16  # bytes, for each column of Parquet
 _BOM = b"\xef\xbb\xbf"
 _FORMATS: dict[str, Format] = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "JSON Lines"),
@@ -179,20 +182,20 @@ def _start(block: bytes, file: Path) -> bytes:
 
 def _text_table(file: Path, fields: FieldSettings) -> Iterator[tuple[pl.DataFrame, np.ndarray, float]]:
     with _opened(file) as (stream, share):
-        for frame, place in read_table(text := io.TextIOWrapper(stream, "utf-8-sig"), str(file), fields):
+        text = io.TextIOWrapper(stream, "utf-8-sig")
+        for frame, place in read_table(iter(partial(text.readline, limits.EVENT_BYTES), ""), str(file), fields):
             yield frame, place, share()
         text.close()
 
 
 def _parquet(file: Path) -> Iterator[tuple[pl.DataFrame, np.ndarray, float]]:
+    """polars would hold a whole row group, which can be gigabytes, where pyarrow holds a page of each column."""
     try:
-        scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
-        total, rows = scan.select(pl.len()).collect().item(), _rows(scan.collect_schema().len())
-        # polars' own batches read several row groups ahead, which is gigabytes when each has a million rows.
-        for start in range(0, total, _AT_ONCE * rows):
-            for at, frame in enumerate(scan.slice(start, _AT_ONCE * rows).collect().iter_slices(rows)):
-                place = np.arange(len(frame)) + start + at * rows + 1
-                yield frame, place, place[-1] / total
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        with pq.ParquetFile(file, buffer_size=_BUFFER, pre_buffer=False) as stored:
+            done = 0
+            for batch in stored.iter_batches(_rows(len(stored.schema)), use_threads=False):
+                done += len(batch)
+                yield from_arrow(batch), np.arange(done - len(batch), done) + 1, done / stored.metadata.num_rows
+    except (pa.ArrowException, pl.exceptions.PolarsError, OSError) as error:
         cause = str(error).splitlines()[0]
         raise UserError(f"{file} is empty, cut off, or not Parquet ({cause}). Export or copy it again.") from None

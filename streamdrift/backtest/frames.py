@@ -6,8 +6,9 @@ from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
-from streamdrift.config import FieldSettings
+from streamdrift.config import FieldSettings, limits
 from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.columns import Column
@@ -44,10 +45,16 @@ class Frame:
         return self._frame.columns
 
 
+def from_arrow(batch: pa.RecordBatch | pa.Table) -> pl.DataFrame:
+    return pl.DataFrame(batch.cast(pa.schema(map(_portable, batch.schema))))
+
+
 def tidy(frame: pl.DataFrame, fields: FieldSettings) -> pl.DataFrame:
     """Flat, with columns named as the settings spell them, and of types that JSON can carry without loss."""
     while nested := [name for name, kind in frame.schema.items() if kind == pl.Struct]:
         frame = frame.unnest(nested, separator=".")
+    if frame.width > limits.FEATURES + (UNREADABLE in frame):
+        raise UserError(f"The table has over {limits.FEATURES:,} columns, which is the limit. Export fewer.")
     frame = frame.rename(respelled(frame.columns, fields))
     return pl.DataFrame([_plain(series, fields) for series in frame.iter_columns()])
 
@@ -80,6 +87,18 @@ def as_json(frame: pl.DataFrame, times: dict[str, np.ndarray]) -> list[bytes | N
     if UNREADABLE in frame.columns:
         return [line if text is None else text.encode() for line, text in zip(lines, frame[UNREADABLE], strict=True)]
     return lines
+
+
+def _portable(field: pa.Field) -> pa.Field:
+    """polars has no zones such as +05:30 and no decimals of 256 bits, and cannot cast extension types."""
+    kind = getattr(field.type, "storage_type", field.type)
+    if pa.types.is_timestamp(kind) and kind.tz:
+        kind = pa.timestamp(kind.unit, "UTC")
+    elif pa.types.is_decimal256(kind):
+        kind = pa.float64()
+    elif pa.types.is_struct(kind):
+        kind = pa.struct(map(_portable, kind))
+    return pa.field(field.name, kind)
 
 
 def _plain(series: pl.Series, fields: FieldSettings) -> pl.Series:

@@ -3,13 +3,15 @@
 import os
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from streamdrift.backtest import replaying
+from streamdrift.backtest.frames import from_arrow
 from streamdrift.backtest.result import Result
 from streamdrift.config.loading import load_mapping
 from streamdrift.errors import UserError
@@ -42,19 +44,15 @@ def _events(source: Any) -> Path | pl.DataFrame:
     frame = source.reset_index(named) if named else source
     if len(twice := frame.columns[frame.columns.duplicated()]):
         raise UserError(f"The frame has two columns named {twice[0]!r}. Rename one of them.")
-    return pl.DataFrame([_from_pandas(str(name), column) for name, column in frame.items()])
+    return from_arrow(pa.table({str(name): _from_pandas(column) for name, column in frame.items()}))
 
 
-def _from_pandas(name: str, column: Any) -> pl.Series:
-    """polars' own conversion needs pyarrow for text, and refuses a column of mixed types."""
-    if getattr(column.dtype, "tz", None):
-        return pl.Series(name, column.to_numpy("datetime64[us]")).dt.replace_time_zone("UTC")
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
-        kind = column.dtype.kind
-        return pl.Series(name, column.to_numpy(f"{kind}8[us]" if kind in "Mm" else None))
-    cells = column.astype(object).where(column.notna(), None).tolist()
-    if (kinds := set(map(type, cells)) - {type(None)}) == {dict}:
-        return pl.DataFrame([cell or {} for cell in cells], infer_schema_length=None, strict=False).to_struct(name)
-    if kinds in ({int}, {float}, {bool}):
-        return pl.Series(name, cells)
-    return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)
+def _from_pandas(column: Any) -> pa.Array:
+    """Arrow refuses a column of mixed types, and its categories may be of any type, so those become text."""
+    with suppress(pa.ArrowException, OverflowError):
+        if column.dtype != "category":
+            return pa.array(column, from_pandas=True)
+    if set(map(type, column.dropna())) == {dict}:
+        cells = [cell if isinstance(cell, dict) else {} for cell in column]
+        return pl.DataFrame(cells, infer_schema_length=None, strict=False).to_struct().to_arrow()
+    return pa.array(column.astype("string"))

@@ -30,7 +30,7 @@ class Numerals:
 
     def plain(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The same cells with nulls for missing values, and numbers as Python spells them."""
-        return pl.DataFrame(self._plain(series) for series in frame.iter_columns())
+        return pl.DataFrame([self._plain(series) for series in frame.iter_columns()])
 
     def _plain(self, series: pl.Series) -> pl.Series:
         numeric = series.name in self.comma

@@ -77,9 +77,6 @@ def _print_intake(result: Result) -> None:
     for line in intake.explained():
         say(f"  {line}")
     _print_labels(intake)
-    left_out = {name: why for standing in result.standings.values() for name, why in standing.left_out.items()}
-    if left_out:
-        say(f"Not treated as features: {', '.join(f'{name} ({why})' for name, why in sorted(left_out.items()))}.")
 
 
 def _print_labels(intake: Intake) -> None:

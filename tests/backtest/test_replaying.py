@@ -74,7 +74,7 @@ def test_so_do_events_without_ids_in_any_order(tmp_path):
         lambda frame: frame.convert_dtypes(),
         lambda frame: frame.astype(object),
         lambda frame: frame.astype({"city": "category", "id": float, "label": bool}),
-        lambda frame: frame.assign(ts=frame.ts.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
+        lambda frame: frame.assign(ts=frame.ts.dt.tz_localize("UTC").dt.tz_convert("+05:30")),
         lambda frame: frame.iloc[:, :4].assign(features=frame.iloc[:, 4:].to_dict("records")),
         lambda frame: frame.assign(amount=[str(value) if at % 2 else value for at, value in enumerate(frame.amount)]),
     ],
@@ -131,11 +131,22 @@ def test_the_night_that_daylight_saving_ends_loses_and_doubles_no_window(step):
     assert [(w.start, w.events) for w in result.windows] == [(first + timedelta(hours=at), 60) for at in range(12)]
 
 
-def test_a_kcat_dump_gives_what_its_events_do(tmp_path, expected):
-    def envelope(partition, offset, payload):
-        record = {"topic": "scored", "partition": partition, "offset": offset, "ts": START, "key": None}
-        return json.dumps(record | {"payload": payload}) + "\n"
+def envelope(partition, offset, payload):
+    record = {"topic": "scored", "partition": partition, "offset": offset, "ts": START, "key": None}
+    return json.dumps(record | {"payload": payload}) + "\n"
 
+
+def test_a_nightly_batch_on_a_topic_is_late_until_lateness_is_a_day(tmp_path):
+    batches = EVENTS.sample(fraction=1, shuffle=True, seed=0).sort(pl.col("ts").dt.date(), maintain_order=True)
+    lines = [envelope(0, *record) for record in enumerate(batches.write_ndjson().splitlines())]
+    (file := tmp_path / "dump.json").write_text("".join(lines))
+    settings = DAILY | {"window.size": "6h"}
+    with pytest.warns(UserWarning, match=r"late: .* set window\.lateness to a batch's span, such as 1d"):
+        streamdrift.replay(file, settings)
+    assert streamdrift.replay(file, settings | {"window.lateness": "1d"}).intake.summarised == len(EVENTS)
+
+
+def test_a_kcat_dump_gives_what_its_events_do(tmp_path, expected):
     payloads = EVENTS.write_ndjson().splitlines()
     lines = [envelope(part, *record) for part in range(3) for record in enumerate([None, *payloads[part::3]])]
     (file := tmp_path / "dump.json").write_text("".join(lines))

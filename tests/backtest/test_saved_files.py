@@ -6,6 +6,8 @@ import re
 from datetime import datetime
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import zstandard
 
@@ -140,6 +142,17 @@ def test_parquet(tmp_path, changed):
     assert as_read(file) == CLEAN
 
 
+def test_parquet_with_types_that_polars_lacks(tmp_path):
+    table = EVENTS.to_arrow()
+    columns = {name: table[name] for name in table.column_names} | {
+        "ts": table["ts"].cast(pa.timestamp("ms", "+05:30")),
+        "label": table["label"].cast(pa.decimal256(76, 38)),
+        "city": table["city"].cast(pa.string()).cast(pa.json_()),
+    }
+    pq.write_table(pa.table(columns), file := tmp_path / "events.parquet")
+    assert as_read(file) == CLEAN
+
+
 @pytest.mark.parametrize("name", ["EVENTS.CSV", "export.txt", "dump"])
 def test_a_name_that_gives_no_format(saved, name):
     assert as_read(saved(JSONL if name == "dump" else CSV, name)) == CLEAN
@@ -199,13 +212,21 @@ def test_dates_that_could_be_read_two_ways_name_the_setting(saved):
         ('ts,score,note\n1,0.5,"open\n2,0.5,x\n', "events.csv", "line 2: a quotation mark is never closed"),
         ("ts,score,score\n1,0.5,0.6\n", "events.csv", "two columns named 'score'"),
         ("ts,score\n46082.5,0.5\n", "events.csv", "a spreadsheet's day numbers"),
+        (",".join(f"f{at}" for at in range(1001)) + "\n1\n", "events.csv", "over 1,000 columns"),
         ("PK", "events.xlsx", "is a workbook, which is unsupported"),
         ("\n", "events.pb", "is Protobuf, which is unsupported"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_file_that_cannot_be_read_is_refused_with_the_cause(saved, content, name, said):
     assert said in refusal(saved(content, name))
+
+
+def test_parquet_that_is_cut_off_or_has_no_rows(saved, tmp_path):
+    EVENTS.write_parquet(file := tmp_path / "events.parquet")
+    assert "cut off" in refusal(saved(file.read_bytes()[:-100], file.name))
+    EVENTS.clear().write_parquet(file)
+    assert "is empty" in refusal(file)
 
 
 def test_a_path_with_no_events(tmp_path):
