@@ -24,7 +24,7 @@ def check(config: Config = None, overrides: Overrides = None) -> None:
     quiet_client()
     settings = load(config, overrides or ())
     seeds(settings)
-    counts, scored = survey(settings), settings.topics.scored
+    (counts, outcomes), scored = survey(settings), settings.topics.scored
     say(f"The settings are valid, and Kafka at {settings.kafka.bootstrap_servers} answers.")
     say()
     for topic, count in counts.items():
@@ -32,6 +32,9 @@ def check(config: Config = None, overrides: Overrides = None) -> None:
         state = f"{count} partition{'s' * (count > 1)}" if count else missing
         say(f"  {topic.ljust(max(map(len, counts)))}  {state}")
     say()
+    if outcomes:
+        account = "{:,} summarised, {:,} skipped, {:,} late and {:,} rejected".format(*outcomes)
+        say(f"The group {settings.kafka.group} has read {sum(outcomes):,} records of {scored}: {account}.")
     with reading(settings.kafka, inputs(settings)) as reader:
         blocks, backlog = [block for block, _ in reader.latest(_SAMPLE)], reader.size(scored)
     if not any(block.topic == scored for block in blocks):

@@ -108,10 +108,9 @@ class Judge:
 
     @property
     def frontier(self) -> int:
-        """The event time of the slowest partition that is being waited for."""
-        if not self._heard_from_all:
-            return NO_TIME
-        return min(clock.frontier(self._marks.values()) for clock in self._clocks.values())
+        """The event time of the slowest partition that is being waited for; a new one counts from where it joined."""
+        marks, heard = self._marks.values(), self._heard_from_all
+        return min(max(clock.time, clock.frontier(marks) if heard else NO_TIME) for clock in self._clocks.values())
 
     def status(self) -> list[Status]:
         silence = min((mark.quiet or 0 for mark in self._marks.values() if not mark.source.labels), default=0)

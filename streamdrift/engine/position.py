@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from streamdrift import codec
+from streamdrift.ingest.batch import Reason
 from streamdrift.times import NO_TIME, YEAR
 from streamdrift.windows.watermark import Watermark
 
@@ -16,6 +17,7 @@ class Position(Struct, array_like=True):
     heard: int  # when it last had a usable record, by the wall clock; a restart does not end a silence
     watermark: Watermark = field(default_factory=Watermark)
     counted: dict[int, int] = {}  # events so far, by the CRC of each model with count windows
+    outcomes: tuple[int, ...] = (0, 0, 0, 0)  # records so far that were summarised, skipped, late and rejected
 
     @classmethod
     def parse(cls, text: str) -> "Position":
@@ -30,6 +32,10 @@ class Position(Struct, array_like=True):
         before = self.counted.get(key, 0)
         self.counted[key] = before + events
         return before
+
+    def account(self, reason: np.ndarray) -> None:
+        counts = np.bincount(np.minimum(reason, Reason.LATE + 1), minlength=len(self.outcomes))
+        self.outcomes = tuple((counts + self.outcomes).tolist())
 
     def in_the_future(self, time: np.ndarray, received: np.ndarray) -> np.ndarray:
         """Which times are a year past their record's, unless the stream walked there or began there."""

@@ -62,6 +62,7 @@ class Summariser:
             self._summarise(batch, reason, met, position)
         if (reason == 0).any():  # a partition of nothing but unusable records is as good as silent
             position.heard = now
+        position.account(reason)
         return reason
 
     def flush(self, now: int, sources: Sequence[Source], drained: Collection[Source]) -> list[Message]:

@@ -5,6 +5,8 @@ from functools import cached_property
 
 import msgspec
 
+from streamdrift.engine.position import Position
+from streamdrift.kafka.cluster import Cluster
 from streamdrift.kafka.compacted import read_table
 from streamdrift.kafka.member import Bookmark, Member, Partition, Record
 
@@ -33,3 +35,12 @@ class Bookmarks:
     def _key(self, partition: Partition) -> bytes:
         topic, number = partition
         return f"{topic} {self._ids[topic]} {number}".encode()
+
+
+def outcomes(cluster: Cluster, topic: str, of: str) -> tuple[int, ...]:
+    """The `Position.outcomes` of all that the group has ever read from the topic `of`; empty if it has not begun."""
+    table = read_table(cluster, topic, 0, lambda: None)
+    notes = [
+        msgspec.json.decode(value, type=Bookmark)[1] for key, value in table.items() if key.split()[0] == of.encode()
+    ]
+    return tuple(map(sum, zip(*(Position.parse(note).outcomes for note in notes), strict=True)))

@@ -1,19 +1,28 @@
 """The checks that `run` makes of the topics at its start, with nothing created or written."""
 
+from typing import NamedTuple
+
 from streamdrift.config import Settings
 from streamdrift.engine.summariser import refuse_count_windows
+from streamdrift.kafka.bookmarks import outcomes
 from streamdrift.kafka.cluster import Cluster
 from streamdrift.kafka.shapes import Shapes
 from streamdrift.kafka.topics import Layout, inputs, outputs, partition_counts, verify
 
 
-def survey(settings: Settings) -> dict[str, int]:
-    """How many partitions each topic has, zero if it is missing. Raises `UserError` for what would stop `run`."""
+class Survey(NamedTuple):
+    partitions: dict[str, int]  # by topic; zero if it is missing
+    outcomes: tuple[int, ...]  # of the scored records that the group has read, as in `Position`; empty if none
+
+
+def survey(settings: Settings) -> Survey:
+    """Raises `UserError` for what would stop `run`."""
+    layout, scored = Layout.of(settings), settings.topics.scored
     cluster, names = Cluster(settings.kafka), [*inputs(settings), *(topic.name for topic in outputs(settings))]
     with cluster.first_contact() as admin:
         counts = dict.fromkeys(names, 0) | partition_counts(admin, names)
         verify(admin, settings)
-        refuse_count_windows(settings, counts[settings.topics.scored])
-        if counts[Layout.of(settings).shapes]:
+        refuse_count_windows(settings, counts[scored])
+        if counts[layout.shapes]:
             Shapes(cluster, settings, lambda: None)
-    return counts
+        return Survey(counts, outcomes(cluster, layout.offsets, scored) if counts[layout.offsets] else ())

@@ -2,31 +2,22 @@
 
 from collections import Counter
 
-import numpy as np
 import pytest
 
 from streamdrift.config import load
 from streamdrift.engine import messages
 from streamdrift.engine.judge import Judge
-from streamdrift.engine.messages import Progress, Source
+from streamdrift.engine.messages import Progress
 from streamdrift.engine.seeds import Seeds
-from streamdrift.engine.summariser import Summariser
 from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Reason
-from streamdrift.ingest.payloads import Payloads
 from streamdrift.verdicts.records import DriftEvent
-from tests.kafka.payments import SMALL, START, encoded, payments
-
-ONLY = Source(False, 0)
+from tests.engine.stages import applied, summarised
+from tests.kafka.payments import SMALL, payments
 
 
 def stream(settings, events, batch):
-    summariser = Summariser(settings, {ONLY: ""}, START)
-    for at in range(0, len(events), batch):
-        values = list(map(encoded, events[at : at + batch]))
-        summariser.read(ONLY, Payloads(values, settings.fields), np.full(len(values), START), START)
-        for message in summariser.flush(START, [ONLY], ()):
-            yield from map(messages.decode, messages.encode(message))
+    return map(messages.decode, summarised(settings, events, batch)[0])
 
 
 def judged(settings, received, every):
@@ -42,7 +33,7 @@ def judged(settings, received, every):
             judge.receive(message)
             steps = judge.advance() if isinstance(message, Progress) else steps
         if (turns := turns + 1) % every == 0:
-            stored = {key: value for key, value in (stored | judge.changes()).items() if value is not None}
+            stored = applied(stored, judge.changes())
             judge = Judge(settings, Seeds(), stored)
             steps = judge.advance()
 

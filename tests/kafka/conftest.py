@@ -47,7 +47,7 @@ def late_labels(tmp_path_factory):
         event | {"label": int(event["label"] or (event["ts"] > START + 48 * HOUR and event["features"]["age"] < 0))}
         for event in payments(hours=72, models=MODELS[:1], per_hour=200, drift=lambda _: False)
     ]
-    events = [event | {"label_ts": event["ts"] + 3 * HOUR} for event in events]
+    events = [event | {"id": row, "label_ts": event["ts"] + 3 * HOUR} for row, event in enumerate(events)]
     drift, plans = replayed(events, LABELLED, tmp_path_factory.mktemp("replay"))
     assert "confirmed" in {event["verdict"] for event in drift}
     assert plans

@@ -1,13 +1,18 @@
 """Streams of scored payments for the tests on Kafka, and what `replay` makes of them."""
 
 import json
-import subprocess
+import logging
 import sys
+from contextlib import redirect_stderr, redirect_stdout
+from io import StringIO
+from unittest.mock import patch
 
 import msgspec
 import numpy as np
+import pytest
 
 from streamdrift.backtest.replaying import replay
+from streamdrift.cli import main
 from streamdrift.config import load
 from streamdrift.times import DAY, HOUR, MINUTE
 
@@ -49,10 +54,18 @@ def command(name, overrides, *arguments):
 
 
 def called(name, overrides, *arguments, status=0):
-    done = subprocess.run(command(name, overrides, *arguments), capture_output=True, text=True, timeout=600)
-    assert done.returncode == status, done.stdout + done.stderr
-    assert "Traceback" not in done.stderr
-    return done.stdout + done.stderr
+    """Runs a command in this process, which saves its imports, and returns all that it printed."""
+    with (
+        redirect_stdout(said := StringIO()),
+        redirect_stderr(said),
+        patch("sys.argv", command(name, overrides, *arguments)[2:]),
+        patch("signal.signal"),
+        patch.object(logging.root, "handlers", []),
+        pytest.raises(SystemExit) as ended,
+    ):
+        main()
+    assert ended.value.code == status, said.getvalue()
+    return said.getvalue()
 
 
 def written(events, folder):

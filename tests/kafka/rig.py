@@ -106,8 +106,9 @@ class Rig(ExitStack):
 
     def settle(self):
         """Waits until both stages have committed all that follows from the scored topic as it stands."""
-        for stage, topic in (("summarise", self.topics.scored), ("judge", self.layout.summaries)):
-            self._catch_up(f"{self.settings.kafka.group}-{stage}", topic)
+        self._catch_up("summarise", self.topics.scored, 0)
+        # A judge takes up its next message only when it is done with the last, and progress marks never stop coming.
+        self._catch_up("judge", self.layout.summaries, 2)
 
     def start(self, *overrides):
         """A copy on threads of this process, which starts faster than one of its own."""
@@ -125,10 +126,11 @@ class Rig(ExitStack):
         count = until(lambda: partition_counts(self.admin, [topic]).get(topic))
         return [TopicPartition(topic, number) for number in range(count)]
 
-    def _catch_up(self, group, topic):
+    def _catch_up(self, stage, topic, beyond):
+        group = f"{self.settings.kafka.group}-{stage}"
         with closing(self.cluster.consumer(group_id=group, isolation_level="read_uncommitted")) as consumer:
             ends = consumer.end_offsets(self._partitions(topic))
-            until(lambda: all((consumer.committed(partition) or 0) >= end for partition, end in ends.items()))
+            until(lambda: all((consumer.committed(partition) or 0) >= end + beyond for partition, end in ends.items()))
 
 
 class Threaded:

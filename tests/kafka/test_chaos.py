@@ -7,8 +7,12 @@ from collections import Counter
 from itertools import islice
 
 from streamdrift.engine import messages
-from streamdrift.windows.summary import Summary
-from tests.kafka.payments import SMALL, START, payments, replayed
+from streamdrift.engine.judge import Judge
+from streamdrift.engine.seeds import Seeds
+from streamdrift.ingest.batch import Reason
+from streamdrift.kafka.compacted import read_table
+from streamdrift.kafka.store import Store
+from tests.kafka.payments import MODELS, SMALL, START, payments, replayed
 from tests.kafka.rig import until
 
 HASTY = [
@@ -67,6 +71,10 @@ class Chaos:
         return sum(copy.metric("commits_total") for copy in self.copies)
 
 
+def of_models(state):
+    return {key: value for key, value in state.items() if any(f'["{model}"' in key for model in MODELS)}
+
+
 def test_faults_lose_nothing_and_double_nothing(rig_with, start_broker, tmp_path, pytestconfig):
     count, rng = pytestconfig.getoption("faults"), random.Random(pytestconfig.getoption("fault_seed"))
     kinds = [Chaos.kill, Chaos.freeze, Chaos.restart_broker, Chaos.join, Chaos.leave]
@@ -100,14 +108,22 @@ def test_faults_lose_nothing_and_double_nothing(rig_with, start_broker, tmp_path
         copy.stop()
     assert rig.outputs() == expected
 
-    summarised = Counter()
-    for record in rig.read(rig.layout.summaries):
-        if isinstance(message := messages.decode(record.value), Summary):
-            summarised[message.slot.model] += message.events
-    assert summarised == Counter(event["model"] for event in events)
+    # Judges that meet no fault, given the same summaries, count every event and end in the state that is stored.
+    summaries, summarised = rig.read(rig.layout.summaries), Counter()
+    for partition in range(rig.layout.partitions):
+        calm = Judge(rig.settings, Seeds(), {})
+        for message in (messages.decode(record.value) for record in summaries if record.partition == partition):
+            calm.receive(message)
+            list(calm.advance() if isinstance(message, messages.Progress) else ())
+        summarised += calm.events
+        stored = Store(rig.layout.state, partition).restore(read_table(rig.cluster, rig.layout.state, partition, list))
+        assert of_models(stored) == of_models(calm.changes())
+    assert summarised == Counter((event["model"], Reason.NONE) for event in events)
     headers = [dict(record.headers) for record in rig.read(rig.topics.rejected)]
     assert sorted((int(own["partition"]), int(own["offset"])) for own in headers) == sorted(
         place for place, record in zip(places, records, strict=True) if record == b"not json"
     )
+    each = records.count(None)
+    assert f"{len(events):,} summarised, {each:,} skipped, {each:,} late and {each:,} rejected" in rig.call("check")
     assert not [copy.log for copy in chaos.copies + chaos.retired if "Traceback" in copy.log]
     print(f"{len(records)} records, {len(expected[0])} drift events and {len(expected[1])} plans, each exactly once")

@@ -56,7 +56,9 @@ def test_labels_on_their_own_topic_equal_a_file_with_label_times(rig_with, late_
     rig.create(3)
     rig.create(2, rig.topics.labels)
     rig.send({key: value for key, value in event.items() if not key.startswith("label")} for event in events)
-    labels = [{key: event[key] for key in ("id", "label", "label_ts", *repeated)} for event in events]
+    labels = [
+        {key: event[key] for key in ("label", "label_ts", *repeated)} | {"id": str(event["id"])} for event in events
+    ]
     rig.send(labels, topic=rig.topics.labels)
     copy = rig.start()
     until(lambda: (copy.metric("event_time_timestamp_seconds") or 0) * 1000 > START + 71.5 * HOUR)

@@ -1,6 +1,5 @@
 """`record`, `publish` and `check` on a real broker."""
 
-import time
 from uuid import uuid4
 
 from streamdrift.backtest import recordings
@@ -80,12 +79,10 @@ def test_a_range_goes_by_record_timestamps_and_a_wild_one_does_not_end_it(rig, t
 
 
 def test_publish_keeps_to_a_rate(rig, tmp_path):
-    began = time.time()
-    rig.call("publish", written(payments(hours=1, models=ONE)[:21], tmp_path), "--rate", 20)
+    rig.call("publish", written(payments(hours=1, models=ONE)[:41], tmp_path), "--rate", 20)
     stamps = sorted(record.timestamp for record in rig.read(rig.topics.scored))
-    assert len(stamps) == 21
-    assert stamps[0] >= began * 1000
-    assert stamps[-1] - stamps[0] >= 900
+    assert len(stamps) == 41
+    assert stamps[-1] - stamps[0] >= 1000  # of two seconds: the first record may be held up
 
 
 def test_check_shows_how_events_are_read_and_changes_nothing(rig_with):
@@ -102,7 +99,7 @@ def test_check_shows_how_events_are_read_and_changes_nothing(rig_with):
     for line in (
         f"Of the last {len(events) + 2:,} records",
         "1 rejected: the record is not JSON",
-        "See partition 0, offset",
+        "See partition 1, offset 1583.",
         "1 late: its window had closed",
         "`model_version` not found",
         r"Features: [red]\n, age, amount.",

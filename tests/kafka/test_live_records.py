@@ -31,6 +31,8 @@ def test_every_record_is_counted_once_and_a_bad_one_is_kept_with_its_reason(rig)
     bad = [
         (b"\xff\xfe{ nope", "not_json"),
         (b"", "not_json"),
+        (b"\x09\0\0\0\0\0\0\xe0\x3f\x12\x05cards", "protobuf"),
+        (b"\0\0\0\0\x07\x0acards", "unknown_schema"),
         (b"[1, 2]", "not_object"),
         ({"ts": now}, "no_score"),
         ({"ts": now, "score": None}, "no_score"),

@@ -1,0 +1,38 @@
+"""The two stages of the engine, driven by hand, with every message and part passed through its stored form."""
+
+import numpy as np
+
+from streamdrift.engine import messages
+from streamdrift.engine.messages import Progress, Source
+from streamdrift.engine.summariser import Summariser
+from streamdrift.ingest.payloads import Payloads
+from tests.kafka.payments import START, encoded
+
+ONLY = Source(False, 0)
+
+
+def summarised(settings, events, batch, position="", source=ONLY, sources=(ONLY,)):
+    """The records that the first stage writes, and its position after them. It is restarted after every batch."""
+    records = []
+    for at in range(0, len(events), batch):
+        summariser, values = (
+            Summariser(settings, {source: position}, START),
+            list(map(encoded, events[at : at + batch])),
+        )
+        summariser.read(source, Payloads(values, settings.fields), np.full(len(values), START), START)
+        records += (record for message in summariser.flush(START, sources, ()) for record in messages.encode(message))
+        position = summariser.position(source)
+    return records, position
+
+
+def judged(judge, records):
+    outputs = []
+    for message in map(messages.decode, records):
+        judge.receive(message)
+        if isinstance(message, Progress):
+            outputs += (output for step in judge.advance() for output in step)
+    return outputs
+
+
+def applied(stored, changes):
+    return {key: value for key, value in (stored | changes).items() if value is not None}

@@ -1,0 +1,48 @@
+"""Wild dates and months of releases, through both stages."""
+
+import pytest
+
+from streamdrift.config import load
+from streamdrift.engine.judge import Judge
+from streamdrift.engine.position import Position
+from streamdrift.engine.seeds import Seeds
+from streamdrift.times import DAY, HOUR, YEAR, millis
+from streamdrift.verdicts.records import Verdict, Window
+from tests.engine.stages import applied, judged, summarised
+from tests.kafka.payments import START, payments
+
+
+def windows(settings, records):
+    judge = Judge(settings, Seeds(), {})
+    return [output for output in judged(judge, records) if isinstance(output, Window)], judge
+
+
+@pytest.mark.parametrize("row", [0, 500])
+@pytest.mark.parametrize("wild", [DAY, 129 * YEAR], ids=["1970", "2099"])
+def test_one_wild_date_closes_no_window_and_opens_few(wild, row):
+    settings, events = load(None, ["reference.windows=4", "retraining.period=null"]), payments(8, models=("cards",))
+    expected, calm = windows(settings, summarised(settings, events, 300)[0])
+    events.insert(row, events[0] | {"id": "wild", "ts": wild // 1000})
+    records, position = summarised(settings, events, 300)
+    found, judge = windows(settings, records)
+    assert [window for window in found if millis(window.start) >= START] == expected
+    assert len(found) <= len(expected) + 2
+    assert judge.status() == calm.status()
+    assert Position.parse(position).outcomes[0] == len(events) - (row > 0)  # a first event has none to be compared with
+
+
+def test_retired_versions_give_their_memory_back():
+    overrides = ["window.size=12h", "reference.windows=8", "labels.maturity=1d", "retraining.period=null"]
+    settings, days = load(None, overrides), 60
+    events = payments(24 * days, models=("cards",), per_hour=5, drift=lambda _: False)
+    events = [event | {"model_version": f"v{(event['ts'] - START) // DAY}"} for event in events]
+    judge, stored, sizes = Judge(settings, Seeds(), {}), {}, []
+    for record in summarised(settings, events, len(events) // 12)[0]:
+        if outputs := judged(judge, [record]):
+            stored = applied(stored, judge.changes())
+            sizes.append(sum(map(len, stored.values())))
+            latest = [output for output in outputs if isinstance(output, Window)][-1]
+    assert (latest.version, latest.verdict) == (f"v{days - 1}", Verdict.STABLE)
+    assert millis(latest.end) > START + days * DAY - 24 * HOUR
+    assert sizes[-1] < 1.1 * sizes[len(sizes) // 2]
+    assert not [key for key in stored if "v20" in key]
