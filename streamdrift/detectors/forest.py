@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from streamdrift.detectors.histogram import auc
 
-TREES = 10
+TREES, DEPTH = 10, 8
 COLUMNS = 12  # the most promising; river's time grows with their number
 LESSONS = 1200  # rows a side that a Hoeffding tree needs before it has split enough; fewer are shown again
 
@@ -20,7 +20,6 @@ class Forest(Struct, frozen=True):
     threshold: np.ndarray
     children: np.ndarray  # left and right
     vote: np.ndarray  # the share of the window's rows in each node
-    depth: int
 
     @classmethod
     def fit(cls, reference: np.ndarray, window: np.ndarray, seed: int) -> "Forest":
@@ -42,13 +41,13 @@ class Forest(Struct, frozen=True):
         # river's one public view of a tree needs pandas. A test holds these arrays to river's own predictions.
         roots = [add(root) for tree in forest if (root := tree._root_for_inspection())]
         column, threshold, children, vote = map(np.array, zip(*nodes, strict=True))
-        return cls(np.array(roots), column, threshold, children, vote, max(tree.height or 1 for tree in forest) - 1)
+        return cls(np.array(roots), column, threshold, children, vote)
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
         """How likely each row is to be the window's."""
         cells, starts = rows.ravel(), np.arange(len(rows))[:, None] * rows.shape[1]
         node = np.tile(self.roots, (len(rows), 1))
-        for _ in range(self.depth):
+        for _ in range(DEPTH):
             node = self.children.ravel()[2 * node + (cells[starts + self.column[node]] > self.threshold[node])]
         return self.vote[node].mean(axis=1)  # type: ignore[no-any-return]
 
@@ -84,7 +83,7 @@ def train(reference: np.ndarray, window: np.ndarray, seed: int) -> Any:
         grace_period=100,
         delta=0.05,
         tau=0.12,
-        max_depth=8,
+        max_depth=DEPTH,
         disable_weighted_vote=True,
         drift_detector=drift.NoDrift(),
         warning_detector=drift.NoDrift(),

@@ -1,12 +1,14 @@
 """The life of an incident: which change of verdict makes which drift event."""
 
 from hashlib import sha256
+from math import log
 from typing import Literal
 
 from streamdrift.times import instant
 from streamdrift.verdicts.records import DriftEvent, Severity, Verdict, Window
 
 Type = Literal["opened", "updated", "resolved"]
+MATERIAL_ODDS = 1.5  # the factor by which the odds of being flagged must change for someone to be paged
 _DRIFTING = Verdict.VIRTUAL, Verdict.SUSPECTED, Verdict.CONFIRMED
 
 # By whether an incident is open, and whether the verdict is one of drift.
@@ -18,10 +20,11 @@ _TYPES: dict[tuple[bool, bool], Type | None] = {
 }
 
 
-def severity(last: DriftEvent | None, verdict: Verdict, material: bool, in_service: bool) -> Severity:
-    """`material` says that the flag rate has changed much. A suspicion that has paged goes on paging."""
+def severity(last: DriftEvent | None, verdict: Verdict, flag_change: float, in_service: bool) -> Severity:
+    """`flag_change` is in log odds. A suspicion that has paged goes on paging."""
     if not verdict.alarm:
         return "info"
+    material = flag_change >= log(MATERIAL_ODDS)
     paged = last is not None and last.verdict == Verdict.SUSPECTED and last.severity == "page"
     return "page" if in_service and (verdict == Verdict.CONFIRMED or material or paged) else "ticket"
 

@@ -26,7 +26,7 @@ def judged(watch: Watch, sighting: Sighting, review: Review | None, last_label: 
     watch.progress = replace(progress, latest=window, judged=window)
     if harm:
         since = millis(harm.start) if since == NO_TIME else min(since, millis(harm.start))
-    level = incidents.severity(progress.incident, verdict, sighting.scores.flag_rate_moved_much, True)
+    level = incidents.severity(progress.incident, verdict, sighting.scores.flag_change, True)
     return _move(watch, window, level, since, now)
 
 
@@ -39,7 +39,7 @@ def unjudged(watch: Watch, review: Review | None, last_label: int, now: int) -> 
     labels = review.state(harm, last_label) if review else window.labels
     window = replace(window, verdict=Verdict.CONFIRMED, rests_on_labels=True, labels=labels)
     watch.progress = replace(progress, judged=window) if review else progress
-    level = incidents.severity(progress.incident, Verdict.CONFIRMED, False, not progress.retired)
+    level = incidents.severity(progress.incident, Verdict.CONFIRMED, 0, not progress.retired)
     return _move(watch, window, level, millis(harm.start), now)
 
 

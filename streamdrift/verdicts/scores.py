@@ -12,7 +12,7 @@ from streamdrift.verdicts import classic, streaks
 from streamdrift.verdicts.expectation import effect, log_odds
 from streamdrift.verdicts.lessons import Lesson, by_flag
 from streamdrift.verdicts.norms import Level
-from streamdrift.verdicts.readings import HOLD_ALPHA, Readings, Recent, read
+from streamdrift.verdicts.readings import HOLD_ALPHA, POOLS, Readings, Recent, read
 from streamdrift.verdicts.records import MovedSegment, Signal, rounded, signal
 from streamdrift.verdicts.scale import FLAG_RATE, KL_BINS, SEGMENT_SIGNALS, SIGNALS, SPREAD
 from streamdrift.verdicts.streaks import Streaks
@@ -21,7 +21,7 @@ from streamdrift.verdicts.streaks import Streaks
 # there being several signals, for needing two flags, and for the windows that a false incident lasts.
 SIGNAL_ALPHA = 0.2
 SEGMENTS_ALPHA = 0.4  # shared among all the statistics of all segments, so that more of them alarm no more often
-MATERIAL_ODDS = 1.5  # the factor by which the odds of being flagged must change for someone to be paged
+_SURE = 2.5  # standard errors taken off a change in the flag rate, lest one noisy window page someone
 _ALL = "scores"  # under the calibrated rule the signals share one streak
 _TIED = 0.9  # the share of events with one and the same score at which a release is taken to be broken
 
@@ -30,6 +30,7 @@ class ScoreState(Struct, frozen=True):
     recent: Recent | None = None
     overall: Streaks = {}
     segments: Streaks = {}
+    flags: list[tuple[float, float, float]] = []  # flagged, expected and all events in a streak, the newest first
 
 
 @dataclass(frozen=True)
@@ -42,22 +43,11 @@ class ScoreFindings:
     recovered: bool  # whether this is the window in which the scores are found to be back to normal
     offsets: np.ndarray  # of each of `SIGNALS` from its expectation, in logits
     errors: np.ndarray  # how far each offset may stray by chance
+    flag_change: float  # the least by which the log odds of being flagged have changed, either way
 
     @property
     def moved(self) -> bool:
         return self.since is not None or self.segments_since is not None
-
-    @property
-    def flag_rate_moved(self) -> bool:
-        if found := self.signals.get("flag_rate"):
-            return found.exceeded
-        return bool(abs(self.offsets[FLAG_RATE]) > 4 * self.errors[FLAG_RATE])
-
-    @property
-    def flag_rate_moved_much(self) -> bool:
-        found = self.signals.get("flag_rate")
-        change = np.diff(log_odds(np.array([found.expected, found.observed])))[0] if found else self.offsets[FLAG_RATE]
-        return self.flag_rate_moved and bool(abs(change) >= np.log(MATERIAL_ODDS))
 
 
 def judge_scores(
@@ -106,7 +96,9 @@ def judge_scores(
     offsets = np.where(tested[own] > 0, log_odds((observed * n + 0.5) / (n + 1))[own] - log_odds(expected.mean[own]), 0)
     level_now = np.clip(observed[own], 1 / n[0], 1 - 1 / n[0])
     errors = np.sqrt(expected.dispersion[own] / (n[0] * level_now * (1 - level_now) + 0.5) + expected.movement[own])
-    return ScoreState(readings.recent.without(np.isin(owner, ended)), overall, segments), ScoreFindings(
+    flags = [tuple(tested[FLAG_RATE] * np.array([observed[FLAG_RATE], expected.mean[FLAG_RATE], 1])), *state.flags]
+    flags = flags[: POOLS[-1]] if overall else []
+    return ScoreState(readings.recent.without(np.isin(owner, ended)), overall, segments, flags), ScoreFindings(
         signals,
         _moved_segments(readings, n, [int(at) for at in moved], owner, norms.segment_names),
         min(since.values(), default=None),
@@ -115,7 +107,15 @@ def judge_scores(
         -1 in ended,
         offsets,
         errors,
+        _least_change(np.array(flags).reshape(-1, 3)),
     )
+
+
+def _least_change(flags: np.ndarray) -> float:
+    flagged, expected, events = np.cumsum(flags, axis=0).T
+    change = log_odds((flagged + 0.5) / (events + 1)) - log_odds((expected + 0.5) / (events + 1))
+    error = np.sqrt(1 / (flagged + 0.5) + 1 / (events - flagged + 0.5))
+    return float((np.abs(change) - _SURE * error).max(initial=0))
 
 
 def _signal(readings: Readings, at: int) -> Signal:

@@ -26,8 +26,9 @@ from streamdrift.verdicts.streaks import CALM
 # The chance that one test of one stretch errs, as a multiple of alerts.false_alarm_rate. It allows for there being
 # four kinds and many stretches, each tested again as its labels come, and for how long a false finding would last.
 HARM_ALPHA = 0.003
-_LENGTHS = np.array([2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536])
-_HELD, _NORMAL, _BETTER = 2.5, 1.5, 3.5  # standard errors: to keep a finding, to look normal, to have improved
+_LENGTHS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536])
+# Standard errors: for half a stretch to agree, to keep a finding, to look normal, and to have improved.
+_AGREED, _HELD, _NORMAL, _BETTER = 2, 2.5, 1.5, 3.5
 # The share of a material harm that a harmless shift of the inputs may cause, by kind. Among many stretches,
 # chance on top of that would otherwise pass for harm.
 _BENIGN = np.array([0, 0.25, 0.4, 0.25])
@@ -68,14 +69,18 @@ class Inquiry:
     def _worst(self, since: int) -> Harm | None:
         earliest, count = int(np.searchsorted(self._outcomes.start, since)), len(self._table)
         lengths = np.unique(np.minimum(_LENGTHS, count - earliest))
-        ends = [np.arange(count, earliest + length - 1, -max(1, length // 4)) for length in lengths[lengths > 1]]
+        ends = [np.arange(count, earliest + length - 1, -max(1, length // 4)) for length in lengths[lengths > 0]]
         if not ends:
             return None
         stop = np.concatenate(ends)
-        first = stop - lengths[lengths > 1].repeat([len(each) for each in ends])
+        first = stop - lengths[lengths > 0].repeat([len(each) for each in ends])
         excess = self._excess(first, stop)
         beyond = replace(excess, size=excess.size - _BENIGN * self._material)
         z = np.where(excess.size > self._material, beyond.z, 0)
+        # Missed positives are facts, but one window of mistaken labels could fake another kind; halves must agree.
+        middle = (first + stop) // 2
+        halves = np.minimum(self._excess(first, middle).z, self._excess(middle, stop).z)
+        z[:, MISSED + 1 :] *= halves[:, MISSED + 1 :] > _AGREED
         at, kind = np.unravel_index(z.argmax(), z.shape)
         if z[at, kind] <= self._limit:
             return None

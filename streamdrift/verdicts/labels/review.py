@@ -46,7 +46,7 @@ class Review:
         if not pooled.representative or not self._inquiry.rules_out(rows, lenient):
             return False
         noticeable = max(_SLIGHT, 3 * scores.errors[FLAG_RATE] / np.sqrt(rows.sum()))
-        flag_rate_moved = scores.flag_rate_moved or abs(offsets[rows, FLAG_RATE].mean()) > noticeable
+        flag_rate_moved = scores.flag_change > _SLIGHT or abs(offsets[rows, FLAG_RATE].mean()) > noticeable
         return not flag_rate_moved or self._positives_followed(pooled, self._standard)
 
     def estimate(self) -> Performance | None:
