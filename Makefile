@@ -4,7 +4,7 @@ FAULTS ?= 60
 SEED ?= 1
 BIN := .venv/bin
 
-.PHONY: demo test lint chaos broker pins
+.PHONY: demo test lint chaos broker pins schemas
 
 demo: .venv/installed  ## Monitor a generated fraud stream, with no broker
 	@$(BIN)/streamdrift demo
@@ -27,6 +27,9 @@ broker:  ## Run a throwaway Apache Kafka in the foreground
 pins:  ## Bring requirements.txt in line with pyproject.toml; needs the .venv that the other targets make
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
 		--custom-compile-command "make pins" --output-file requirements.txt pyproject.toml
+
+schemas: .venv/installed  ## Write the JSON Schemas in config/schemas from the code
+	$(BIN)/python scripts/schemas.py
 
 .venv/installed: requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
