@@ -31,6 +31,7 @@ def demo(
     from streamdrift.config import load
     from streamdrift.demo.folder import EVENTS, SETTINGS, save
     from streamdrift.demo.payments import payments
+    from streamdrift.report.page import write_report
 
     given, events = load(config, overrides or ()), payments(seed)
     settings = save(out, events, given)
@@ -38,11 +39,13 @@ def demo(
     with progress() as watch:
         result = replaying.replay(out / EVENTS, settings, watch)
     result.write(out)
+    report = write_report(result, out)
     _print_timeline(result)
     _print_plans(result)
     for warning in result.doubts + [notice.text for notice in result.notices if notice.warning]:
         _paragraph(f"Warning: {warning}", "yellow")
     say()
+    say(f"For the charts, open {report} in a browser.")
     say("For the same results from the saved events, or to try other settings with --set:")
     say(f"  {shlex.join(['streamdrift', 'replay', str(out / EVENTS), '--config', str(out / SETTINGS)])}")
 

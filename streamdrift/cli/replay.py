@@ -30,7 +30,7 @@ def replay(
         typer.Argument(help="JSON Lines, CSV, TSV, Parquet, a recording, `kcat -J` output, a folder, or kafka:TOPIC."),
     ],
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write windows, drift events and plans to this folder.")
+        Path | None, typer.Option(metavar="DIR", help="Write report.html, windows, drift events and plans here.")
     ] = None,
     config: Config = None,
     overrides: Overrides = None,
@@ -67,7 +67,7 @@ def replay(
     if out:
         say()
         counts = f"windows ({len(result.windows):,}), events ({len(result.events):,}) and plans ({len(result.plans):,})"
-        say(f"Wrote {counts} to {out}.")
+        say(f"Wrote report.html, {counts} to {out}.")
     if fail_on:
         _gate(result, fail_on)
 
@@ -81,7 +81,10 @@ def _replay(source: Path, settings: "Settings", out: Path | None, label: str = "
     with progress(label) as watch:
         result = replay(source, settings if out else without_plans(settings), watch, partial(typer.echo, err=True))
     if out:
+        from streamdrift.report.page import write_report
+
         result.write(out)
+        write_report(result, out)
     return result
 
 

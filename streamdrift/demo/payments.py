@@ -16,7 +16,8 @@ REPORTED = timedelta(days=2), timedelta(days=4)  # the soonest and the latest th
 
 _HOURLY = 400  # payments in an average hour
 _CUTOFF = 0.2
-_PARTS = 5  # that an evasive payment is split into
+_LEARNED = 0.75  # the share of fraudsters who learn to evade
+_PARTS = 7  # that an evasive payment is split into
 _MERCHANTS = {"groceries": 0.34, "restaurants": 0.24, "fuel": 0.14, "clothing": 0.13, "travel": 0.08, "games": 0.07}
 
 # Log odds of fraud, for a standard deviation more of each trait. The model learned a blend of the two kinds of day.
@@ -37,16 +38,17 @@ def payments(seed: int = 0) -> pl.DataFrame:
     traits[:, _CHECKOUT] += (time >= millis(SLOW_CHECKOUT[0])) & (time < millis(SLOW_CHECKOUT[1]))
     fraud = rng.random(len(time)) < expit(_BASE + np.where(_weekend(time), traits @ _WEEKEND, traits @ _WEEKDAY))
 
-    evasive = fraud & (time >= millis(EVASION)) & (_score(traits) >= _CUTOFF / 4)
-    time, traits, fraud, evasive = (
-        each.repeat(np.where(evasive, _PARTS, 1), 0) for each in (time, traits, fraud, evasive)
-    )
+    at_risk = fraud & (time >= millis(EVASION)) & (_score(traits) >= _CUTOFF / 4)
+    evasive = at_risk & (rng.random(len(time)) < _LEARNED)
+    rows = np.arange(len(time)).repeat(np.where(evasive, _PARTS, 1))
+    time, traits, fraud, evasive = time[rows], traits[rows], fraud[rows], evasive[rows]
     time[evasive] += rng.integers(0, HOUR, evasive.sum())
     aim = logit(_CUTOFF) - rng.uniform(0.1, 0.9, evasive.sum())
     traits[evasive, _AMOUNT] -= np.maximum(0.5, (logit(_score(traits[evasive])) - aim) / _MODEL[_AMOUNT])
 
     score = _score(traits).round(5)
-    reported = time + rng.integers(*(wait // timedelta(milliseconds=1) for wait in REPORTED), len(time))
+    soonest, latest = (wait // timedelta(milliseconds=1) for wait in REPORTED)
+    reported = time + rng.integers(soonest, latest, len(time))
     known, moment = pl.Series(fraud & (reported < millis(END))), pl.Datetime("ms", "UTC")
     frame = pl.DataFrame(
         {
@@ -71,16 +73,16 @@ def payments(seed: int = 0) -> pl.DataFrame:
 def _arrivals(rng: np.random.Generator) -> np.ndarray:
     hours = np.arange(millis(START), millis(END), HOUR)
     counts = rng.poisson(_HOURLY * (1 + 0.6 * _daytime(hours)) * (1 + 0.2 * _weekend(hours)))
-    return hours.repeat(counts) + rng.integers(0, HOUR, counts.sum())
+    return np.asarray(hours.repeat(counts) + rng.integers(0, HOUR, np.sum(counts)))
 
 
 def _daytime(time: np.ndarray) -> np.ndarray:
     """1 at three in the afternoon, and -1 at three at night."""
-    return np.cos(2 * np.pi * (time - 15 * HOUR) / DAY)
+    return np.asarray(np.cos(2 * np.pi * (time - 15 * HOUR) / DAY))
 
 
 def _weekend(time: np.ndarray) -> np.ndarray:
-    return (time - millis(START)) // DAY % 7 >= 5
+    return np.asarray((time - millis(START)) // DAY % 7 >= 5)
 
 
 def _score(traits: np.ndarray) -> np.ndarray:

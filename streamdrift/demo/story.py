@@ -26,8 +26,8 @@ _PLOT = [
     Moment(
         EVASION,
         PLANTED,
-        "Fraudsters find the cutoff, and split each payment into smaller ones that score just under it. "
-        "No label will show this for days.",
+        "Fraudsters, often on new devices, find the cutoff and split each payment into smaller ones that score "
+        "just under it. No label will show this for days.",
     ),
     Moment(EVASION + REPORTED[0], PLANTED, "Cardholders begin to report those payments."),
 ]

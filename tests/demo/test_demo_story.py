@@ -47,7 +47,7 @@ def test_the_printed_replay_command_gives_the_same_files(demo):
     folder, printed = demo
     _, *words = shlex.split(printed.splitlines()[-1])
     assert command(*words, "--out", "again", cwd=folder).returncode == 0
-    for name in ("windows.jsonl", "events.jsonl", "plans.jsonl"):
+    for name in ("windows.jsonl", "events.jsonl", "plans.jsonl", "report.html"):
         assert (folder / "again" / name).read_bytes() == (folder / "streamdrift-demo" / name).read_bytes(), name
 
 

@@ -1,0 +1,36 @@
+"""The settings that shaped a result."""
+
+import json
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from streamdrift.config import ModelSettings, Settings
+
+# Only these are shown. The rest say where to connect and as whom, which changes no verdict and may be secret.
+_SHOWN = ("fields", *ModelSettings.model_fields)
+
+
+class Setting(NamedTuple):
+    key: str
+    value: str
+    changed: bool  # from the default or, for one model, from the others
+    meaning: str
+
+
+def settings_used(settings: Settings) -> list[Setting]:
+    rows = [row for row in _rows(settings, Settings(), "") if row.key.partition(".")[0] in _SHOWN]
+    for name, own in settings.models.items():
+        rows += [row for row in _rows(own, settings, f"models.{name}.") if row.changed]
+    return rows
+
+
+def _rows(section: BaseModel, usual: BaseModel, prefix: str) -> Iterator[Setting]:
+    for name, written in section.model_dump(mode="json").items():
+        if isinstance(value := getattr(section, name), BaseModel):
+            yield from _rows(value, getattr(usual, name), f"{prefix}{name}.")
+        else:
+            text = written if isinstance(written, str) else json.dumps(written, ensure_ascii=False)
+            meaning = type(section).model_fields[name].description or ""
+            yield Setting(prefix + name, text, value != getattr(usual, name), meaning)
