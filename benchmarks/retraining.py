@@ -5,9 +5,7 @@ python benchmarks/retraining.py cost [--rows 10000000]    # writes 400 bytes a r
 """
 
 import argparse
-import json
 import resource
-import subprocess
 import sys
 import tempfile
 import time
@@ -24,7 +22,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from streamdrift import sample_weight
+from streamdrift import replay, sample_weight
 from streamdrift.backtest.chunks import Decoded
 from streamdrift.backtest.inputs import Input
 from streamdrift.backtest.planning import next_plan, survey
@@ -36,14 +34,12 @@ FIRST = 20_458 * DAY  # a Monday
 HISTORY, RETRAININGS, EVENTS = 30, 14, 1000
 MODELS = {
     "linear": LogisticRegression,
-    "trees": lambda: HistGradientBoostingClassifier(max_iter=60, max_leaf_nodes=8, early_stopping=False),
+    "trees": lambda: HistGradientBoostingClassifier(max_iter=60, max_leaf_nodes=8, max_bins=32, early_stopping=False),
 }
 
 
 class Case(NamedTuple):
-    mix: Callable[
-        [np.ndarray, np.random.Generator], np.ndarray
-    ]  # by day: from 0 for one kind of fraud to 1 for another
+    mix: Callable[[np.ndarray, np.random.Generator], np.ndarray]  # by day: 0 is one kind of fraud, 1 another
     horizon: int = 1
     delay: int = 0  # days from an event to its label
 
@@ -79,31 +75,22 @@ def payments(day: np.ndarray, mix: np.ndarray, features: int, rng: np.random.Gen
     )
 
 
-def replayed(events: pl.DataFrame, horizon: int) -> dict[str, dict]:
-    """The plans that `streamdrift replay` makes, by the date they start."""
-    with tempfile.TemporaryDirectory() as folder:
-        events.write_parquet(file := Path(folder, "events.parquet"))
-        options = ["--out", folder, "--set", "window.size=1d", "--set", f"retraining.horizon={horizon}d"]
-        command = [Path(sys.executable).with_name("streamdrift"), "replay", file, *options]
-        subprocess.run(command, check=True, capture_output=True)
-        plans = map(json.loads, Path(folder, "plans.jsonl").read_text().splitlines())
-    return {plan["start"][:10]: plan for plan in plans}
-
-
 def gain(name: str, case: Case, seed: int) -> str:
     """Retrains on each of the last days, with the plan and with each simple weighting, and scores the horizon."""
     rng, first = np.random.default_rng(seed), 75 + 2 * case.delay
     days = np.arange(first + RETRAININGS + case.horizon)
     day = np.repeat(days, EVENTS)
     events = payments(day, case.mix(days, rng)[day], 8, rng).with_columns(label_ts=pl.col("ts") + case.delay * DAY)
-    x, y, plans = events.select("^x.*$").to_numpy(), events["label"].to_numpy(), replayed(events, case.horizon)
+    x, y = events.select("^x.*$").to_numpy(), events["label"].to_numpy()
+    settings = {"window.size": "1d", "reference.windows": 28, "retraining.horizon": f"{case.horizon}d"}
+    plans = {plan.start: plan for plan in replay(events, settings).plans}
     losses, used = {model: dict.fromkeys([*simple(HISTORY), "plan"], 0.0) for model in MODELS}, 0
     for today in range(first, first + RETRAININGS):
-        plan, oldest = plans[f"{instant(FIRST + today * DAY):%F}"], today - case.delay - HISTORY
+        plan, oldest = plans[instant(FIRST + today * DAY)], today - case.delay - HISTORY
         train, test = (day >= oldest) & (day < oldest + HISTORY), (day >= today) & (day < today + case.horizon)
         weightings = {method: weights[day[train] - oldest] for method, weights in simple(HISTORY).items()}
         weightings["plan"] = sample_weight(plan, events["ts"].to_numpy()[train])
-        used += plan["method"] == LEARNED
+        used += plan.method == LEARNED
         for model, make in MODELS.items():
             for method, weights in weightings.items():
                 fitted = make().fit(x[train], y[train], sample_weight=weights / weights.mean())
