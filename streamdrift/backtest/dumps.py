@@ -42,6 +42,8 @@ def replay_dump(source: Input, seeds: Seeds) -> Result:
     notes += [
         f"{count:,} records of {topic} were in the dump twice, and count once." for topic, count in repeats.items()
     ]
+    if (labels := source.settings.topics.labels) and labels not in roles:
+        notes.append(f"There is no record of {labels}, the labels topic, so the verdicts rest on none of its labels.")
     if broken:
         lines, first = sum(count for count, _ in broken), broken[0][1]
         notes.append(f"Lines that are cut off or not from kcat were passed over: {lines:,}, the first at {first}.")

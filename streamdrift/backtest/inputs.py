@@ -69,6 +69,8 @@ class Input:
 
     def parts(self, chunk: Chunk) -> Iterator[kcat.Part]:
         """For a chunk of a dump or a recording: each partition's topic, number, records as JSON, and offsets."""
+        if isinstance(chunk.records, pl.DataFrame):
+            raise UserError(f"{self.name} holds both kcat dumps and tables. Give each kind a folder of its own.")
         found = [(*chunk.origin[:2], chunk, chunk.origin[2])] if chunk.origin else kcat.unpack(chunk)
         for topic, partition, part, offsets in found:
             assert isinstance(part.records, list)
@@ -108,6 +110,8 @@ class Input:
 
     def _settle_recordings(self) -> None:
         """A recording brings its schemas, and says which of its topics is which."""
+        if "recording" in self._formats and len(set(self._formats)) > 1:
+            raise UserError(f"{self.name} holds both recordings and other files. Give each kind a folder of its own.")
         for file in filter(recordings.is_recording, self.files):
             found, topics = recordings.contents(file), self.settings.topics
             self._unframer.schemas |= found.schemas

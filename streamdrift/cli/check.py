@@ -7,6 +7,7 @@ from streamdrift.cli.terminal import say
 from streamdrift.errors import UserError
 
 _SAMPLE = 20_000  # records of each topic
+_SAMPLE_BYTES = 2**27
 
 
 def check(config: Config = None, overrides: Overrides = None) -> None:
@@ -36,7 +37,7 @@ def check(config: Config = None, overrides: Overrides = None) -> None:
         account = "{:,} summarised, {:,} skipped, {:,} late and {:,} rejected".format(*outcomes)
         say(f"The group {settings.kafka.group} has read {sum(outcomes):,} records of {scored}: {account}.")
     with reading(settings.kafka, inputs(settings)) as reader:
-        blocks, backlog = [block for block, _ in reader.latest(_SAMPLE)], reader.size(scored)
+        blocks, backlog = list(reader.latest(_SAMPLE, _SAMPLE_BYTES)), reader.size(scored)
     if not any(block.topic == scored for block in blocks):
         say(f"{scored} has no records yet. Check again once it has, to see how they are read.")
         return

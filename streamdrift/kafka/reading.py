@@ -41,13 +41,16 @@ class Reader:
             starts = {where: found[where].offset if found[where] else end for where, end in self._ends.items()}
         return self._read(starts, -(2**63) if since is None else since, 2**63 if until is None else until)
 
-    def latest(self, offsets: int) -> Iterator[tuple[Block, float]]:
-        """The last so many offsets of each topic, shared among its partitions."""
+    def latest(self, offsets: int, room: int) -> Iterator[Block]:
+        """The last so many offsets of each topic, shared among its partitions, or what fits in about `room` bytes."""
         starts = {
             where: max(self._firsts[where], end - max(1, offsets // self.partitions[where.topic]))
             for where, end in self._ends.items()
         }
-        return self._read(starts, -(2**63), 2**63)
+        for block, _ in self._read(starts, -(2**63), 2**63):
+            yield block
+            if (room := room - sum(map(len, filter(None, block.values)))) < 0:
+                return
 
     def _read(self, starts: dict[Any, int], since: int, until: int) -> Iterator[tuple[Block, float]]:
         consumer, ends = self._consumer, self._ends

@@ -35,10 +35,15 @@ class MockRegistry(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.schemas, self.subjects, self.asked = [], {}, []
         self.fault = None  # a status and a body to answer everything with
+        self.tls = None  # a context, to speak HTTPS from now on
         url = f"http://127.0.0.1:{self.server_port}"
         self.overrides = [f"registry.url={url}", f"registry.username={USER}", f"registry.password={PASSWORD}"]
         self.client = SchemaRegistryClient({"url": url, "basic.auth.user.info": f"{USER}:{PASSWORD}"})
         Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def get_request(self):
+        connection, address = super().get_request()
+        return self.tls.wrap_socket(connection, server_side=True) if self.tls else connection, address
 
     def close(self):
         self.shutdown()

@@ -35,6 +35,13 @@ def until(condition, seconds=PATIENCE):
     return met
 
 
+def certified(folder):
+    """The files of a new self-signed certificate for loopback, and of its key."""
+    certify = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(f"{certify} -keyout key.pem -out cert.pem".split(), cwd=folder, check=True, capture_output=True)
+    return folder / "cert.pem", folder / "key.pem"
+
+
 def total(families, name, **labels):
     """The sum of the series that have these labels, or None if there are none."""
     values = [

@@ -2,6 +2,7 @@
 
 import json
 import random
+import ssl
 from datetime import UTC, datetime
 from decimal import Decimal
 from uuid import UUID
@@ -17,8 +18,9 @@ from streamdrift.ingest.framing import Unframer
 from streamdrift.ingest.payloads import Payloads
 from streamdrift.ingest.registry import RegistryError
 from streamdrift.times import millis
-from tests.kafka.payments import encoded, payments
+from tests.kafka.payments import called, encoded, payments, written
 from tests.kafka.registry import PASSWORD, PAYMENT, avro_record
+from tests.kafka.rig import certified
 
 EVENTS = payments(hours=1)[:30]
 
@@ -128,7 +130,28 @@ def test_a_registry_that_cannot_say_rejects_nothing(registry, fault, override, a
     assert PASSWORD not in str(raised.value)
 
 
-def test_the_password_is_shown_nowhere(registry):
+def test_a_registry_behind_tls_must_have_a_trusted_certificate(registry, tmp_path):
+    value, context = registry.avro()(EVENTS[0]), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(*certified(tmp_path))
+    registry.tls = context
+    overrides = [*registry.overrides, f"registry.url=https://127.0.0.1:{registry.server_port}"]
+    with pytest.raises(RegistryError, match="certificate verify failed"):
+        read([value], overrides)
+    assert read([value], [*overrides, f"registry.ca_file={tmp_path / 'cert.pem'}"]).reason.tolist() == [Reason.NONE]
+
+
+def test_no_password_is_shown_in_settings_errors_or_reports(registry, tmp_path):
+    login = [
+        "security_protocol=SASL_SSL",
+        "sasl_mechanism=PLAIN",
+        "sasl_plain_username=me",
+        f"sasl_plain_password={PASSWORD}",
+    ]
+    overrides = [*registry.overrides, *(f"kafka.client.{option}" for option in login)]
+    out = tmp_path / "out"
+    assert PASSWORD not in called("replay", overrides, written(EVENTS, tmp_path), "--out", out)
+    assert (out / "report.html").exists()
+    assert not [file for file in out.iterdir() if PASSWORD in file.read_text()]
     settings = load(None, registry.overrides)
     assert PASSWORD not in repr(settings) + settings.model_dump_json()
     for wrong in (f"registry.url=http://me:{PASSWORD}@127.0.0.1", f"registry.password=[{PASSWORD}]"):

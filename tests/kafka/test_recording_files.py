@@ -14,7 +14,7 @@ from streamdrift.config import load
 from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.block import Block
-from tests.kafka.payments import START, encoded, payments
+from tests.kafka.payments import START, encoded, payments, written
 
 FORMAT_1 = Path(__file__).with_name("format-1.rec")
 EVENTS = payments(hours=3, models=("cards",))
@@ -96,6 +96,19 @@ def test_a_file_that_appears_meanwhile_is_not_overwritten(tmp_path):
 def test_a_place_that_cannot_be_written_is_named(tmp_path, name, advice):
     with pytest.raises(UserError, match=advice):
         recordings.write(tmp_path / name, [block(EVENTS)], load(), overwrite=True)
+
+
+def test_a_recording_among_other_files_is_refused(tmp_path):
+    written(EVENTS, tmp_path)
+    shutil.copy(FORMAT_1, tmp_path)
+    with pytest.raises(UserError, match="both recordings and other files"):
+        replay(tmp_path, load())
+
+
+def test_a_labels_topic_that_was_not_recorded_is_named(tmp_path):
+    recordings.write(file := tmp_path / "scored.rec", [block(EVENTS)], load())
+    result = replay(file, load(None, ["topics.labels=chargebacks"]))
+    assert any("no record of chargebacks" in notice.text for notice in result.notices)
 
 
 def test_recordings_that_overlap_count_each_record_once(tmp_path):

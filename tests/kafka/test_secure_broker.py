@@ -1,6 +1,5 @@
 """TLS, SASL/SCRAM, access rights and outages, on a broker set up for them."""
 
-import subprocess
 from types import SimpleNamespace
 
 import pytest
@@ -8,7 +7,7 @@ from kafka.admin import ACL, ACLOperation, ACLPermissionType, ACLResourcePattern
 
 from scripts.broker import free_port
 from tests.kafka.payments import payments
-from tests.kafka.rig import PATIENCE, until
+from tests.kafka.rig import PATIENCE, certified, until
 
 PASSWORD = "correct-horse-7731"
 
@@ -16,9 +15,8 @@ PASSWORD = "correct-horse-7731"
 @pytest.fixture(scope="module")
 def secure(start_broker, tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("tls"), free_port()
-    certify = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=broker -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(f"{certify} -keyout key.pem -out cert.pem".split(), cwd=folder, check=True, capture_output=True)
-    (folder / "both.pem").write_text((folder / "key.pem").read_text() + (folder / "cert.pem").read_text())
+    certificate, key = certified(folder)
+    (folder / "both.pem").write_text(key.read_text() + certificate.read_text())
     login = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
     broker = start_broker(
         secure={"SASL_SSL": port},
@@ -35,7 +33,7 @@ def secure(start_broker, tmp_path_factory):
     overrides = [
         f"kafka.bootstrap_servers=127.0.0.1:{port}",
         "kafka.client.security_protocol=SASL_SSL",
-        f"kafka.client.ssl_cafile={folder / 'cert.pem'}",
+        f"kafka.client.ssl_cafile={certificate}",
         "kafka.client.ssl_check_hostname=true",
         "kafka.client.sasl_mechanism=SCRAM-SHA-512",
         "kafka.client.sasl_plain_username=monitor",
@@ -43,7 +41,7 @@ def secure(start_broker, tmp_path_factory):
         "kafka.client.request_timeout_ms=5000",
         "kafka.client.session_timeout_ms=6000",
     ]
-    yield SimpleNamespace(broker=broker, overrides=overrides, key=folder / "key.pem")
+    yield SimpleNamespace(broker=broker, overrides=overrides, key=key)
     broker.kill()
 
 
@@ -86,6 +84,7 @@ def test_it_works_over_tls_and_scram_and_is_unready_only_while_the_broker_is_dow
     until(lambda: copy.metric("events_summarised_total") == len(events))
     assert PASSWORD not in copy.get("/metrics")[1]
     copy.stop()
+    assert "Ready to run" in rig.call("check", overrides=secure.overrides)
     assert secure.overrides[0].partition("=")[2] in copy.log
     assert PASSWORD not in copy.log
 
