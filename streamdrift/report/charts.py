@@ -120,7 +120,7 @@ def comparison(compared: Comparison, verdict: Verdict) -> Chart:
     before = bars | {"name": "reference", "y": compared.reference, "marker": {"color": COLOURS[Verdict.REFERENCE]}}
     after = bars | {"name": "window", "y": compared.window, "marker": {"color": COLOURS[verdict]}}
     bins = _labelled_axis(compared.bins) | {"showgrid": False, "autotickangles": [0, -45, -90]}
-    axes = {"xaxis": bins | {"ticklabeloverflow": "allow"}, "yaxis": {"tickformat": ".0%"}}
+    axes = {"xaxis": bins | {"ticklabeloverflow": "allow", "ticklabelstandoff": 0}, "yaxis": {"tickformat": ".0%"}}
     return Chart([before, after], axes | {"hovermode": "x unified", "bargap": 0.25})
 
 

@@ -32,7 +32,7 @@ def conclude(result: Result, incidents: Sequence[Incident]) -> Conclusion:
     models = _names(sorted({window.model for window in said if window.verdict == worst}))
     headline = {
         Verdict.CONFIRMED: f"Labels confirm that {models} got worse.",
-        Verdict.SUSPECTED: f"The behaviour of {models} changed. Labels did not confirm harm.",
+        Verdict.SUSPECTED: f"An alarm was raised: the behaviour of {models} changed.",
         Verdict.VIRTUAL: "No alarm: something moved, with no sign of harm.",
         Verdict.STABLE: "No drift was found.",
     }.get(worst, "No conclusion can be drawn.")

@@ -16,6 +16,7 @@ from streamdrift.report.models import by_model, models
 from streamdrift.report.settings import settings_used
 from streamdrift.times import spoken
 from streamdrift.verdicts.changes import percent
+from streamdrift.verdicts.wording import subject
 
 REPORT = "report.html"
 
@@ -57,6 +58,6 @@ def _templates() -> Environment:
     templates.policies["json.dumps_function"] = lambda value, **_: msgspec.json.encode(value).decode()
     templates.globals.update(charts=charts, words=words)
     templates.filters.update(
-        spoken=spoken, percent=percent, figure=words.figure, counted=words.count, grouped="{:,}".format
+        spoken=spoken, subject=subject, percent=percent, figure=words.figure, counted=words.count, grouped="{:,}".format
     )
     return templates

@@ -77,8 +77,8 @@ def test_names_stay_text(opened):
         (stream(shift=0, turn=0), {}, "No drift was found.", "No incident opened."),
         (stream(days=5), {}, "No conclusion can be drawn.", "No window was judged"),
         (stream().head(3), {}, "No conclusion can be drawn.", "No plan was made"),
-        (stream().drop("label"), {}, "The behaviour of the model changed.", "Performance is unknown."),
-        (stream().select("ts", "score"), {"retraining.period": None}, "The behaviour", "No feature was found"),
+        (stream().drop("label"), {}, "An alarm was raised", "Performance is unknown."),
+        (stream().select("ts", "score"), {"retraining.period": None}, "An alarm was raised", "No feature was found"),
     ],
     ids=["no incident", "reference unfinished", "three events", "no labels", "no features"],
 )
@@ -108,7 +108,7 @@ def test_ten_thousand_windows_hide_no_alarm_and_draw_only_what_is_in_sight(opene
         assert page.evaluate("document.documentElement.scrollHeight") < 8000
 
         last = page.locator("#signals details").last
-        assert last.locator("summary").inner_text() == "a"
+        assert last.locator("summary").inner_text() == "Model a"
         last.locator("summary").click()
         last.locator(".chart").first.scroll_into_view_if_needed()
         last.locator(".scatterlayer .point").first.wait_for()
