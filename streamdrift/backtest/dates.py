@@ -1,4 +1,4 @@
-"""Works out how a table spells its times, when that is neither RFC 3339 nor an epoch number."""
+"""Works out how a file spells its times, when that is neither RFC 3339 nor an epoch number."""
 
 import re
 import shlex

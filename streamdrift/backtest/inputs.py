@@ -44,7 +44,7 @@ class Input:
         if (head := next(self.stored(), None)) is None:
             raise UserError(f"{self.name} is empty: it holds no events. Check the export that made it.")
         self.dump = bool(head.origin) or kcat.is_dump(head)
-        if isinstance(head.records, pl.DataFrame):
+        if not self.dump:  # that is read only as its topic would be
             self._settle_times(head)
         head = max(islice(self._scored(None), 5), key=len, default=head) if self.dump else head
         self.head = next(decode([head], self.settings, scored))
@@ -131,5 +131,7 @@ class Input:
             if pattern := dates.pattern_of((chunk.rows(fields).column(name) for chunk in chunks), name):
                 settled = fields.model_copy(update={"time_format": pattern})
                 self.settings = self.settings.model_copy(update={"fields": settled})
-                self.notes.append(f"Times in `{name}` were read as {pattern}; fields.time_format overrides that.")
+                self.notes.append(
+                    f"Times in `{name}` were read as {pattern}. On a topic, that needs fields.time_format."
+                )
                 return

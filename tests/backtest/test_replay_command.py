@@ -131,8 +131,10 @@ def test_scores_from_0_to_100_are_refused_with_examples(replay):
     assert re.search(r"4,800 rejected: .* not a percentage .* line 2 \(score is '\d+\.0'\)", err)
 
 
-def test_json_times_that_need_a_pattern_are_given_one(cli):
-    EVENTS.with_columns(pl.col("ts").dt.strftime("%d/%m/%Y %H:%M")).write_ndjson("events.jsonl")
+def test_a_topics_times_that_need_a_pattern_are_given_one(cli):
+    payloads = EVENTS.with_columns(pl.col("ts").dt.strftime("%d/%m/%Y %H:%M")).write_ndjson().splitlines()
+    dump = pl.DataFrame({"topic": "scored", "partition": 0, "payload": payloads}).with_row_index("offset")
+    dump.write_ndjson("events.jsonl")
     words = advised(cli("replay", "events.jsonl").err)
     assert "All were used" in cli("replay", "events.jsonl", *words, *options(DAILY)).out
 

@@ -105,6 +105,7 @@ LINES = {
     "empty lines": "\n" + JSONL.replace("\n", "\n \n"),
     "no last newline": JSONL.rstrip(),
     "bare NaN": JSONL.replace("null", "NaN"),
+    "day first": EVENTS.with_columns(pl.col("ts").dt.strftime("%d/%m/%Y %H:%M")).write_ndjson(),
     "numbers as text": EVENTS.cast(pl.String).write_ndjson(),
     "a features object": EVENTS.select(EVENTS.columns[:4], features=pl.struct(EVENTS.columns[4:])).write_ndjson(),
     "newest first": EVENTS.reverse().write_ndjson(),
