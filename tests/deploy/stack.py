@@ -33,15 +33,18 @@ def program(name, unavailable):
 
 
 class Webhook(HTTPServer):
-    """Keeps each alert that it is told of, with the name of the receiver that told it."""
+    """Keeps each firing alert that it is told of, with its receiver, and the labels of each group that resolves."""
 
     def __init__(self):
-        alerts = self.alerts = []
+        alerts, resolved = self.alerts, self.resolved = [], []
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 told = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                alerts.extend(alert | {"receiver": told["receiver"]} for alert in told["alerts"])
+                firing = [alert for alert in told["alerts"] if alert["status"] == "firing"]
+                alerts.extend(alert | {"receiver": told["receiver"]} for alert in firing)
+                if not firing:
+                    resolved.append(told["groupLabels"])
                 self.send_response(200)
                 self.end_headers()
 

@@ -51,7 +51,7 @@ def demo_events(stack):
 
 def test_the_feed_pages_someone_in_the_words_of_the_demo(stack):
     page = until(lambda: stack.webhook.told(alertname="DriftConfirmed", model=DEMO))[0]
-    assert (page["receiver"], page["status"]) == ("pager", "firing")
+    assert page["receiver"] == "pager"
     alarms = {event["summary"] for event in demo_events(stack) if event["severity"] != "info"}
     assert {alert["annotations"]["summary"] for alert in stack.webhook.told(model=DEMO)} <= alarms
 
@@ -105,6 +105,7 @@ def test_planted_drift_reaches_the_webhook_with_the_model_and_the_feature_to_bla
     file = written([event | {"ts": event["ts"] - START + millis(END)} for event in events], stack.folder)
     called("publish", [], file, "--config", stack.folder / "config/compose/settings.yaml")
     page = until(lambda: stack.webhook.told(model="transfers", feature="amount"))[0]
-    assert (page["receiver"], page["status"]) == ("pager", "firing")
+    assert page["receiver"] == "pager"
     assert re.search(r"model transfers .* feature amount shifted up", page["annotations"]["summary"])
     assert stack.now(f'ALERTS{{alertname="DriftConfirmed", model="{DEMO}"}}')  # after a week of empty windows
+    assert "DriftConfirmed" not in {group["alertname"] for group in stack.webhook.resolved}
