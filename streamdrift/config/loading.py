@@ -91,6 +91,7 @@ def _plain(node: yaml.Node, source: str) -> Any:
         return _expand(node.value)
     if isinstance(node, yaml.SequenceNode):
         return [_plain(item, source) for item in node.value]
+    assert isinstance(node, yaml.MappingNode)
     mapping: dict[str, Any] = {}
     for key, value in node.value:
         name, line = str(key.value), f"{source}, line {key.start_mark.line + 1}"
