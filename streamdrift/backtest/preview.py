@@ -72,7 +72,7 @@ def _note(seen: Preview, source: Input, decoded: Decoded, reasons: np.ndarray) -
 
 def _model(batches: list[tuple[int, Batch]], auto: bool) -> ModelPreview:
     """Each batch comes with its partition. Their samples cover different spans, so each has a pace of its own."""
-    events, times = sum(len(batch) for _, batch in batches), defaultdict(list)
+    events, times = sum(len(batch) for _, batch in batches), defaultdict[int, list[int]](list)
     picked = [(batch, np.arange(0, len(batch), events // _FEATURE_ROWS + 1)) for _, batch in batches]
     table = Table.join([batch.features(rows) for batch, rows in picked])
     left_out = not_features(table, np.concatenate([batch.time[rows] for batch, rows in picked])) if auto else {}
