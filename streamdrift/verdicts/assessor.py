@@ -173,7 +173,8 @@ class Assessor:
 
     def _forget(self, now: int) -> Iterator[DriftEvent]:
         """Lets go of old windows, and of retired versions about which no label is still to come."""
-        self._book.expire(retired := self._versions.retired)
+        retired = self._versions.retired
+        self._book.expire(retired, self._reference.until if self._reference.complete else now)
         for name in sorted(retired):
             watch = self._versions.watches[name]
             if millis(watch.progress.latest.end) + self._settings.labels.maturity + GRACE <= now:

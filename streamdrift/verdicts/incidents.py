@@ -29,11 +29,11 @@ def severity(last: DriftEvent | None, verdict: Verdict, flag_change: float, in_s
     return "page" if in_service and (verdict == Verdict.CONFIRMED or material or paged) else "ticket"
 
 
-def change(last: DriftEvent | None, window: Window, level: Severity) -> Type | None:
+def change(last: DriftEvent | None, window: Window, level: Severity, blamed: bool) -> Type | None:
     """`last` is the latest event of the incident that is open. An update needs something new to say."""
     kind = _TYPES[last is not None, window.verdict in _DRIFTING]
     if last and kind == "updated":
-        first_blame = window.verdict.alarm and window.features and not last.window.features
+        first_blame = window.verdict.alarm and window.features and not blamed
         return kind if (window.verdict, level) != (last.verdict, last.severity) or first_blame else None
     return kind
 

@@ -84,6 +84,7 @@ class Level:
     norms: Norms
     lessons: Sequence[Lesson]
     primary: bool  # the baseline is this version's own
+    shift: float = 0.0  # how far the population had moved when its lessons were learned, in standard deviations
 
     @cached_property
     def scale(self) -> Scale:
@@ -94,7 +95,7 @@ class Level:
         """Where each bin would rank among the reference's events, in standard deviations, whenever it was learned."""
         edge = 0.5 / self.scale.histogram.total
         own = ndtri(np.clip(self.scale.ranks, edge, 1 - edge))
-        return own + np.sqrt(2) * ndtri(self._means[1][MEAN])  # type: ignore[no-any-return]
+        return own + np.sqrt(2) * ndtri(self._means[1][MEAN]) + self.shift  # type: ignore[no-any-return]
 
     @cached_property
     def classic(self) -> Classic:

@@ -2,21 +2,37 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from streamdrift.times import DAY, Duration, instant, spoken
 from streamdrift.verdicts.records import Notice
 from streamdrift.verdicts.reference import Reference
+from streamdrift.verdicts.scale import MEAN, SD_PER_LOGIT
+
+UNSTEADY = 0.25  # standard deviations
 
 
 def learned(model: str, reference: Reference) -> Iterator[Notice]:
     if reference.left_out:
         fields = ", ".join(f"{name} ({kind})" for name, kind in reference.left_out.items())
         yield Notice(model, f"Not treated as features: {fields}. List fields.features to choose yourself.", False)
+    yield from _unsteady(model, reference)
     length = reference.lessons[-1].span.end - reference.lessons[0].span.start
     if reference.timed and length < 0.95 * DAY:
         yield Notice(
             model,
             f"The reference spans only {Duration(length)}, so it cannot know the daily rhythm, which may raise "
             "alarms. Raise reference.windows until it spans a week.",
+        )
+
+
+def _unsteady(model: str, reference: Reference) -> Iterator[Notice]:
+    movement = np.sqrt(reference.norms.baseline.expect(reference.lessons[0].span).movement[MEAN]) * SD_PER_LOGIT
+    if movement > UNSTEADY:
+        yield Notice(
+            model,
+            f"Scores moved by {movement:.1f} SD from window to window within the reference. That counts as normal, so "
+            "only much larger drift will be found. Pick a steadier stretch with reference.since or reference.windows.",
         )
 
 

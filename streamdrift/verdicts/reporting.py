@@ -60,12 +60,14 @@ def orphaned(last: DriftEvent, now: int) -> DriftEvent:
 
 def _move(watch: Watch, window: Window, level: Severity, since: int, now: int) -> DriftEvent | None:
     last = watch.progress.incident
-    if not (kind := incidents.change(last, window, level)):
+    blamed = last is not None and watch.progress.blamed
+    if not (kind := incidents.change(last, window, level, blamed)):
         return None
     if last and kind == "resolved":
         summary = wording.recovered(window, last.verdict)
     else:
-        summary = wording.drifting(window, since, not watch.progress.retired)
+        summary = wording.drifting(window, since, level)
     event = incidents.event(last, kind, window, level, since, now, summary)
-    watch.progress = replace(watch.progress, incident=None if kind == "resolved" else event)
+    blamed |= window.verdict.alarm and bool(window.features)
+    watch.progress = replace(watch.progress, incident=None if kind == "resolved" else event, blamed=blamed)
     return event

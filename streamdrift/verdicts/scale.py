@@ -19,6 +19,7 @@ SIGNALS = ("score_mean", "score_spread", "flag_rate", *TAILS, "margin_density")
 KL_BINS = slice(len(SIGNALS), len(SIGNALS) + 16)
 SEGMENT_SIGNALS = SIGNALS[:4]
 MEAN, SPREAD, FLAG_RATE = range(3)
+SD_PER_LOGIT = 0.88  # standard deviations that scores move by, for each logit of their mean rank
 
 
 class Scale:

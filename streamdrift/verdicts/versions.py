@@ -67,7 +67,9 @@ class Versions:
 
     def _schooling(self, span: Span, summary: Summary) -> Schooling:
         watches, reference = self.watches.values(), self._reference
-        inherited = sorted({name for watch in watches if not watch.progress.retired for name in watch.harmless})
+        serving = [watch for watch in watches if not watch.progress.retired]
+        inherited = sorted({name for watch in serving for name in watch.harmless})
+        shift = max(serving, key=lambda watch: watch.progress.latest.events).population if serving else 0.0
         # A reference file that names no version describes the one that is in service at first.
         nameless = reference.complete and not watches and list(reference.norms.lessons) == [DEFAULT]
-        return Schooling(Lesson.of(span, summary), [], inherited, DEFAULT if nameless else None)
+        return Schooling(Lesson.of(span, summary), [], inherited, shift, DEFAULT if nameless else None)

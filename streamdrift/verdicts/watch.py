@@ -14,6 +14,7 @@ from streamdrift.verdicts.lessons import Lesson
 from streamdrift.verdicts.norms import Level
 from streamdrift.verdicts.records import DriftEvent, Verdict, Window
 from streamdrift.verdicts.reference import Reference
+from streamdrift.verdicts.scale import MEAN, SD_PER_LOGIT
 from streamdrift.verdicts.scores import ScoreFindings, ScoreState, judge_scores
 from streamdrift.verdicts.span import Span
 from streamdrift.verdicts.streaks import running
@@ -29,6 +30,7 @@ class Schooling(Struct, frozen=True):
     first: Lesson  # stands in until it has had a quiet window
     lessons: list[Lesson] = []
     inherited: list[str] = []  # features that had moved, harmlessly, before it came
+    shift: float = 0.0  # how far the population had, which its own scores cannot show
     takes_after: str | None = None  # the version of the reference file that it is taken to be
 
 
@@ -36,6 +38,7 @@ class Progress(Struct, frozen=True):
     latest: Window  # of any verdict
     judged: Window | None = None
     incident: DriftEvent | None = None  # the latest event of the one that is open
+    blamed: bool = False  # whether an alarm of that incident has named a feature
     number: int = 0  # windows judged
     absent: int = 0  # windows in a row in which others were judged and it had no events
     unjudged: int = 0  # the same, counting those in which it had too few
@@ -43,6 +46,7 @@ class Progress(Struct, frozen=True):
     features: FeatureState = FeatureState()
     case: Case = Case()
     cleared: int = 0  # `DOUBTS` while labels clear its drift, counting down
+    shift: float = 0.0  # of its scores while they have moved, in standard deviations
 
     @property
     def retired(self) -> bool:
@@ -71,7 +75,12 @@ class Watch:
     def level(self) -> Level:
         norms = self._reference.norms
         name = self.schooling.takes_after or self.schooling.first.version
-        return Level(norms, self._lessons or [self.schooling.first], name == norms.primary)
+        return Level(
+            norms,
+            self._lessons or [self.schooling.first],
+            name == norms.primary,
+            self.schooling.shift * (name != norms.primary),
+        )
 
     @property
     def ready(self) -> bool:
@@ -83,12 +92,24 @@ class Watch:
         judged = self.progress.judged
         return [] if not judged or judged.verdict.alarm else list(running(self.progress.features.moved))
 
+    @property
+    def population(self) -> float:
+        """How far the population has moved, for a successor's labels to be judged by.
+
+        Until labels clear it, a change may be this version's own fault. It is then believed only if upward, which
+        errs towards expecting missed positives.
+        """
+        shift = self.progress.shift
+        return self.schooling.shift + (shift if self.progress.cleared else max(0.0, shift))
+
     def sight(self, span: Span, summary: Summary) -> Sighting:
         progress, lesson, ready = self.progress, Lesson.of(span, summary), self.ready
         features, number = self._reference.features, progress.number + 1
         score_state, scores = judge_scores(progress.scores, lesson, number, self.level, ready)
         feature_state, found = features.judge(progress.features, summary.sample.uniform(), span, number, scores)
-        self.progress = replace(progress, number=number, scores=score_state, features=feature_state)
+        shift = 0.0 if scores.since is None else float(scores.offsets[MEAN]) * SD_PER_LOGIT
+        shift = (shift + progress.shift) / 2 if shift and progress.shift else shift
+        self.progress = replace(progress, number=number, scores=score_state, features=feature_state, shift=shift)
 
         # Until its scores can be judged, a release answers for the features that scores follow.
         suspect = [] if ready else [name for name in feature_state.moved if features.matters(name)]
@@ -97,7 +118,7 @@ class Watch:
         found.moved.sort(key=lambda feature: bool(starts) and feature.name not in suspect)
         since = min(starts if scores.since is None else [*starts, scores.since], default=None)
         sighting = Sighting(scores, found, since, ready or bool(found.signals) or "flag_rate" in scores.signals)
-        if sighting.quiet and not suspect and not progress.case.harm:
+        if (progress.cleared or (sighting.quiet and not suspect)) and not progress.case.harm:
             self._learn(lesson)
         return sighting
 

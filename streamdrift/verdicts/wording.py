@@ -3,7 +3,7 @@
 from streamdrift.ingest.batch import DEFAULT
 from streamdrift.times import instant, spoken
 from streamdrift.verdicts.changes import percent
-from streamdrift.verdicts.records import Harm, Verdict, Window
+from streamdrift.verdicts.records import Harm, Severity, Verdict, Window
 
 _SHARES = {
     "flag_rate": "{} of events are flagged (normally {})",
@@ -12,16 +12,16 @@ _SHARES = {
     "tail_99_9": "{} of events score above the reference's 99.9th percentile (normally {})",
     "margin_density": "{} of events score near the cutoff (normally {})",
 }
-_TELLING = "flag_rate", "score_mean", *list(_SHARES)[1:], "score_spread"  # the plainest first
+_TELLING = "flag_rate", "score_mean", *list(_SHARES)[1:], "score_spread", "score_kl"  # the plainest first
 
 
-def drifting(window: Window, since: int, in_service: bool = True) -> str:
+def drifting(window: Window, since: int, level: Severity) -> str:
     name, start = subject(window), spoken(instant(since))
     if window.labels and window.labels.harm:
-        gone = "" if in_service else ", which is no longer in service,"
+        gone = "" if level == "page" else ", which is no longer in service,"
         return f"Labels confirm that {name}{gone} got worse: {_harm(window.labels.harm)}{_blame(window)}."
     if window.verdict == Verdict.SUSPECTED:
-        return f"The behaviour of {name} has changed since {start}: {_scores(window)}."
+        return f"The behaviour of {name} has changed since {start}: {_scores(window, level)}."
     if window.rests_on_labels:
         return f"The scores of {name} have changed since {start}, but labels show no harm{_blame(window)}."
     moved = _feature(window) or "a classifier can tell them from the reference's"
@@ -58,20 +58,25 @@ def _harm(harm: Harm) -> str:
     return f"{when} its {figure} was {harm.observed:.3g}, against an expected {harm.expected:.3g}"
 
 
-def _scores(window: Window) -> str:
-    exceeded = {name: signal for name, signal in window.signals.items() if signal.exceeded}
-    for name in _TELLING:
-        if (signal := exceeded.get(name)) and signal.observed is not None and signal.expected is not None:
-            return _statistic(name, signal.observed, signal.expected) + _segment(window) + _blame(window)
-    if "score_ties" in exceeded:
-        return f"{percent(exceeded['score_ties'].value)} of events have one and the same score{_blame(window)}"
-    if window.segments and not exceeded.keys() - {"domain_auc"}:
+def _scores(window: Window, level: Severity) -> str:
+    signals, where = window.signals, _segment(window) + _blame(window)
+    if (ties := signals.get("score_ties")) and ties.exceeded:
+        return f"{percent(ties.value)} of events have one and the same score{_blame(window)}"
+    moved = [name for name in _TELLING if name in signals and signals[name].exceeded]
+    if level == "page" and "flag_rate" in signals:  # that is why it pages
+        moved = ["flag_rate"]
+    if not moved and window.segments:
         top = window.segments[0]
         return f'in segment "{top.name}", {_statistic(top.signal, top.observed, top.expected)}{_blame(window)}'
-    for name, title in (("score_kl", "the divergence of its scores"), ("margin_density", "the change in its margin")):
-        if signal := exceeded.get(name):
-            return f"{title} is {signal.value:.2g} (threshold {signal.threshold:.2g}){_segment(window)}{_blame(window)}"
-    return _feature(window) or "its scores are unlike the reference's"
+    # A finding holds through windows that are under their thresholds.
+    moved += [name for name in _TELLING if name in signals and signals[name].value > 0.7 * signals[name].threshold]
+    if not moved:
+        return _feature(window) or "its scores are unlike the reference's"
+    found = signals[moved[0]]
+    if found.observed is None or found.expected is None:
+        title = "the divergence of its scores" if moved[0] == "score_kl" else "the change in its margin density"
+        return f"{title} is {found.value:.2g} (threshold {found.threshold:.2g}){where}"
+    return _statistic(moved[0], found.observed, found.expected) + where
 
 
 def _statistic(name: str, observed: float, expected: float) -> str:

@@ -79,3 +79,30 @@ def test_a_reference_file_gives_verdicts_from_the_first_window(tmp_path, rule, t
 def test_a_reference_too_short_for_the_daily_rhythm_is_pointed_out():
     result = replay(Traffic(7, 10).frame(), reference__windows=6)
     assert any("spans only 6h" in notice.text for notice in result.notices)
+
+
+def test_a_release_into_drift_that_labels_have_cleared_is_cleared_too_and_learns_its_scale():
+    traffic = Traffic(8, 110, rate=1000)
+    traffic.x["amount"] += 0.6 * traffic.after(ONSET - 8)
+    _, versions = released(traffic, canary=0)
+    result = replay(traffic.labelled(flagged=traffic.risk > 0, **versions))
+    assert letters(result, "2").endswith("v" * 40)
+    assert "score_kl" in result.windows[-1].signals
+
+
+def test_the_references_labels_outlive_its_version():
+    traffic = Traffic(9, 330, rate=150, bias=-2)
+    traffic.truth += 1.0 * traffic.after(310)
+    versions = np.where(traffic.hour < 200, (traffic.hour // 10).clip(max=5), 6).astype(str)
+    events = traffic.labelled(delay=3, model_version=versions, flagged=traffic.risk > 0)
+    result = replay(
+        events.select("ts", "score", "label", "label_ts", "flagged", "model_version"), labels__maturity="4h"
+    )
+    assert story(result) == [("opened", "confirmed", "page")]
+
+
+@pytest.mark.parametrize("drift", [0, 1.5])
+def test_a_reference_that_holds_drift_itself_is_pointed_out(drift):
+    traffic = Traffic(10, 50, rate=200)
+    traffic.logit += drift * (traffic.hour // 5 % 2)
+    assert any("steadier" in notice.text for notice in replay(traffic.frame()).notices) == bool(drift)

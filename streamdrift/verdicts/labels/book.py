@@ -92,7 +92,8 @@ class Book:
             if version in wanted
         }
 
-    def expire(self, retired: Collection[str]) -> None:
+    def expire(self, retired: Collection[str], until: int) -> None:
+        """The windows of the reference, which ended at `until`, stay until the standard has been picked."""
         horizon, spent = self._head.now - self._settings.labels.maturity, set()
         keep = KEPT if self._head.pinned else max(KEPT, self._settings.reference.windows)
         for version, pages in self._by_version().items():
@@ -102,7 +103,8 @@ class Book:
             elif len(pages) > keep:
                 mature = [page for page in pages if page.entry.span.end <= horizon or page.labelled_at_once]
                 spent |= {page.key for page in mature[:-keep]}
-        self.ledger.drop(spent.difference(self._head.pinned))
+        needed = self._head.pinned or [page.key for page in self.ledger.pages if page.entry.span.end <= until]
+        self.ledger.drop(spent.difference(needed))
 
     def one_class(self) -> str | None:
         """The class that all labels have been of, once there are too many for that to be chance."""

@@ -81,11 +81,14 @@ class Inquiry:
         middle = (first + stop) // 2
         halves = np.minimum(self._excess(first, middle).z, self._excess(middle, stop).z)
         z[:, MISSED + 1 :] *= halves[:, MISSED + 1 :] > _AGREED
-        at, kind = np.unravel_index(z.argmax(), z.shape)
-        if z[at, kind] <= self._limit:
+        if not (found := z > self._limit).any():
             return None
-        kind = np.flatnonzero(z[at] > self._limit)[0]  # the kinds are in order of how plainly they tell it
-        return self._harm(int(first[at]), int(stop[at]), int(kind))
+        kind = int(found.any(axis=0).argmax())  # the kinds are in order of how plainly they tell it
+        # The likeliest extent of the harm is the stretch that is furthest out by its own sampling error.
+        sums = self._running[stop, kind] - self._running[first, kind]
+        strength = excess.size[:, kind] * sums[:, PREDICTED] / np.sqrt(np.maximum(sums[:, VARIANCE], 1e-12))
+        at = (strength * found[:, kind]).argmax()
+        return self._harm(int(first[at]), int(stop[at]), kind)
 
     def _still(self, harm: Harm | None) -> Harm | None:
         """The same finding with the labels as they now are, unless those no longer bear it out."""
