@@ -23,6 +23,7 @@ from streamdrift.verdicts.streaks import Streaks
 from streamdrift.windows.sample import Sample
 
 FEATURES_ALPHA = 3  # times alerts.false_alarm_rate, shared among all the statistics of all features
+BLAME_ALPHA = 0.02  # shared among those that the score follows, once it has moved: something has caused that
 MATTERS = 0.1  # the influence from which the score is said to follow a feature
 NAMED = 20  # features at most in one window
 _APPEARED = 0.01, 5  # the share and the number of sampled events in which a new field must be
@@ -66,9 +67,11 @@ class Features:
     ) -> tuple[FeatureState, FeatureFindings]:
         alerts, columns = self._alerts, self.profile.ranks.encode(sample.features)
         observed, n = means(columns)
-        alpha = min(0.01, alerts.false_alarm_rate * FEATURES_ALPHA / max(1, len(n)))
+        alpha = np.full(len(n), alerts.false_alarm_rate * FEATURES_ALPHA / max(1, len(n)))
+        if scores.moved and (suspects := self.profile.influence >= MATTERS).any():
+            alpha[suspects] = np.maximum(alpha[suspects], BLAME_ALPHA / suspects.sum())
         recent = None if scores.recovered else state.recent
-        readings = read(observed, n * self._watched, self._baseline.expect(span), recent, alpha, alerts.min_effect)
+        readings = read(observed, n * self._watched, self._baseline.expect(span), recent, alpha.clip(max=0.01), alerts.min_effect)
         new = self._new_fields(sample)
         flagged, held = ({self._names[at] for at in self._owner[test]} for test in (readings.flagged, readings.held))
         moved = streaks.advance(state.moved, flagged | new.keys(), held, number, span.start)
@@ -93,8 +96,8 @@ class Features:
         joint_since = streaks.running(joint).get(_DOMAIN)
         importance = {} if joint_since is None else domain.importance
 
-        # Once the scores have moved, a feature is named at its first flag: the alarm is the time to say it.
-        named = since.keys() | (flagged if scores.moved else set())
+        # As an alarm begins, a feature is named at its first flag: that is the time to say it.
+        named = since.keys() | (flagged if scores.began else set())
         size = effect(readings.observed, readings.expected)
         telling = np.abs(size) * np.where(readings.held, 1, 0.1)
         blamed = [(0.0, appearance(name, new.get(name, 0.0))) for name in sorted(named - set(self._names))]

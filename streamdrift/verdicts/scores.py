@@ -40,7 +40,8 @@ class ScoreFindings:
     since: int | None  # when the scores as a whole began to move
     segments_since: int | None
     flagged: bool  # whether this window is out of line, be it the first
-    recovered: bool  # whether this is the window in which the scores are found to be back to normal
+    began: bool  # whether this is the window in which they are found to have moved
+    recovered: bool  # or to be back to normal
     offsets: np.ndarray  # of each of `SIGNALS` from its expectation, in logits
     errors: np.ndarray  # how far each offset may stray by chance
     flag_change: float  # the least by which the log odds of being flagged have changed, either way
@@ -104,6 +105,7 @@ def judge_scores(
         min(since.values(), default=None),
         min(moved.values(), default=None),
         bool(exceeded),
+        bool(since or moved) and not streaks.running(state.overall | state.segments),
         -1 in ended,
         offsets,
         errors,

@@ -118,3 +118,11 @@ def test_a_window_of_mostly_rejected_events_is_never_stable():
     with pytest.warns(UserWarning, match="rejected"):
         result = replay(events.with_columns(score=events["score"] + 2 * traffic.after(ONSET, 0.8)))
     assert letters(result)[ONSET:] == "?" * 10
+
+
+def test_a_faint_culprit_is_named_once_the_scores_have_moved():
+    traffic = Traffic(11, 110, rate=300)
+    traffic.x["velocity"] += 0.15 * traffic.after(ONSET)
+    traffic.logit += 0.5 * traffic.after(ONSET)
+    first = [window.features[0].name if window.features else None for window in replay(traffic.frame()).windows[70:]]
+    assert first.count("velocity") >= 0.9 * len(first)
