@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 Partition = tuple[str, int]  # a topic, and a partition of it
 Bookmark = tuple[int, str]  # the next offset to read, and a note of what the stage knew there
+POLLING = {"max_poll_records": 1000}
 
 
 class Record(NamedTuple):
@@ -54,7 +55,7 @@ class Member:
             self._admin = cluster.admin()
             clients.callback(self._admin.close)
             self._consumer = cluster.consumer(
-                group_id=group, partition_assignment_strategy=[RoundRobinPartitionAssignor], max_poll_records=1000
+                group_id=group, partition_assignment_strategy=[RoundRobinPartitionAssignor], **POLLING
             )
             clients.callback(self._consumer.close, autocommit=False, timeout_ms=2000)
             self._consumer.subscribe(topics)
