@@ -14,6 +14,7 @@ from kafka.structs import MemberState
 from streamdrift.engine.vitals import Vitals
 from streamdrift.kafka.cluster import Cluster, within
 from streamdrift.kafka.topics import partition_counts
+from streamdrift.kafka.unpacking import unpack_quickly
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +59,7 @@ class Member:
                 group_id=group, partition_assignment_strategy=[RoundRobinPartitionAssignor], **POLLING
             )
             clients.callback(self._consumer.close, autocommit=False, timeout_ms=2000)
+            unpack_quickly(self._consumer)
             self._consumer.subscribe(topics)
             self._clients = clients.pop_all()
 

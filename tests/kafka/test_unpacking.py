@@ -1,0 +1,67 @@
+"""The quick unpacking of batches gives what kafka-python's own does, from a real broker."""
+
+import random
+from contextlib import closing
+
+import pytest
+from kafka import KafkaProducer, TopicPartition
+
+from streamdrift.kafka.unpacking import Fetched, unpack_quickly
+from tests.kafka.payments import START
+from tests.kafka.rig import until
+
+CODECS = [None, "gzip", "snappy", "lz4", "zstd"]
+
+
+def fill(rig):
+    """Twice with each codec, once in a transaction that is aborted. Returns how many records were committed."""
+    rng, committed = random.Random(0), 0
+
+    def some_bytes():
+        return rng.choice([None, b"", rng.randbytes(rng.choice([1, 63, 64, 400, 9000]))])
+
+    for codec in CODECS:
+        options = {"compression_type": codec, "linger_ms": 100, "batch_size": 2**16}
+        name = f"{rig.topics.scored}-{codec}"
+        with closing(
+            KafkaProducer(bootstrap_servers=rig.cluster.address, transactional_id=name, **options)
+        ) as producer:
+            producer.init_transactions()
+            for end in (producer.abort_transaction, producer.commit_transaction):
+                producer.begin_transaction()
+                for _ in range(200):
+                    headers = [("trace", some_bytes() or b"")] * rng.randrange(3)
+                    stamp = START + rng.randrange(-(10**10), 10**10)
+                    value = some_bytes()
+                    key = b"key" if value is None else some_bytes()
+                    producer.send(rig.topics.scored, value, key, headers, timestamp_ms=stamp)
+                producer.flush()
+                end()
+            committed += 200
+    return committed
+
+
+def read(consumer, partition, start, end):
+    consumer.assign([partition])
+    consumer.seek(partition, start)
+    records = []
+    while consumer.position(partition) < end:
+        polled = consumer.poll(100, max_records=7).get(partition, [])
+        assert not polled or consumer.position(partition) > polled[-1].offset
+        records += polled
+    return records
+
+
+@pytest.mark.parametrize("stamps", ["CreateTime", "LogAppendTime"])
+def test_records_are_the_clients_own_from_any_offset(rig, stamps):
+    configs = {"message.timestamp.type": stamps, "message.timestamp.after.max.ms": 2**62, "retention.ms": -1}
+    rig.create(1, **configs)
+    committed, partition = fill(rig), TopicPartition(rig.topics.scored, 0)
+    end = 2 * committed + 2 * len(CODECS)  # each transaction ends in a marker
+    with closing(rig.cluster.consumer()) as usual, closing(rig.cluster.consumer()) as quick:
+        until(lambda: usual.end_offsets([partition])[partition] == end)
+        unpack_quickly(quick)
+        expected = [Fetched(each.offset, each.timestamp, each.value) for each in read(usual, partition, 0, end)]
+        assert len(expected) == committed
+        for start in (0, 100, 205, 700, end - 2):
+            assert read(quick, partition, start, end) == [each for each in expected if each.offset >= start]
