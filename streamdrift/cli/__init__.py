@@ -1,5 +1,7 @@
 """The commands. Results go to standard output, and progress and logs to standard error."""
 
+import gc
+import os
 import sys
 
 import typer
@@ -31,6 +33,9 @@ app.command()(plan)
 
 
 def main() -> None:
+    # The matrices are small, so threads would only spin. It counts only while numpy is yet to be imported.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    gc.set_threshold(20_000)  # by default, the collector walks a batch of events many times while it is decoded
     try:
         app()
     except UserError as error:

@@ -6,12 +6,8 @@ from typing import Annotated
 import msgspec
 import typer
 
-from streamdrift.backtest.inputs import Input
-from streamdrift.backtest.planning import next_plan, survey, write_weights
 from streamdrift.cli.options import Config, Overrides
-from streamdrift.config import load
 from streamdrift.errors import UserError
-from streamdrift.ingest.instants import instants
 from streamdrift.times import NO_TIME, millis, spoken
 
 
@@ -28,6 +24,11 @@ def plan(
     overrides: Overrides = None,
 ) -> None:
     """Print the retraining plan for the period after a labelled history."""
+    from streamdrift.backtest.inputs import Input
+    from streamdrift.backtest.planning import next_plan, survey, write_weights
+    from streamdrift.config import load
+    from streamdrift.ingest.instants import instants
+
     source = Input(file, load(config, overrides or ()), scored=False)
     extent, skipped = survey(source, model)
     for note in source.notes + [f"Rows left out: {count:,}, as {reason.advice}." for reason, count in skipped.items()]:

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
-from itertools import repeat
+from itertools import compress, repeat
 from operator import sub
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -43,17 +43,22 @@ def _uniform(column: Column, pattern: str | None) -> tuple[np.ndarray, bool] | N
     if isinstance(column, np.ndarray):
         return _epoch(column), False
     kinds = set(map(type, column))
+    if type(None) in kinds and len(kinds) > 1:  # one bad record must not send its whole batch the slow way
+        present = [cell is not None for cell in column]
+        if not (found := _uniform(list(compress(column, present)), None)):
+            return None
+        read = np.full(len(column), NO_TIME)
+        read[present] = found[0]
+        return read, found[1]
     with suppress(ValueError, OverflowError, TypeError):
         if kinds == {int} or (kinds == {str} and all(map(str.isdecimal, column))):
             return _epoch(np.array(column, np.int64)), False
         if kinds <= {float, type(None)}:
             return _epoch(np.array(column, np.float64)), False
-        if kinds == {str} and not any(map(str.isdecimal, column)):
-            moments = list(map(datetime.fromisoformat, column))
-            origin = _MIDNIGHT.replace(tzinfo=moments[0].tzinfo and UTC)  # subtracting the other kind is a TypeError
-            seconds = np.fromiter(
-                map(timedelta.total_seconds, map(sub, moments, repeat(origin))), np.float64, len(moments)
-            )
+        origin = _MIDNIGHT.replace(tzinfo=datetime.fromisoformat(column[0]).tzinfo and UTC)
+        if origin.tzinfo or not any(map(str.isdecimal, column)):  # digits alone can pass for a date
+            since = map(sub, map(datetime.fromisoformat, column), repeat(origin))  # the other kind is a TypeError
+            seconds = np.fromiter(map(timedelta.total_seconds, since), np.float64, len(column))
             return _floor_micros(seconds * 1e6), not origin.tzinfo
     return None
 
