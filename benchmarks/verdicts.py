@@ -24,6 +24,11 @@ HARMLESS = {
 }
 
 
+def late_labels(seed):
+    traffic = Traffic(seed, 3 * WEEK, **list(HARMLESS.values())[-1])
+    return traffic.labelled(delay=traffic.rng.uniform(0, 120, traffic.n).round(-1))
+
+
 def shift(size, **kind):
     def make(seed):
         traffic = Traffic(seed, END, rate=1000, **kind)
@@ -97,6 +102,7 @@ def table(title, streams, figure, seeds):
 
 if __name__ == "__main__":
     seeds = int(sys.argv[1]) if len(sys.argv) > 1 else 5
-    harmless = {name: lambda s, k=kind: Traffic(s, 3 * WEEK, **k).labelled() for name, kind in HARMLESS.items()}
+    harmless = {name: lambda s, k=kind: Traffic(s, 3 * WEEK, **k).frame() for name, kind in HARMLESS.items()}
+    harmless["the same, with labels that take up to 5 days"] = late_labels
     table("harmless windows that alarm", harmless, false_alarms, seeds)
     table("windows until the first alarm", HARMFUL, delay, seeds)

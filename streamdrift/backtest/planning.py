@@ -68,8 +68,15 @@ def next_plan(source: Input, extent: Extent, time: int) -> Plan:
     planner = Planner(extent.model, settings, source.settings.fields.features != "auto", {})
     cutoff = grid.BINS if settings.cutoff == "auto" else int(grid.bins(settings.cutoff))
     # The planner joins the summaries of a period, so the file may be in any order.
+    flags = False
     for _, run in groupby(_drafts(source, extent, start, period), lambda drafted: drafted[0].slot):
-        planner.add(_summary(run), cutoff)
+        planner.add(summary := _summary(run), cutoff)
+        flags |= bool(summary.scores.keys[0] // grid.BINS != columns.UNKNOWN)
+    if settings.labels.absent == "negative_unless_flagged" and settings.cutoff == "auto" and not flags:
+        raise UserError(
+            f"labels.absent is negative_unless_flagged, but {source.name} does not say which events were flagged. "
+            "Set fields.flagged or cutoff, or set labels.absent to negative."
+        )
     if not (plan := planner.plan(start)):
         raise UserError(f"A plan needs {FEW_EVENTS} events before {spoken(instant(start))}. Give a longer history.")
     return plan

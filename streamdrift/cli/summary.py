@@ -8,18 +8,11 @@ from streamdrift.backtest.result import Result
 from streamdrift.backtest.sweep import Outcome
 from streamdrift.cli.terminal import say, say_table
 from streamdrift.ingest.batch import Reason
+from streamdrift.report.incidents import gravity, worst_of
+from streamdrift.report.words import VERDICTS, count
 from streamdrift.times import spoken
-from streamdrift.verdicts.records import DriftEvent, Verdict
 
 _MOST = 20  # incidents, or notices, that are printed
-_MEANINGS = {
-    Verdict.REFERENCE: "used to learn what is normal",
-    Verdict.INSUFFICIENT: "too few events to tell",
-    Verdict.STABLE: "within normal variation",
-    Verdict.VIRTUAL: "something moved, with no sign of harm",
-    Verdict.SUSPECTED: "alarm: the model's behaviour changed",
-    Verdict.CONFIRMED: "alarm: labels show that the model got worse",
-}
 _COLOURS = {"page": "red", "ticket": "yellow", "info": None}
 
 
@@ -54,7 +47,7 @@ def print_sweep(outcomes: Sequence[Outcome]) -> None:
     for outcome in outcomes:
         counts = (outcome.judged, outcome.incidents, outcome.pages)
         alarm = f"{_span(outcome.alarm_seconds)} ({outcome.alarm_share:.1%})"
-        rows.append([" ".join(outcome.settings) or "as given", *(f"{count:,}" for count in counts), alarm])
+        rows.append([" ".join(outcome.settings) or "as given", *(f"{each:,}" for each in counts), alarm])
         if known := outcome.known:
             delay = "-" if known.median_delay_seconds is None else _span(known.median_delay_seconds)
             rows[-1] += [str(known.hits), str(known.misses), str(known.false_alarms), delay]
@@ -70,10 +63,10 @@ def _print_intake(result: Result) -> None:
     how = (
         ", and sorted them by time"
         if intake.sorted
-        else f", in {_count(intake.partitions, 'partition')}" * (intake.partitions > 1)
+        else f", in {count(intake.partitions, 'partition')}" * (intake.partitions > 1)
     )
     used = "All" if intake.summarised == intake.records else f"{intake.summarised:,}"
-    say(f"Read {_count(intake.records, 'record')} from {result.source}{how}. {used} were used.")
+    say(f"Read {count(intake.records, 'record')} from {result.source}{how}. {used} were used.")
     for line in intake.explained():
         say(f"  {line}")
     _print_labels(intake)
@@ -81,11 +74,11 @@ def _print_intake(result: Result) -> None:
 
 def _print_labels(intake: Intake) -> None:
     if intake.label_records:
-        outcomes = "".join(f", {count:,} {outcome}" for outcome, count in sorted(intake.labels.items()) if count)
-        say(f"Read {_count(intake.label_records.total(), 'label')}{outcomes}.")
-    for reason, count in intake.label_records.most_common():
+        outcomes = "".join(f", {n:,} {outcome}" for outcome, n in sorted(intake.labels.items()) if n)
+        say(f"Read {count(intake.label_records.total(), 'label')}{outcomes}.")
+    for reason, n in intake.label_records.most_common():
         if reason.rejected:
-            say(f"  {count:,} rejected: {reason.advice}.")
+            say(f"  {n:,} rejected: {reason.advice}.")
 
 
 def _print_verdicts(result: Result) -> None:
@@ -94,8 +87,8 @@ def _print_verdicts(result: Result) -> None:
     whose = f" of {len(models):,} models" * (len(models) > 1)
     when = f", from {spoken(windows[0].start)} to {spoken(max(window.end for window in windows))}" if windows else ""
     say()
-    say(f"{_count(len(windows), 'window')}{whose}{when}:")
-    for verdict, meaning in _MEANINGS.items():
+    say(f"{count(len(windows), 'window')}{whose}{when}:")
+    for verdict, meaning in VERDICTS.items():
         if verdicts[verdict]:
             say(f"  {verdicts[verdict]:>7,}  {verdict:<12}  {meaning}")
 
@@ -103,10 +96,10 @@ def _print_verdicts(result: Result) -> None:
 def _print_incidents(result: Result) -> None:
     incidents = result.incidents
     say()
-    say(f"{_count(len(incidents), 'incident')}:" if incidents else "No incidents.")
-    shown = sorted(incidents, key=lambda events: _rank(_worst(events)), reverse=True)[:_MOST]
+    say(f"{count(len(incidents), 'incident')}:" if incidents else "No incidents.")
+    shown = sorted(incidents, key=lambda events: gravity(worst_of(events)), reverse=True)[:_MOST]
     for events in sorted(shown, key=lambda events: events[0].window.end):
-        worst, last = _worst(events), events[-1]
+        worst, last = worst_of(events), events[-1]
         ending = f"resolved {spoken(last.window.end)}" if last.type == "resolved" else "still open"
         say(
             f"  {worst.verdict} ({worst.severity}), opened {spoken(events[0].window.end)}, {ending}",
@@ -115,18 +108,6 @@ def _print_incidents(result: Result) -> None:
         say(f"    {worst.summary}")
     if len(incidents) > _MOST:
         say(f"  and {len(incidents) - _MOST:,} more, none more severe.")
-
-
-def _worst(events: list[DriftEvent]) -> DriftEvent:
-    return max((event for event in events if event.type != "resolved"), key=_rank)
-
-
-def _rank(event: DriftEvent) -> tuple[int, int]:
-    return list(Verdict).index(event.verdict), -list(_COLOURS).index(event.severity)
-
-
-def _count(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'s' * (number != 1)}"
 
 
 def _span(seconds: float) -> str:

@@ -45,12 +45,16 @@ def gravest_first(result: Result, models: Mapping[str, Versions]) -> list[Incide
         windows = models[first.model].get(first.version, ())
         start = bisect_left(windows, first.window.start, key=_start)
         stop = bisect_right(windows, last.window.start, key=_start) if last.type == "resolved" else None
-        worst, evidence = max(live, key=_gravity), result.evidence.get(exhibit.id)
+        worst, evidence = worst_of(events), result.evidence.get(exhibit.id)
         found.append(Incident(number, events, worst, exhibit, evidence, windows[start:stop]))
-    return sorted(found, key=lambda incident: _gravity(incident.worst), reverse=True)
+    return sorted(found, key=lambda incident: gravity(incident.worst), reverse=True)
 
 
-def _gravity(event: DriftEvent) -> tuple[int, bool]:
+def worst_of(events: Sequence[DriftEvent]) -> DriftEvent:
+    return max((event for event in events if event.type != "resolved"), key=gravity)
+
+
+def gravity(event: DriftEvent) -> tuple[int, bool]:
     return list(Verdict).index(event.verdict), event.severity == "page"
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
-from scipy.special import stdtrit
+from scipy.special import ndtr, ndtri, stdtrit
 
 from streamdrift.config import AlertSettings
 from streamdrift.detectors.forest import LESSONS, Forest, as_bytes, contrast
@@ -143,11 +143,12 @@ def judge_domain(
 
 
 def _threshold(pool: Pool, variance: float, alpha: float, min_effect: float) -> float:
-    """A shift of d standard deviations allows an AUC of about 0.5 + 0.28 d."""
-    excess = np.maximum(pool.normal[:, 0] - 0.5, 0) ** 2 - pool.normal[:, 1] / 2
-    movement = max(0.0, excess.mean(), 0 if pool.zone else 0.02**2)
+    """Worked out in probits, as an AUC cannot pass one. A shift of d standard deviations gives about d / √2."""
+    slope = 2 * np.pi  # the variance of a probit over that of its AUC, around 0.5
+    excess = ndtri(np.clip(pool.normal[:, 0], 0.5, 0.9999)) ** 2 - slope * pool.normal[:, 1] / 2
+    movement = max(0.0, excess.mean(), 0 if pool.zone else slope * 0.02**2)
     limit = -stdtrit(len(pool.normal) + PRIOR_WINDOWS, alpha)
-    return 0.5 + float(max(limit * np.sqrt(variance + movement), 0.28 * min_effect))
+    return float(ndtr(max(limit * np.sqrt(slope * variance + movement), min_effect / np.sqrt(2))))
 
 
 def _variance(reference: np.ndarray, window: np.ndarray) -> float:

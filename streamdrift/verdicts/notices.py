@@ -18,7 +18,8 @@ def learned(model: str, reference: Reference) -> Iterator[Notice]:
         yield Notice(model, f"Not treated as features: {fields}. List fields.features to choose yourself.", False)
     yield from _unsteady(model, reference)
     length = reference.lessons[-1].span.end - reference.lessons[0].span.start
-    if reference.timed and length < 0.95 * DAY:
+    clocked = reference.timed and reference.lessons[0].span.start > 0  # a file without times counts rows from zero
+    if clocked and length < 0.95 * DAY:
         yield Notice(
             model,
             f"The reference spans only {Duration(length)}, so it cannot know the daily rhythm, which may raise "

@@ -141,6 +141,11 @@ def test_plan_names_a_mistake(command, events, options, advice):
         command(events, *options)
 
 
+def test_plan_does_not_take_blocked_events_for_negatives_when_it_cannot_tell_them(command):
+    with pytest.raises(UserError, match="which events were flagged"):
+        command(history(3).drop("flagged", strict=False), "--set", "labels.absent=negative_unless_flagged")
+
+
 def test_example_retrains_a_better_model(capsys):
     runpy.run_path(str(ROOT / "examples" / "retrain.py"))
     uniform, planned = (float(line.split()[-1]) for line in capsys.readouterr().out.splitlines())
