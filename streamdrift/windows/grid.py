@@ -12,7 +12,11 @@ CELLS = FLAGS * BINS  # a cell is flag * BINS + bin
 
 
 def bins(scores: np.ndarray | float) -> np.ndarray:
-    return np.asarray(np.searchsorted(FLOORS, scores, side="right") - 1)
+    """The nearest floor is found by arithmetic, which is quicker than a search, and then decides by comparison."""
+    with np.errstate(divide="ignore"):
+        logits = np.log(np.divide(scores, 1 - np.asarray(scores, np.float64)))
+    nearest = np.clip(logits / STEP + (BINS // 2 + 0.5), 1, BINS - 1).astype(np.int64)
+    return np.asarray(nearest - (scores < FLOORS[nearest]))
 
 
 def cells(scores: np.ndarray, flags: np.ndarray) -> np.ndarray:

@@ -12,6 +12,8 @@ class Tally(Struct, frozen=True):
 
     @classmethod
     def of(cls, keys: np.ndarray, counts: np.ndarray | None = None) -> "Tally":
+        if counts is None:
+            return cls(*np.unique(keys.astype(np.int64), return_counts=True))
         distinct, at = np.unique(keys.astype(np.int64), return_inverse=True)
         return cls(distinct, np.bincount(at, counts, len(distinct)).astype(np.int64))
 

@@ -47,7 +47,8 @@ class Ledger:
         pages = [page for page in self.pages if not page.from_file]
         home = self._homes(labels, pages)
         bare, in_sample = home < 0, np.zeros(len(labels), bool)
-        for number, page in enumerate(pages):
+        for number in range(len(pages)) if bare.any() else np.unique(home).tolist():
+            page = pages[number]
             at = np.minimum(np.searchsorted(labels.id, page.entry.ids), len(labels) - 1)
             rows = np.flatnonzero(labels.id[at] == page.entry.ids)
             if len(rows := rows[bare[at[rows]] | (home[at[rows]] == number)]):
