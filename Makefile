@@ -4,7 +4,7 @@ FAULTS ?= 60
 SEED ?= 1
 BIN := .venv/bin
 
-.PHONY: demo test lint chaos broker pins schemas
+.PHONY: demo test lint chaos bench broker pins schemas
 
 demo: .venv/installed  ## Monitor a generated fraud stream, with no broker
 	@$(BIN)/streamdrift demo
@@ -21,6 +21,9 @@ lint: .venv/installed  ## Check style, types and the direction of imports
 chaos: .venv/installed  ## Kill, freeze and restart copies and the broker, and compare with a replay
 	CI=true OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -s tests/kafka/test_chaos.py --faults $(FAULTS) --fault-seed $(SEED)
 
+bench: .venv/installed .venv/quix/installed  ## Measure speed and memory; BENCH="--help" lists parts and sizes
+	$(BIN)/python -m benchmarks.speed $(BENCH)
+
 broker:  ## Run a throwaway Apache Kafka in the foreground
 	@exec $(PYTHON) scripts/broker.py $(PORT)
 
@@ -36,4 +39,10 @@ schemas: .venv/installed  ## Write the JSON Schemas in config/schemas from the c
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@echo "Installing pinned packages into .venv" >&2
 	@$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.txt --editable .
+	@touch $@
+
+.venv/quix/installed: pyproject.toml | .venv/installed
+	$(BIN)/python -m venv --without-pip .venv/quix
+	$(BIN)/pip --python .venv/quix/bin/python install --quiet --disable-pip-version-check \
+		$$($(BIN)/python -c 'import tomllib; print(*tomllib.load(open("$<", "rb"))["dependency-groups"]["bench"])')
 	@touch $@

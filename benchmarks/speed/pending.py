@@ -1,0 +1,101 @@
+"""Drives the engine with generated batches, with no decoding and no broker, while its labels are pending.
+
+python -m benchmarks.speed.pending WEEKS WINDOWS EVENTS_IN_EACH
+
+Labels are chargebacks: each positive's comes on the labels topic, an hour short of WEEKS after its event.
+It prints its peak bytes, the bytes of its stored state, and the CPU seconds of its judge.
+"""
+
+import json
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.speed.events import NUMBERS, SIGNALS, START, TEXTS, scores
+from benchmarks.speed.processes import peak_memory, require
+from streamdrift.config import load
+from streamdrift.engine.local import ONLY, Local
+from streamdrift.engine.messages import Source
+from streamdrift.engine.seeds import Seeds
+from streamdrift.ingest.batch import Batch, Reason
+from streamdrift.ingest.columns import UNKNOWN, YES, Names
+from streamdrift.ingest.table import Table
+from streamdrift.retraining.records import Plan
+from streamdrift.times import HOUR
+from streamdrift.verdicts.records import Window
+
+LABELS = Source(True, 0)
+_BATCH = 50_000  # events, as `run` gathers them
+
+
+class Payments:
+    """Events are drawn from one small population, and drawn again for their labels, so this holds little."""
+
+    def __init__(self, per_window: int) -> None:
+        rng, self._per_window = np.random.default_rng(0), per_window
+        numbers = rng.normal(size=(len(NUMBERS), _BATCH))
+        texts = {name: rng.choice(words, _BATCH).tolist() for name, words in TEXTS.items()}
+        self._scores = scores(numbers)
+        self._features = Table.of(dict(zip(NUMBERS, numbers, strict=True)) | texts, _BATCH)
+
+    def events(self, window: int) -> Iterator[Batch]:
+        for places, rows, _ in self._draws(window):
+            yield self._batch(window, places, rows)
+
+    def chargebacks(self, window: int, delay: int) -> Iterator[Batch]:
+        for places, rows, rng in self._draws(window):
+            positive = rng.random(len(rows)) < self._scores[rows]
+            batch = self._batch(window, places[positive], rows[positive])
+            yield replace(batch, label=np.full(len(batch), YES, np.int8), label_time=batch.time + delay)
+
+    def _draws(self, window: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.random.Generator]]:
+        for first in range(0, self._per_window, _BATCH):
+            places, rng = (
+                np.arange(first, min(first + _BATCH, self._per_window)),
+                np.random.default_rng([window, first]),
+            )
+            yield places, rng.integers(0, _BATCH, len(places)), rng
+
+    def _batch(self, window: int, places: np.ndarray, rows: np.ndarray) -> Batch:
+        stamps, unknown = (
+            START + window * HOUR + places * HOUR // self._per_window,
+            np.full(len(rows), UNKNOWN, np.int8),
+        )
+        ids = (window * self._per_window + places + 1).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        names = (Names(np.zeros(len(rows), np.int64), [name]) for name in ("fraud", "7", ""))
+        columns = np.zeros(len(rows), np.uint8), ids, stamps, stamps, self._scores[rows], unknown, unknown, stamps
+        return Batch(*columns, *names, lambda picked: self._features.take(rows[picked]))
+
+
+def main(weeks: int, windows: int, per_window: int) -> None:
+    settings = load(None, ["topics.labels=labels", f"labels.maturity={7 * weeks}d", "labels.absent=negative"])
+    engine, payments, delay = Local(settings, Seeds(), START, [ONLY, LABELS]), Payments(per_window), 168 * weeks - 1
+    stored, judged, labels, plans, judging = {}, 0, 0, 0, 0.0
+    for window in range(windows):
+        for batch in payments.events(window):
+            engine.add(batch)
+        for batch in payments.chargebacks(window - delay, delay * HOUR) if window >= delay else ():
+            engine.add(batch, LABELS)
+            labels += len(batch)
+        if window == 0:  # until it has a label, the topic is not waited for
+            engine.exhausted(LABELS)
+        started = time.process_time()
+        for output in engine.advance() if window < windows - 1 else engine.finish():
+            judged += isinstance(output, Window) and output.signals.keys() >= SIGNALS
+            plans += isinstance(output, Plan)
+        if window % 24 == 0:  # state is encoded as for a commit, and then let go
+            stored |= {key: len(record or b"") for key, record in engine.judge.changes().items()}
+            stored = {key: size for key, size in stored.items() if size}
+        judging += time.process_time() - started
+    require(engine.outcomes[Reason.NONE] == windows * per_window, f"The events were {engine.outcomes}.")
+    require(judged == windows - settings.reference.windows, f"Only {judged} windows were judged.")
+    require(engine.judge.labels["fraud", "joined"] == labels > 0, f"Of {labels} labels: {engine.judge.labels}.")
+    require(plans >= windows // 24 - 1, f"There were only {plans} plans.")
+    print(json.dumps([peak_memory(), sum(stored.values()), judging]))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

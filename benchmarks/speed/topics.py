@@ -1,0 +1,57 @@
+"""A broker of the benchmark's own, and topics of events on it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from itertools import islice
+from pathlib import Path
+from uuid import uuid4
+
+from confluent_kafka import Producer
+
+from benchmarks.speed.events import START, Stream
+from benchmarks.speed.processes import require
+from scripts.broker import Broker, free_port
+from streamdrift.config import KafkaSettings
+from streamdrift.kafka.cluster import Cluster
+from streamdrift.kafka.topics import Topic, create
+from streamdrift.times import HOUR
+
+PARTITIONS = 4
+_BURST = 100  # events sent between two looks at the clock
+
+
+@contextmanager
+def kafka(folder: Path) -> Iterator[str]:
+    broker = Broker(folder, free_port())
+    broker.start()
+    try:
+        yield broker.address
+    finally:
+        broker.kill()
+
+
+def new_topic(address: str) -> str:
+    topic = Topic(f"scored-{uuid4().hex[:8]}", PARTITIONS, {"retention.ms": -1})
+    with closing(Cluster(KafkaSettings(bootstrap_servers=address)).admin()) as admin:
+        create(admin, [topic], address)
+    return topic.name
+
+
+def send(address: str, topic: str, stream: Stream, file: Path, pace: float | None = None) -> None:
+    """To each partition in turn, uncompressed: at once in large batches, or at `pace` events a second in small ones."""
+    failures: list[object] = []
+    options = {"linger.ms": 5 if pace else 100, "enable.idempotence": True, "delivery.report.only.error": True}
+    producer = Producer(options | {"bootstrap.servers": address, "on_delivery": lambda why, _: failures.append(why)})
+    started = time.monotonic()
+    with file.open("rb") as lines:
+        for first in range(0, stream.events, _BURST):
+            if pace:
+                time.sleep(max(0, started + first / pace - time.monotonic()))
+            if first % 50_000 == 0 and not pace:
+                producer.flush()
+            for at, line in enumerate(islice(lines, _BURST), first):
+                stamp = START + at * HOUR // stream.per_window
+                producer.produce(topic, line[:-1], b"payments", at % PARTITIONS, timestamp=stamp)
+    producer.flush()
+    require(not failures, f"Sending failed: {failures[:1]}")
