@@ -20,7 +20,8 @@ log = logging.getLogger(__name__)
 
 Partition = tuple[str, int]  # a topic, and a partition of it
 Bookmark = tuple[int, str]  # the next offset to read, and a note of what the stage knew there
-POLLING = {"max_poll_records": 1000}
+# A fetch has a fixed cost, so on a live stream each waits its tenth of a second for more records.
+POLLING = {"max_poll_records": 1000, "fetch_min_bytes": 2**20}
 
 
 class Record(NamedTuple):

@@ -17,6 +17,7 @@ DEFAULTS = {
     "heartbeat_interval_ms": 1000,
     "transaction_timeout_ms": 30_000,  # how long a dead copy's transaction holds readers up
     "fetch_max_bytes": 16 * 2**20,
+    "max_partition_fetch_bytes": 4 * 2**20,
 }
 
 
@@ -90,5 +91,5 @@ _READERS: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(("ssl_password", "sasl_plain_username", "sasl_plain_password"), str),
     **dict.fromkeys(("sasl_kerberos_service_name", "sasl_kerberos_domain_name", "client_id", "client_rack"), str),
     **dict.fromkeys((key for key in DEFAULTS if key != "client_id"), _number),
-    **dict.fromkeys(("max_partition_fetch_bytes", "connections_max_idle_ms"), _number),
+    "connections_max_idle_ms": _number,
 }

@@ -2,9 +2,11 @@
 
 import random
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from kafka import KafkaProducer, TopicPartition
+from kafka.record import MemoryRecords, MemoryRecordsBuilder
 
 from streamdrift.kafka.unpacking import Fetched, unpack_quickly
 from tests.kafka.payments import START
@@ -65,3 +67,20 @@ def test_records_are_the_clients_own_from_any_offset(rig, stamps):
         assert len(expected) == committed
         for start in (0, 100, 205, 700, end - 2):
             assert read(quick, partition, start, end) == [each for each in expected if each.offset >= start]
+
+
+def test_batches_of_the_old_formats_keep_their_place_among_new_ones():
+    """Kafka 4 no longer takes them, but serves those that a topic has kept."""
+    response = b""
+    for first, magic in ((0, 1), (3, 2), (6, 1)):
+        builder = MemoryRecordsBuilder(magic, 0, 2**16, offset=first * (magic < 2))
+        for offset in range(first, first + 3):
+            builder.append(START + offset, None, b"%d" % offset)
+        builder.close()
+        response += first.to_bytes(8) + bytes(builder.buffer())[8:]
+    consumer = SimpleNamespace(_fetcher=SimpleNamespace())
+    unpack_quickly(consumer)
+    taken = consumer._fetcher.PartitionRecords(1, TopicPartition("scored", 0), MemoryRecords(response)).take(100)
+    assert [(each.offset, each.timestamp, each.value) for each in taken] == [
+        (offset, START + offset, b"%d" % offset) for offset in range(1, 9)
+    ]
