@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from streamdrift import codec
 from streamdrift.times import DAY, NO_TIME
@@ -58,9 +59,13 @@ class Inbox:
         return labels.take(np.argsort(labels.known, kind="stable")), Cursor(self.count, max(until, cursor.time))
 
     def forget(self, cursors: Sequence[Cursor]) -> None:
-        """Drops what is behind all of these."""
+        """Drops what is behind all of these. Only a bare label can have come before its event, and so waits on."""
         count, time = min(cursor.count for cursor in cursors), min(cursor.time for cursor in cursors)
         self._chunks = [c for c in self._chunks if c.latest >= time - EARLY or c.first + len(c.labels) > count]
+        for at, chunk in enumerate(self._chunks):
+            had = chunk.latest < time and chunk.first + len(chunk.labels) <= count
+            if had and not (bare := chunk.labels.time == NO_TIME).all():
+                self._chunks[at] = replace(chunk, labels=chunk.labels.take(bare))
 
     def parts(self) -> dict[str, object]:
         return {str(chunk.first): chunk for chunk in self._chunks}
