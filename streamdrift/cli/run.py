@@ -4,13 +4,17 @@ import logging
 import signal
 from pathlib import Path
 from threading import Event
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from streamdrift.cli.logs import LogFormat, start_logging
 from streamdrift.cli.options import Config, Overrides
 from streamdrift.errors import UserError
+
+if TYPE_CHECKING:
+    from streamdrift.config import Settings
+    from streamdrift.engine.seeds import Seeds
 
 log = logging.getLogger(__name__)
 
@@ -39,15 +43,25 @@ def _monitor(config: Path | None, overrides: list[str]) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     # After the handlers, so that a stop during these slow imports is a clean one too.
-    from streamdrift.backtest.seeds import seeds
     from streamdrift.config import load
     from streamdrift.kafka.service import Service
     from streamdrift.metrics.collector import Collector
     from streamdrift.metrics.server import listen
 
     settings = load(config, overrides)
-    service = Service(settings, seeds(settings))
+    service = Service(settings, _seeds(settings))
     if settings.metrics.listen:
         listen(settings.metrics.listen, Collector(settings, service.summarise, service.judge))
     service.run(stop)
     log.info("Stopped.")
+
+
+def _seeds(settings: "Settings") -> "Seeds":
+    """The readers of files take 60 MB, so they are imported only if there is a file."""
+    from streamdrift.engine.seeds import Seeds
+
+    if not any(own.reference.file or own.retraining.file for own in (settings, *settings.models.values())):
+        return Seeds()
+    from streamdrift.backtest.seeds import seeds
+
+    return seeds(settings)
