@@ -13,23 +13,25 @@ from pathlib import Path
 
 from benchmarks.speed import files, memory
 from benchmarks.speed.events import Stream
+from benchmarks.speed.figures import show
 from benchmarks.speed.processes import CORES
 from benchmarks.speed.streaming import Streaming
 from benchmarks.speed.topics import kafka
 
 ON_KAFKA = ["backlog", "live", "copies", "models"]
-PARTS = ["replay", *ON_KAFKA, "memory"]
+USUAL = ["replay", *ON_KAFKA, "memory"]
+PARTS = [*USUAL, "longer"]  # that one takes longer than all the rest
 
 
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; all by default")
+    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; all but the last by default")
     parser.add_argument("--windows", type=int, default=30, help="in the stream; at least 10")
     parser.add_argument("--per-window", type=int, default=100_000, help="events")
     parser.add_argument("--rounds", type=int, default=3, help="of replay and of backlog, whose median counts")
     parser.add_argument("--pace", type=int, default=50_000, help="events a second, for live")
     parser.add_argument("--models", type=int, default=100)
-    parser.add_argument("--weeks", type=int, default=8, help="for which labels are pending, for memory")
+    parser.add_argument("--weeks", type=int, default=8, help="for which labels are pending, for memory and longer")
     given = parser.parse_args()
     if set(given.parts) - set(PARTS) or given.windows < 10 or given.models < 2:
         parser.error(f"choose parts from {', '.join(PARTS)}, with at least 10 windows and 2 models")
@@ -38,7 +40,7 @@ def arguments() -> argparse.Namespace:
 
 def main() -> None:
     given = arguments()
-    parts, stream, met = given.parts or PARTS, Stream(given.windows, given.per_window), []
+    parts, stream, met = given.parts or USUAL, Stream(given.windows, given.per_window), []
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     os.sched_setaffinity(0, CORES[1:] or CORES)  # the first core is the contender's; the broker inherits the rest
     print(f"{len(CORES)} cores, load {os.getloadavg()[0]:.1f}. Streamdrift's start-up is counted; a baseline's is not.")
@@ -64,7 +66,11 @@ def main() -> None:
                 if wanted("models"):
                     streaming.models(given.models)
         if wanted("memory"):
-            met.append(memory.measure(given.weeks, given.per_window, folder))
+            met.append(memory.busier(given.weeks, given.per_window, folder))
+        if wanted("longer"):
+            met.append(memory.longer(given.weeks, given.per_window, folder))
+        elif "memory" in parts:
+            show("ten times as long / at first", "not measured: make bench BENCH=longer")
     sys.exit(not all(met))
 
 

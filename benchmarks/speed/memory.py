@@ -2,43 +2,53 @@
 
 import json
 import sys
-from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.speed.figures import show, under
-from benchmarks.speed.processes import CORES, Pinned
+from benchmarks.speed.processes import Pinned
+
+GROWTH = 1.2
 
 
-def measure(weeks: int, per_window: int, folder: Path) -> bool:
-    windows = 168 * (weeks + 1)  # a week of reference, and then as long as labels take
-    cases = {
-        "at first": (windows, per_window),
-        "ten times the events": (windows, 10 * per_window),
-        "ten times as long": (10 * windows, per_window),
-    }
-    peaks = []
-    with ExitStack() as stack:  # memory does not mind sharing a core, so all run at once
-        children = [
-            stack.enter_context(
-                Pinned(
-                    [sys.executable, "-m", "benchmarks.speed.pending", weeks, *case],
-                    folder / f"memory-{at}.log",
-                    min(at // 2, len(CORES) - 1),
-                )
-            )
-            for at, case in enumerate(cases.values())
-        ]
-        for (name, (count, events)), child in zip(cases.items(), children, strict=True):
-            cpu = child.cpu_at_exit()
-            peak, state, judging = json.loads(child.log.read_text().splitlines()[-1])
-            peaks.append(peak / 1e6)
-            show(
-                name,
-                f"{count:>6,} windows of {events:>9,}: peak {peak / 1e6:.0f} MB, state {state / 1e6:.0f} MB, "
-                f"{cpu:.0f} s CPU, judging {1000 * judging / count:.0f} ms a window",
-            )
-    met = [under("MB at first", peaks[:1], 500)]
-    met += [
-        under(f"{name} / at first", [peak / peaks[0]], 1.2) for name, peak in list(zip(cases, peaks, strict=True))[1:]
-    ]
-    return all(met)
+class Week(NamedTuple):
+    peak: int  # bytes
+    state: int
+    judging: float  # CPU seconds so far
+
+
+def busier(pending: int, per_window: int, folder: Path) -> bool:
+    weeks = pending + 1  # the first is the reference
+    with (
+        _start(pending, weeks, per_window, folder, 0) as usual,
+        _start(pending, weeks, 10 * per_window, folder, -1) as busy,
+    ):
+        first, later = _weekly(usual)[-1], _weekly(busy)[-1]
+    _show(f"week {weeks}, {per_window:,} a window", first, weeks)
+    _show(f"week {weeks}, {10 * per_window:,} a window", later, weeks)
+    small = under("MB at first", [first.peak / 1e6], 500)
+    return under("ten times the events / at first", [later.peak / first.peak], GROWTH) and small
+
+
+def longer(pending: int, per_window: int, folder: Path) -> bool:
+    step = pending + 1
+    with _start(pending, 10 * step, per_window, folder, 0) as child:
+        weekly = _weekly(child)
+    for week in range(step, len(weekly) + 1, step):
+        _show(f"week {week}, {per_window:,} a window", weekly[week - 1], week)
+    return under("ten times as long / at first", [weekly[-1].peak / weekly[step - 1].peak], GROWTH)
+
+
+def _start(pending: int, weeks: int, per_window: int, folder: Path, core: int) -> Pinned:
+    words = [sys.executable, "-m", "benchmarks.speed.pending", pending, weeks, per_window]
+    return Pinned(words, folder / f"pending-{per_window}.log", core)
+
+
+def _weekly(child: Pinned) -> list[Week]:
+    child.cpu_at_exit()
+    return [Week(*week) for week in json.loads(child.log.read_text().splitlines()[-1])]
+
+
+def _show(name: str, week: Week, weeks: int) -> None:
+    judging = 1000 * week.judging / (168 * weeks)
+    show(name, f"peak {week.peak / 1e6:.0f} MB, state {week.state / 1e6:.0f} MB, judging {judging:.0f} ms a window")

@@ -1,9 +1,9 @@
 """Drives the engine with generated batches, with no decoding and no broker, while its labels are pending.
 
-python -m benchmarks.speed.pending WEEKS WINDOWS EVENTS_IN_EACH
+python -m benchmarks.speed.pending PENDING WEEKS EVENTS_AN_HOUR
 
-Labels are chargebacks: each positive's comes on the labels topic, an hour short of WEEKS after its event.
-It prints its peak bytes, the bytes of its stored state, and the CPU seconds of its judge.
+Labels are chargebacks: each positive's comes on the labels topic, an hour short of PENDING weeks after its event.
+For each week it prints its peak bytes so far, the bytes of its stored state, and the CPU seconds of its judge.
 """
 
 import json
@@ -70,9 +70,10 @@ class Payments:
         return Batch(*columns, *names, lambda picked: self._features.take(rows[picked]))
 
 
-def main(weeks: int, windows: int, per_window: int) -> None:
-    settings = load(None, ["topics.labels=labels", f"labels.maturity={7 * weeks}d", "labels.absent=negative"])
-    engine, payments, delay = Local(settings, Seeds(), START, [ONLY, LABELS]), Payments(per_window), 168 * weeks - 1
+def main(pending: int, weeks: int, per_window: int) -> None:
+    settings = load(None, ["topics.labels=labels", f"labels.maturity={7 * pending}d", "labels.absent=negative"])
+    engine, payments, delay = Local(settings, Seeds(), START, [ONLY, LABELS]), Payments(per_window), 168 * pending - 1
+    windows, weekly = 168 * weeks, []
     stored, judged, labels, plans, judging = {}, 0, 0, 0, 0.0
     for window in range(windows):
         for batch in payments.events(window):
@@ -86,15 +87,17 @@ def main(weeks: int, windows: int, per_window: int) -> None:
         for output in engine.advance() if window < windows - 1 else engine.finish():
             judged += isinstance(output, Window) and output.signals.keys() >= SIGNALS
             plans += isinstance(output, Plan)
-        if window % 24 == 0:  # state is encoded as for a commit, and then let go
+        if window % 24 == 23:  # state is encoded as for a commit, and then let go
             stored |= {key: len(record or b"") for key, record in engine.judge.changes().items()}
             stored = {key: size for key, size in stored.items() if size}
         judging += time.process_time() - started
+        if window % 168 == 167:
+            weekly.append((peak_memory(), sum(stored.values()), judging))
     require(engine.outcomes[Reason.NONE] == windows * per_window, f"The events were {engine.outcomes}.")
     require(judged == windows - settings.reference.windows, f"Only {judged} windows were judged.")
     require(engine.judge.labels["fraud", "joined"] == labels > 0, f"Of {labels} labels: {engine.judge.labels}.")
     require(plans >= windows // 24 - 1, f"There were only {plans} plans.")
-    print(json.dumps([peak_memory(), sum(stored.values()), judging]))
+    print(json.dumps(weekly))
 
 
 if __name__ == "__main__":
