@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from logging.handlers import BufferingHandler
-from ssl import SSLError
 from threading import Thread
 from typing import Any, TypeVar
 
@@ -14,6 +13,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from streamdrift.config import KafkaSettings
 from streamdrift.errors import UserError
 from streamdrift.kafka.options import client_options
+from streamdrift.kafka.tls import tls_context
 
 T = TypeVar("T")
 _DENIED = (
@@ -37,6 +37,7 @@ class Cluster:
             "allow_auto_create_topics": False,
             "metrics_enabled": False,
         }
+        self._options["ssl_context"] = tls_context(self._options)
         self.request_ms: int = self._options["request_timeout_ms"]
         self.session_ms: int = self._options["session_timeout_ms"]
         self.transaction_ms: int = self._options["transaction_timeout_ms"]
@@ -61,11 +62,6 @@ class Cluster:
         try:
             with refusals(), closing(self.admin()) as admin:
                 yield admin
-        except SSLError as error:
-            raise UserError(
-                f"The TLS files cannot be used ({error.reason or error.strerror}). kafka.client.ssl_cafile, "
-                "ssl_certfile and ssl_keyfile must be PEM, and ssl_password must open the key."
-            ) from None
         except errors.KafkaError as error:
             causes = [arg for record in said.buffer for arg in record.args or () if isinstance(arg, Exception)]
             cause = next((cause for cause in causes if not isinstance(cause, errors.KafkaTimeoutError)), error)

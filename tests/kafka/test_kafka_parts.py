@@ -8,18 +8,20 @@ import pytest
 from kafka import KafkaConsumer, KafkaProducer, errors
 
 from streamdrift.cli.logs import LogFormat, OneLine
-from streamdrift.config import load
+from streamdrift.config import KafkaSettings, load
 from streamdrift.engine.messages import RECORD_BYTES
 from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Reason
 from streamdrift.kafka import options
-from streamdrift.kafka.cluster import within
+from streamdrift.kafka.cluster import Cluster, within
 from streamdrift.kafka.losses import Losses
 from streamdrift.kafka.options import client_options
 from streamdrift.kafka.pacing import at_rate, at_speed
 from streamdrift.kafka.store import Store
+from streamdrift.kafka.tls import tls_context
 from streamdrift.times import MINUTE, YEAR
 from tests.kafka.payments import START, encoded
+from tests.kafka.rig import certified
 
 LOGIN = {"security_protocol": "sasl_ssl", "sasl_mechanism": "plain", "sasl_plain_username": "me"}
 
@@ -51,6 +53,15 @@ def test_a_wrong_client_option_gets_advice_and_its_value_is_not_shown(given, adv
     with pytest.raises(UserError, match=advice) as raised:
         client_options(given)
     assert "s3cret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("option", ["ssl_cafile", "ssl_certfile", "ssl_crlfile"])
+def test_a_tls_file_of_the_wrong_kind_is_refused_before_any_connection(tmp_path, option):
+    certificate, key = certified(tmp_path)
+    good = {"security_protocol": "SSL", "ssl_cafile": certificate, "ssl_certfile": certificate, "ssl_keyfile": key}
+    assert tls_context(client_options(good)).check_hostname
+    with pytest.raises(UserError, match="must be PEM"):
+        Cluster(KafkaSettings(client=good | {option: key}))
 
 
 def test_a_call_that_never_returns_meets_its_deadline():

@@ -41,7 +41,7 @@ def secure(start_broker, tmp_path_factory):
         "kafka.client.request_timeout_ms=5000",
         "kafka.client.session_timeout_ms=6000",
     ]
-    yield SimpleNamespace(broker=broker, overrides=overrides, key=key)
+    yield SimpleNamespace(broker=broker, overrides=overrides)
     broker.kill()
 
 
@@ -94,11 +94,12 @@ def test_a_failed_login_or_handshake_is_explained_without_the_password(secure, r
     causes = {
         f"sasl_plain_password=not-{PASSWORD}": "the login in kafka.client",
         "ssl_cafile=null": "certificate verify failed",
-        f"ssl_cafile={secure.key}": "must be PEM",
     }
     for change, cause in causes.items():
-        copy = rig.spawn(*secure.overrides, "kafka.client.bootstrap_timeout_ms=3000", f"kafka.client.{change}")
-        assert cause in refusal(copy)
+        overrides = [*secure.overrides, "kafka.client.bootstrap_timeout_ms=3000", f"kafka.client.{change}"]
+        said = rig.call("check", overrides=overrides, status=2)
+        assert cause in said
+        assert PASSWORD not in said
 
 
 def test_missing_rights_stop_it_with_what_to_do(secure, rig_with):
