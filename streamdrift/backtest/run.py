@@ -52,7 +52,7 @@ class Run:
             name,
             self.settings,
             sorted(self._all(Window), key=lambda window: (window.start, window.model, window.version)),
-            sorted(self._all(DriftEvent), key=lambda event: (event.window.end, event.model)),
+            sorted(self._all(DriftEvent), key=lambda event: (event.time, event.model)),
             sorted(self._all(Plan), key=lambda plan: (plan.start, plan.model)),
             {evidence.event: evidence for evidence in self._all(Evidence)},
             [Notice("", note, False) for note in notes] + sorted(self._all(Notice), key=lambda notice: notice.model),

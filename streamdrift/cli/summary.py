@@ -98,11 +98,11 @@ def _print_incidents(result: Result) -> None:
     say()
     say(f"{count(len(incidents), 'incident')}:" if incidents else "No incidents.")
     shown = sorted(incidents, key=lambda events: gravity(worst_of(events)), reverse=True)[:_MOST]
-    for events in sorted(shown, key=lambda events: events[0].window.end):
+    for events in sorted(shown, key=lambda events: events[0].time):
         worst, last = worst_of(events), events[-1]
-        ending = f"resolved {spoken(last.window.end)}" if last.type == "resolved" else "still open"
+        ending = f"resolved {spoken(last.time)}" if last.type == "resolved" else "still open"
         say(
-            f"  {worst.verdict} ({worst.severity}), opened {spoken(events[0].window.end)}, {ending}",
+            f"  {worst.verdict} ({worst.severity}), opened {spoken(events[0].time)}, {ending}",
             _COLOURS[worst.severity],
         )
         say(f"    {worst.summary}")

@@ -64,7 +64,7 @@ def _quiet_start(result: Result) -> Iterator[Moment]:
 def _drift_events(result: Result) -> Iterator[Moment]:
     said = None
     for event in result.events:
-        time, news = event.window.end, (event.type == "resolved", event.verdict, event.severity)
+        time, news = event.time, (event.type == "resolved", event.verdict, event.severity)
         hours = (time - max(moment.time for moment in _PLOT if moment.time <= time)) / timedelta(hours=1)
         call = "Resolved" if event.type == "resolved" else _CALLS[event.severity]
         lead = "Update." if news == said else f"{call}, {hours:.0f} h later."

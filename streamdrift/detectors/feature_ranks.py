@@ -12,6 +12,7 @@ from streamdrift.ingest.table import Table
 
 KNOTS = 64  # quantiles kept of a number
 CATEGORIES = 16  # values that get a column of their own; a number with no more is a category too
+GROUPS = 8  # columns that the other familiar values share, so that a surge of any one shows
 
 
 class Aspect(IntEnum):
@@ -23,6 +24,7 @@ class Aspect(IntEnum):
     SPREAD = 3  # the squared distance of the rank from the middle
     UNFAMILIAR = 4  # a value that the reference had seldom or never
     CATEGORY = 5
+    GROUP = 6
 
 
 class Feature(Struct, frozen=True):
@@ -52,11 +54,14 @@ class Feature(Struct, frozen=True):
     @property
     def aspects(self) -> list[Aspect]:
         aspects = [Aspect.NULL, Aspect.OTHER_TYPE] + ([] if self.textual else [Aspect.RANK, Aspect.SPREAD])
-        return (
-            aspects
-            + [Aspect.UNFAMILIAR] * bool(len(self.familiar))
-            + [Aspect.CATEGORY] * len(self.familiar[:CATEGORIES])
-        )
+        aspects += [Aspect.UNFAMILIAR] * bool(len(self.familiar)) + [Aspect.CATEGORY] * len(self.familiar[:CATEGORIES])
+        return aspects + [Aspect.GROUP] * len(self.familiar[CATEGORIES:][:GROUPS])
+
+    def places(self, values: np.ndarray) -> np.ndarray:
+        """Of each value among `familiar`; -1 for any other."""
+        order = np.argsort(self.familiar)
+        place = order[np.minimum(np.searchsorted(self.familiar, values, sorter=order), len(order) - 1)]
+        return np.where(self.familiar[place] == values, place, -1)
 
     def values(self, table: Table) -> np.ndarray:
         """Those of its own kind, NaN elsewhere."""
@@ -71,7 +76,9 @@ class Feature(Struct, frozen=True):
             rank = midranks(self.shares)[_places(self.knots, own)]
             columns += [rank, (2 * rank - 1) ** 2]
         if len(self.familiar):
-            columns += [~np.isin(own, self.familiar), *(own == self.familiar[:CATEGORIES, None])]
+            place = self.places(own)
+            column = np.where(place < CATEGORIES, place, CATEGORIES + (place - CATEGORIES) % GROUPS)
+            columns += [*(column == np.arange(-1, min(len(self.familiar), CATEGORIES + GROUPS))[:, None])]
         stacked = np.array(columns, np.float32)
         stacked[Aspect.RANK :, absent] = np.nan
         return stacked

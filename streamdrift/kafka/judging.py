@@ -113,7 +113,7 @@ class Judging:
             "ce_source": f"/streamdrift/{self._settings.kafka.group}",
             "ce_type": f"streamdrift.incident.{output.type}",
             "ce_subject": output.model,
-            "ce_time": msgspec.to_builtins(output.window.end),
+            "ce_time": msgspec.to_builtins(output.time),
             "content-type": "application/json",
         }
         return Record(topics.drift, value, key, headers=headers)

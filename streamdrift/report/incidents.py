@@ -27,7 +27,7 @@ class Incident:
 
     @property
     def resolved(self) -> datetime | None:
-        return self.events[-1].window.end if self.events[-1].type == "resolved" else None
+        return self.events[-1].time if self.events[-1].type == "resolved" else None
 
     @property
     def blamed(self) -> list[tuple[str, int]]:

@@ -30,6 +30,7 @@ _SIGNALS = {
     "tail_99_5": Term("Top 0.5%", "change in the share above the 99.5th percentile"),
     "tail_99_9": Term("Top 0.1%", "change in the share above the 99.9th percentile"),
     "score_ties": Term("Tied scores", "share of a new version's events that have one score"),
+    "score_disagreement": Term("Disagreement", "share of the correlation with the features that a new version lost"),
     "domain_auc": Term("Domain classifier", "AUC in telling features from the reference's"),
 }
 

@@ -41,12 +41,13 @@ def describe(
             strangers, counts = np.unique(values[~np.isin(values, feature.familiar)], return_counts=True)
             example = _spelled(feature, strangers[counts.argmax()], table) if counts.max(initial=0) >= 3 else None
             return "new_category", f"has a new value{f', mostly {example},' if example else ''} {shares}"
+        case Aspect.GROUP:
+            found = np.bincount(feature.places(values) + 1, None, len(feature.familiar) + 1)[1:] / max(1, len(values))
+            at = CATEGORIES + int((np.sign(size) * (found - feature.familiar_shares))[CATEGORIES:].argmax())
+            shares = f"in {percent(found[at])} of events (normally {percent(feature.familiar_shares[at])})"
         case _:
             at = column - feature.aspects.index(Aspect.CATEGORY)
-            return (
-                "categories",
-                f"is {_spelled(feature, feature.familiar[at], table) or f'its value no. {at + 1}'} {shares}",
-            )
+    return "categories", f"is {_spelled(feature, feature.familiar[at], table) or f'its value no. {at + 1}'} {shares}"
 
 
 def compare(feature: Feature, table: Table) -> Comparison:

@@ -50,7 +50,11 @@ class FeatureFindings:
 
 
 class Features:
-    def __init__(self, profile: Profile, timed: bool, zone: str, fields: FieldSettings, alerts: AlertSettings) -> None:
+    def __init__(
+        self, profile: Profile, timed: bool, whole: bool, zone: str, fields: FieldSettings, alerts: AlertSettings
+    ) -> None:
+        """A reference that is not `whole`, such as a file, may lack fields that the events have always had."""
+        self._whole = whole
         self.profile, self._listed, self._alerts = profile, fields.features != "auto", alerts
         self._names, (self._owner, self._aspect) = profile.ranks.names, profile.ranks.layout()
         spans = profile.spans if timed else None
@@ -59,6 +63,9 @@ class Features:
         wanted = feature_names([f"features.{name}" for name in self._names], fields).values()
         self._watched = np.isin(self._names, list(wanted))[self._owner] & ~profile.clocked
         self._pool = profile.pool and profile.pool.blind_to(~self._watched)
+        # A large shift widens the spread about the old median too, and a few values are better named than ranked.
+        few = np.isin(self._owner, self._owner[self._aspect == Aspect.CATEGORY])
+        self._plainness = np.where((self._aspect == Aspect.SPREAD) | (few & (self._aspect == Aspect.RANK)), 0.5, 1)
         self._influence = np.zeros(len(self._names))
         np.maximum.at(self._influence, self._owner, profile.influence)
 
@@ -71,7 +78,9 @@ class Features:
         if scores.moved and (suspects := self.profile.influence >= MATTERS).any():
             alpha[suspects] = np.maximum(alpha[suspects], BLAME_ALPHA / suspects.sum())
         recent = None if scores.recovered else state.recent
-        readings = read(observed, n * self._watched, self._baseline.expect(span), recent, alpha.clip(max=0.01), alerts.min_effect)
+        readings = read(
+            observed, n * self._watched, self._baseline.expect(span), recent, alpha.clip(max=0.01), alerts.min_effect
+        )
         new = self._new_fields(sample)
         flagged, held = ({self._names[at] for at in self._owner[test]} for test in (readings.flagged, readings.held))
         moved = streaks.advance(state.moved, flagged | new.keys(), held, number, span.start)
@@ -99,7 +108,7 @@ class Features:
         # As an alarm begins, a feature is named at its first flag: that is the time to say it.
         named = since.keys() | (flagged if scores.began else set())
         size = effect(readings.observed, readings.expected)
-        telling = np.abs(size) * np.where(readings.held, 1, 0.1)
+        telling = np.abs(size) * np.where(readings.held, 1, 0.1) * np.where(size > 0, 1.1, 1) * self._plainness
         blamed = [(0.0, appearance(name, new.get(name, 0.0))) for name in sorted(named - set(self._names))]
         for at, feature in enumerate(self.profile.ranks.features):
             if feature.name in named:
@@ -143,7 +152,7 @@ class Features:
         """The share of events that have each field which the reference lacked."""
         table = sample.features
         names = [name for name in table.names if name not in self._names and name not in self.profile.left_out]
-        if not names:
+        if not names or not self._whole:
             return {}
         present = (~np.isnan(table.select(names, names))).sum(axis=0).reshape(2, -1).sum(axis=0)
         left_out = {} if self._listed else not_features(table, sample.time)

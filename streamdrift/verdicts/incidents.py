@@ -41,12 +41,16 @@ def change(last: DriftEvent | None, window: Window, level: Severity, blamed: boo
 def event(
     last: DriftEvent | None, kind: Type, window: Window, level: Severity, since: int, now: int, summary: str
 ) -> DriftEvent:
-    """A resolved event keeps the severity and the start of what it ends, so that it reaches whoever was told."""
+    """A resolved event keeps the severity of what it ends, so that it reaches whoever was told."""
     incident = last.incident if last else _id(window.model, window.version, now)
-    level, start = (last.severity, last.since) if last and kind == "resolved" else (level, instant(since))
+    if last and kind == "resolved":
+        level, start = last.severity, last.since
+    else:
+        start = min(last.since, instant(since)) if last else instant(since)
+    times = start, instant(now)
     identity = _id(incident, kind, now, window.verdict.value, level)
     return DriftEvent(
-        identity, incident, kind, window.verdict, level, window.model, window.version, start, summary, window
+        identity, incident, kind, window.verdict, level, window.model, window.version, *times, summary, window
     )
 
 

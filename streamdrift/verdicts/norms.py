@@ -12,12 +12,12 @@ from streamdrift.config import ModelSettings
 from streamdrift.detectors import Histogram
 from streamdrift.detectors.score_kl import divergence
 from streamdrift.ingest.columns import YES
-from streamdrift.times import DAY
+from streamdrift.times import DAY, HOUR
 from streamdrift.verdicts.baseline import Baseline
 from streamdrift.verdicts.classic import Classic
 from streamdrift.verdicts.expectation import PRIOR_WINDOWS, Expectation, log_odds
 from streamdrift.verdicts.lessons import Lesson, by_flag
-from streamdrift.verdicts.scale import FLAG_RATE, KL_BINS, MEAN, Scale
+from streamdrift.verdicts.scale import FLAG_RATE, KL_BINS, MEAN, SEGMENT_SIGNALS, Scale
 from streamdrift.verdicts.span import Span
 from streamdrift.windows import grid
 from streamdrift.windows.summary import SEGMENT_CELLS
@@ -37,18 +37,22 @@ class Norms:
             v: [each for each in lessons if each.version == v] for v in versions
         }
         self.primary = versions[0]
-        scales = {version: Scale(own, settings, self.segments) for version, own in self.lessons.items()}
+        self.has_flags = any(by_flag(lesson.scores)[YES].any() for lesson in lessons)
+        scales = {name: Scale(own, settings, self.segments, self.has_flags) for name, own in self.lessons.items()}
         observed, n = np.swapaxes([scales[lesson.version].measure(lesson) for lesson in lessons], 0, 1)
 
-        # Where the business sets the flag or the cutoff, the flag rate means the same whatever a version's scale.
-        self.flags_given = settings.cutoff != "auto" or any(by_flag(each.scores)[YES].any() for each in lessons)
-        self.shared = (np.arange(n.shape[1]) == FLAG_RATE) & self.flags_given
+        # Of each statistic: its segment, or -1 for the whole, and its place among `SIGNALS`.
+        segment, kind = np.divmod(np.arange(n.shape[1] - KL_BINS.stop), len(SEGMENT_SIGNALS))
+        self.owner, self.kind = np.r_[np.full(KL_BINS.stop, -1), segment], np.r_[np.arange(KL_BINS.stop), kind]
+        # Where the business sets the flag or the cutoff, a flag rate means the same whatever a version's scale.
+        self.shared = (self.kind == FLAG_RATE) & (settings.cutoff != "auto" or self.has_flags)
         groups = np.array([versions.index(lesson.version) for lesson in lessons])
         spans = [lesson.span for lesson in lessons]
         dispersion = scales[self.primary].dispersion()
         zone = settings.window.timezone
         self.baseline = Baseline(spans if timed else None, zone, observed, n, dispersion, groups, self.shared)
         self._kl_movement = self._movement_of_kl(observed[:, KL_BINS], n[:, 0])
+        self._sizes, self._clock = n[:, 0], np.array([span.start for span in spans])
         self._kl_freedom = float(np.median(self.baseline.expect(spans[0]).freedom[KL_BINS]))
 
         # A new version's levels are used after about a day of windows, and fixed after about a day of events.
@@ -58,15 +62,21 @@ class Norms:
         self.events_to_learn = min(20_000, n[:, 0].sum() / distinct * self.windows_to_learn)
         self.ties = scales[self.primary].histogram.counts.max() / scales[self.primary].histogram.total
 
-    def kl_threshold(self, expected: Expectation, events: int, alpha: float, min_effect: float) -> float:
+    def kl_threshold(self, expected: Expectation, span: Span, events: int, alpha: float, min_effect: float) -> float:
         """Twice the KL is chi-squared by sampling, plus a movement that at worst lies all in one direction."""
         shares, freedom = expected.mean, self._kl_freedom + PRIOR_WINDOWS
         bins = max(1, int((shares > 1e-3).sum()) - 1)
         error = float(np.minimum(shares * (1 - shares) ** 2 * expected.error, 0.5 / bins).sum()) / bins
         skew = 1 + 2 / np.sqrt(events)  # thin bins give this direction of KL a longer tail than chi-squared has
         sampling = chdtri(bins, alpha) * (skew / events + error)
+        # A misfit at this hour may hide under the noise of the reference's few windows, and stand out in a burst.
+        apart = np.abs((self._clock - span.start + DAY // 2) % DAY - DAY // 2)
+        alike = self._sizes[apart <= max(apart.min(), HOUR // 2)]
+        hidden = chdtri(bins, 0.05) * max(0, 1 - alike.mean() / events) ** 2 / alike.sum()
         movement = self._kl_movement if self.timed else float((shares * (1 - shares) ** 2) @ expected.movement) / 4
-        return float(max(sampling + stdtrit(freedom, alpha / 2) ** 2 * movement, bins / events + min_effect**2) / 2)
+        return float(
+            max(sampling + hidden + stdtrit(freedom, alpha / 2) ** 2 * movement, bins / events + min_effect**2) / 2
+        )
 
     def _movement_of_kl(self, observed: np.ndarray, events: np.ndarray) -> float:
         shares = self.baseline.fitted[:, KL_BINS] / self.baseline.fitted[:, KL_BINS].sum(axis=1, keepdims=True)
@@ -88,7 +98,7 @@ class Level:
 
     @cached_property
     def scale(self) -> Scale:
-        return Scale(self.lessons, self.norms.settings, self.norms.segments)
+        return Scale(self.lessons, self.norms.settings, self.norms.segments, self.norms.has_flags)
 
     @cached_property
     def probits(self) -> np.ndarray:

@@ -50,4 +50,6 @@ def one_class(model: str, outcome: str) -> Notice:
         if outcome == "positive"
         else "Check that positives reach the monitor; labels.absent says what a missing label means"
     )
-    return Notice(model, f"Every label so far is {outcome}, so performance cannot be measured. {fix}.")
+    return Notice(
+        model, f"Every label so far of an unflagged event is {outcome}, so performance cannot be measured. {fix}."
+    )

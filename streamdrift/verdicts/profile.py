@@ -27,6 +27,8 @@ class Profile(Struct, frozen=True):
     observed: np.ndarray
     n: np.ndarray
     dispersion: np.ndarray
+    deviation: np.ndarray
+    correlation: np.ndarray  # with the score's rank; zero where it is slight
     influence: np.ndarray  # how closely the score follows the column: about a correlation, or zero if unproven
     clocked: np.ndarray  # whether it is a value of a feature that only tells the time, such as the hour
     pool: Pool | None
@@ -44,16 +46,14 @@ class Profile(Struct, frozen=True):
         square = sum(np.nansum(window**2, axis=0, dtype=float) for window in windows) / total
         variance = np.maximum(square - mean**2, 1e-12)
 
-        covariance = np.zeros(len(mean))
-        for window, sample in zip(windows, samples, strict=True):  # within windows, so that no rhythm can fake it
-            score = rankdata(sample.cell % grid.BINS) / (len(sample) + 1) - 0.5
-            covariance += score @ np.nan_to_num(window - means(window)[0]) * np.sqrt(12) / total
-        correlation = np.abs(covariance) / np.sqrt(variance)
+        # Within windows, so that no rhythm can fake it.
+        correlation = sum(map(with_score, windows, samples)) / sum(map(len, samples)) / np.sqrt(variance)
         # A rare category explains little of the whole, however much it moves the score of its own events.
         owner, aspect = ranks.layout()
         binary = (aspect != Aspect.RANK) & (aspect != Aspect.SPREAD)
-        influence = np.minimum(1, correlation * np.where(binary, np.maximum(1, 0.3 / np.sqrt(variance)), 1))
-        influence *= correlation * np.sqrt(total) > 4
+        influence = np.minimum(1, np.abs(correlation) * np.where(binary, np.maximum(1, 0.3 / np.sqrt(variance)), 1))
+        influence *= np.abs(correlation) * np.sqrt(total) > 4
+        correlation *= (np.abs(correlation) >= 0.1) & (influence > 0) & (aspect != Aspect.SPREAD)
 
         # A feature that is much the same within a window, such as the day of the week, tells any window apart.
         between = (n * (observed - mean) ** 2).sum(axis=0) / total
@@ -63,7 +63,9 @@ class Profile(Struct, frozen=True):
         usable = ~unsteady & (aspect != Aspect.SPREAD)
         pool = Pool.of(spans, windows, np.flatnonzero(usable), zone) if usable.any() else None
         spread = dispersion(mean, square, total)
-        return cls(ranks, left_out, list(spans), observed, n, spread, influence, clocked, pool)
+        return cls(
+            ranks, left_out, list(spans), observed, n, spread, np.sqrt(variance), correlation, influence, clocked, pool
+        )
 
 
 def means(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -71,6 +73,12 @@ def means(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     present = ~np.isnan(columns)
     n = present.sum(axis=0).astype(float)
     return columns.sum(axis=0, where=present, dtype=float) / np.maximum(n, 1), n
+
+
+def with_score(columns: np.ndarray, sample: Sample) -> np.ndarray:
+    """For each column, its covariance with the score's standardised rank, times the number of events."""
+    score = rankdata(sample.cell % grid.BINS) / (len(sample) + 1) - 0.5
+    return score @ np.nan_to_num(columns - means(columns)[0]) * np.sqrt(12)  # type: ignore[no-any-return]
 
 
 def _tell_the_time(ranks: FeatureRanks, sample: Sample, among: np.ndarray) -> np.ndarray:

@@ -125,6 +125,7 @@ class DriftEvent(Struct, frozen=True):
     model: str
     version: str
     since: datetime
+    time: datetime  # when it was made: later than the end of `window` if labels or a retirement caused it
     summary: str
     window: Window
 

@@ -94,6 +94,5 @@ class Reference:
         """Fits are made again from what is stored, so that a changed threshold or cutoff takes effect."""
         settings = self._settings
         self.norms = Norms(self.lessons, learned.timed, settings)
-        self.features = Features(
-            learned.profile, learned.timed, settings.window.timezone, self._fields, settings.alerts
-        )
+        zone, live = settings.window.timezone, learned.until != NO_TIME
+        self.features = Features(learned.profile, learned.timed, live, zone, self._fields, settings.alerts)

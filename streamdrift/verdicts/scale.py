@@ -23,18 +23,24 @@ SD_PER_LOGIT = 0.88  # standard deviations that scores move by, for each logit o
 
 
 class Scale:
-    def __init__(self, lessons: Sequence[Lesson], settings: ModelSettings, segments: np.ndarray) -> None:
-        """`segments` holds the sorted codes of those that are watched."""
+    def __init__(self, lessons: Sequence[Lesson], settings: ModelSettings, segments: np.ndarray, flags: bool) -> None:
+        """`segments` holds the sorted codes of those that are watched.
+
+        Unless the reference had `flags`, its flag rate is that of the cutoff, and so must later ones be.
+        """
         counts = by_flag(Tally.join([lesson.scores for lesson in lessons]))
         self.histogram = Histogram(counts.sum(axis=0))
         self.cutoff = find_cutoff(counts) if settings.cutoff == "auto" else int(grid.bins(settings.cutoff))
+        self.has_flags = bool(counts[[NO, YES]].any())
+        cells = np.arange(grid.CELLS)
+        self._counts_as_flagged = self.flagged(cells) if flags else cells % grid.BINS >= self.cutoff
         self.ranks = midranks(self.histogram.counts)
         self.margin = MarginDensity(self.histogram, grid.FLOORS[max(1, self.cutoff)], settings.alerts.margin)
         self._kl = ScoreKL(self.histogram, KL_BINS.stop - KL_BINS.start)
         self._tails, self._segments = self.histogram.cuts(list(TAILS.values())), segments
 
         rank = np.tile(midranks(self.histogram.counts.reshape(-1, COARSE).sum(axis=1)), grid.FLAGS)
-        flagged = self.flagged(np.arange(SEGMENT_CELLS) * COARSE + COARSE // 2)
+        flagged = self._counts_as_flagged[COARSE // 2 :: COARSE]
         self._by_coarse_cell = np.array([rank, (2 * rank - 1) ** 2, flagged, rank > TAILS["tail_98"]])
 
     def flagged(self, cells: np.ndarray) -> np.ndarray:
@@ -48,7 +54,7 @@ class Scale:
         sums = np.r_[
             counts @ self.ranks,
             counts @ (2 * self.ranks - 1) ** 2,
-            lesson.scores.counts @ self.flagged(lesson.scores.keys),
+            lesson.scores.counts @ self._counts_as_flagged[lesson.scores.keys],
             [counts[cut:].sum() for cut in self._tails],
             self.margin.density(histogram) * events,
             histogram.between(self._kl.cuts),

@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from streamdrift.detectors import Histogram
 from streamdrift.detectors.score_kl import divergence
-from streamdrift.ingest.columns import UNKNOWN, YES
 from streamdrift.verdicts import classic, streaks
 from streamdrift.verdicts.expectation import effect, log_odds
 from streamdrift.verdicts.lessons import Lesson, by_flag
@@ -23,7 +22,6 @@ SIGNAL_ALPHA = 0.2
 SEGMENTS_ALPHA = 0.4  # shared among all the statistics of all segments, so that more of them alarm no more often
 _SURE = 2.5  # standard errors taken off a change in the flag rate, lest one noisy window page someone
 _ALL = "scores"  # under the calibrated rule the signals share one streak
-_TIED = 0.9  # the share of events with one and the same score at which a release is taken to be broken
 
 
 class ScoreState(Struct, frozen=True):
@@ -52,35 +50,37 @@ class ScoreFindings:
 
 
 def judge_scores(
-    state: ScoreState, window: Lesson, number: int, level: Level, ready: bool
+    state: ScoreState, window: Lesson, number: int, level: Level, vetting: dict[str, Signal] | None
 ) -> tuple[ScoreState, ScoreFindings]:
-    """Until a version's levels are `ready`, only what does not depend on its scale is tested."""
+    """Until a version's levels are learned, only its flag rates are tested, beside the signals of its `vetting`."""
+    ready = vetting is None
     norms, alerts = level.norms, level.norms.settings.alerts
     expected, counts = level.expect(window.span), by_flag(window.scores)
     observed, n = level.scale.measure(window)
     tested = np.where(ready, n, n * norms.shared)
     tested[KL_BINS] = 0
-    if not ready and norms.settings.cutoff == "auto":
-        observed[FLAG_RATE] = counts[YES].sum() / n[0]
-        tested[FLAG_RATE] *= counts[UNKNOWN].sum() < n[0]
+    if norms.settings.cutoff == "auto" and not level.scale.has_flags:  # its cutoff is then a guess
+        tested[norms.shared] = 0
 
-    owner = np.r_[np.full(KL_BINS.stop, -1), np.arange(len(norms.segments)).repeat(len(SEGMENT_SIGNALS))]
-    kind = np.r_[np.arange(KL_BINS.stop), np.tile(np.arange(len(SEGMENT_SIGNALS)), len(norms.segments))]
+    owner, kind = norms.owner, norms.kind
     alpha = alerts.false_alarm_rate * np.where(owner < 0, SIGNAL_ALPHA, SEGMENTS_ALPHA / max(1, (owner >= 0).sum()))
     readings = read(observed, tested, expected, state.recent, alpha, alerts.min_effect, kind > SPREAD)
     signals = {name: _signal(readings, at) for at, name in enumerate(SIGNALS) if tested[at]}
     held = bool(readings.held[owner < 0].any())
 
-    if not ready:
-        if norms.ties < _TIED / 2:
-            signals["score_ties"] = signal(counts.sum(axis=0).max() / n[0], _TIED)
+    if vetting is not None:
+        signals |= vetting
     elif alerts.rule == "classic":
         signals = level.classic.signals(Histogram(counts.sum(axis=0)))
     else:
         bins = expected.take(KL_BINS)
         value = float(divergence(bins.mean / bins.mean.sum(), observed[KL_BINS] * n[0]))
-        signals = {"score_kl": signal(value, norms.kl_threshold(bins, n[0], alpha[0], alerts.min_effect))} | signals
-        held |= value > norms.kl_threshold(bins, n[0], max(HOLD_ALPHA, alpha[0]), alerts.min_effect * 2 / 3)
+        signals = {
+            "score_kl": signal(value, norms.kl_threshold(bins, window.span, n[0], alpha[0], alerts.min_effect))
+        } | signals
+        held |= value > norms.kl_threshold(
+            bins, window.span, n[0], max(HOLD_ALPHA, alpha[0]), alerts.min_effect * 2 / 3
+        )
 
     exceeded, start = [name for name, each in signals.items() if each.exceeded], window.span.start
     if ready and alerts.rule == "classic":
@@ -98,7 +98,7 @@ def judge_scores(
     level_now = np.clip(observed[own], 1 / n[0], 1 - 1 / n[0])
     errors = np.sqrt(expected.dispersion[own] / (n[0] * level_now * (1 - level_now) + 0.5) + expected.movement[own])
     flags = [tuple(tested[FLAG_RATE] * np.array([observed[FLAG_RATE], expected.mean[FLAG_RATE], 1])), *state.flags]
-    flags = flags[: POOLS[-1]] if overall else []
+    flags = flags[: POOLS[-1]] if any(streak.stirring for streak in overall.values()) else []
     return ScoreState(readings.recent.without(np.isin(owner, ended)), overall, segments, flags), ScoreFindings(
         signals,
         _moved_segments(readings, n, [int(at) for at in moved], owner, norms.segment_names),
@@ -137,6 +137,7 @@ def _moved_segments(
 ) -> list[MovedSegment]:
     """Each with its most telling statistic, the one that moved most first."""
     size = np.abs(effect(readings.observed, readings.expected)) * np.where(readings.held, 1, 0.1)
+    size[KL_BINS.stop + SPREAD :: len(SEGMENT_SIGNALS)] /= 2  # a large shift widens the spread about the old median too
     telling = sorted((max(np.flatnonzero(owner == at), key=size.__getitem__) for at in moved), key=lambda at: -size[at])
     return [
         MovedSegment(

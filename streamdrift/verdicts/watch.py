@@ -18,6 +18,7 @@ from streamdrift.verdicts.scale import MEAN, SD_PER_LOGIT
 from streamdrift.verdicts.scores import ScoreFindings, ScoreState, judge_scores
 from streamdrift.verdicts.span import Span
 from streamdrift.verdicts.streaks import running
+from streamdrift.verdicts.vetting import vet
 from streamdrift.windows.summary import Summary
 
 MOST_LESSONS = 168  # that a version with little traffic takes to fix its levels
@@ -105,15 +106,17 @@ class Watch:
     def sight(self, span: Span, summary: Summary) -> Sighting:
         progress, lesson, ready = self.progress, Lesson.of(span, summary), self.ready
         features, number = self._reference.features, progress.number + 1
-        score_state, scores = judge_scores(progress.scores, lesson, number, self.level, ready)
-        feature_state, found = features.judge(progress.features, summary.sample.uniform(), span, number, scores)
+        sample = summary.sample.uniform()
+        vetting = None if ready else vet(lesson, sample, self._reference.norms, features.profile)
+        score_state, scores = judge_scores(progress.scores, lesson, number, self.level, vetting)
+        feature_state, found = features.judge(progress.features, sample, span, number, scores)
         shift = 0.0 if scores.since is None else float(scores.offsets[MEAN]) * SD_PER_LOGIT
         shift = (shift + progress.shift) / 2 if shift and progress.shift else shift
         self.progress = replace(progress, number=number, scores=score_state, features=feature_state, shift=shift)
 
         # Until its scores can be judged, a release answers for the features that scores follow.
-        suspect = [] if ready else [name for name in feature_state.moved if features.matters(name)]
-        suspect = [name for name in suspect if name not in self.schooling.inherited]
+        stirring = [] if ready else [name for name, streak in feature_state.moved.items() if streak.stirring]
+        suspect = [name for name in stirring if features.matters(name) and name not in self.schooling.inherited]
         starts = [found.since[name] for name in suspect if name in found.since]
         found.moved.sort(key=lambda feature: bool(starts) and feature.name not in suspect)
         since = min(starts if scores.since is None else [*starts, scores.since], default=None)

@@ -62,6 +62,8 @@ def _scores(window: Window, level: Severity) -> str:
     signals, where = window.signals, _segment(window) + _blame(window)
     if (ties := signals.get("score_ties")) and ties.exceeded:
         return f"{percent(ties.value)} of events have one and the same score{_blame(window)}"
+    if (disagreement := signals.get("score_disagreement")) and disagreement.exceeded and not window.features:
+        return f"its scores {'run against' if disagreement.value > 1.4 else 'have ceased to follow'} the features"
     moved = [name for name in _TELLING if name in signals and signals[name].exceeded]
     if level == "page" and "flag_rate" in signals:  # that is why it pages
         moved = ["flag_rate"]

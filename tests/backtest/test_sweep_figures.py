@@ -21,7 +21,7 @@ def window(hour, version="1"):
 
 def event(incident, hour, severity):
     own = window(hour)
-    return DriftEvent(str(hour), incident, "opened", own.verdict, severity, "cards", "1", own.start, "", own)
+    return DriftEvent(str(hour), incident, "opened", own.verdict, severity, "cards", "1", own.start, own.end, "", own)
 
 
 WINDOWS = [window(hour, version) for hour in range(len(HOURS)) for version in "12"]

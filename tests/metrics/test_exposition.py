@@ -45,7 +45,9 @@ WINDOW = records.Window(
     estimated=FIGURES,
     labels=records.LabelState(0.25, START, END, records.Realised(START, END, 40, FIGURES, FIGURES), None),
 )
-INCIDENT = records.DriftEvent("e1", "i1", "opened", Verdict.SUSPECTED, "page", "cards", "7", START, "Act.", WINDOW)
+INCIDENT = records.DriftEvent(
+    "e1", "i1", "opened", Verdict.SUSPECTED, "page", "cards", "7", START, START, "Act.", WINDOW
+)
 STANDING = records.Standing(1, [WINDOW], [INCIDENT], NOW, NOW, NOW, 0, {})
 PLAN = Plan("p1", "cards", instant(NOW - DAY), END, "uniform", "", 0.02, Record(3, {}), [])
 STATUS = Status("cards", STANDING, PLAN, NOW, silence=0)

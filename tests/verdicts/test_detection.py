@@ -126,3 +126,10 @@ def test_a_faint_culprit_is_named_once_the_scores_have_moved():
     traffic.logit += 0.5 * traffic.after(ONSET)
     first = [window.features[0].name if window.features else None for window in replay(traffic.frame()).windows[70:]]
     assert first.count("velocity") >= 0.9 * len(first)
+
+
+def test_an_attack_each_night_becomes_one_incident():
+    traffic = Traffic(12, 240)
+    traffic.logit += 1.0 * (traffic.after(ONSET) & (traffic.hour % 24 < 4))
+    result = replay(traffic.frame().select("ts", "score"))
+    assert [event.type for event in result.events if event.type != "updated"] == ["opened", "resolved"] * 2 + ["opened"]

@@ -69,3 +69,11 @@ def test_features_that_tell_the_time_have_not_drifted():
         "phase": np.sin(traffic.time / HOUR / 24 * 2 * np.pi),
     }
     assert replay(traffic.frame(**clock), reference__windows=168).events == []
+
+
+def test_a_burst_of_traffic_at_an_unusual_hour_is_no_drift():
+    usual, burst = Traffic(7, 168, rate=150), Traffic(8, 176, rate=6000)
+    for traffic in (usual, burst):
+        traffic.logit += 0.4 * (traffic.hour % 24 < 6)  # a step, which no sum of a few waves fits exactly
+    events = usual.frame().vstack(burst.frame().filter(burst.hour >= 168)).select("ts", "score")
+    assert letters(replay(events, reference__windows=168))[168:] == "-" * 8

@@ -14,7 +14,7 @@ def traffic():
     return Traffic(0, 68, rate=300)
 
 
-@pytest.mark.parametrize(("before", "change"), [(np.nan, "appeared"), (7.0, "spread")])
+@pytest.mark.parametrize(("before", "change"), [(np.nan, "appeared"), (7.0, "new_category")])
 def test_a_null_or_constant_feature_is_quiet_until_it_varies(traffic, before, change):
     result = replay(traffic.frame(extra=np.where(traffic.after(ONSET), traffic.rng.normal(7, 1, traffic.n), before)))
     assert letters(result)[REFERENCE:] == "-" * 13 + "v" * 7
@@ -85,3 +85,17 @@ def test_markup_in_names_and_values_stays_text(traffic):
 def test_an_excluded_feature_is_never_named(traffic):
     traffic.x["basket"] += 2 * traffic.after(ONSET)
     assert replay(traffic.frame(), fields__exclude=["basket"]).events == []
+
+
+def test_a_surge_of_one_rare_category_is_named(traffic):
+    merchant = np.where(traffic.after(ONSET, 0.15), 40, traffic.rng.integers(0, 60, traffic.n))
+    moved = replay(traffic.frame(merchant=np.char.add("m", merchant.astype(str)))).windows[-1].features
+    assert [(feature.name, feature.detail[:8]) for feature in moved] == [("merchant", 'is "m40"')]
+
+
+def test_a_feature_stuck_at_an_extreme_has_shifted_and_a_binary_one_is_named_by_value(traffic):
+    traffic.x["basket"][traffic.after(ONSET)] = -50
+    flag = traffic.after(0, 0.04) | traffic.after(ONSET, 0.2)
+    details = {feature.name: feature.detail for feature in replay(traffic.frame(flag=flag)).windows[-1].features}
+    assert details["basket"].startswith("shifted down")
+    assert details["flag"].startswith("is 1 in 2")

@@ -153,3 +153,29 @@ def test_performance_is_estimated_at_once_and_realised_later():
         assert (found.auc, found.precision, found.recall) == pytest.approx((auc, precision, recall), abs=0.05)
     assert last.labels.mature_until == last.end - timedelta(hours=24)
     assert last.labels.coverage == pytest.approx(66 / 90, abs=0.01)
+
+
+@pytest.mark.parametrize("harm", [0, 1.2])
+def test_reviews_beside_chargebacks_hide_no_harm_and_give_no_estimate(harm):
+    traffic = Traffic(16, 100, rate=1000, bias=-3)
+    traffic.truth += harm * traffic.after(80)
+    flagged = traffic.risk > -1
+    result = replay(scores(traffic.labelled(flagged | traffic.positive, 2, flagged=flagged)), labels__maturity="6h")
+    assert [event.verdict for event in result.events] == ["confirmed"] * bool(harm)
+    assert result.windows[-1].estimated is None
+    assert any("labels.absent" in notice.text for notice in result.notices)
+
+
+@pytest.mark.parametrize("kept", [0.1, 0.5])
+def test_negatives_that_go_missing_confirm_nothing(kept):
+    traffic = Traffic(17, 110, rate=1000, bias=-3)
+    known = traffic.positive | ~traffic.after(ONSET, 1 - kept)
+    assert replay(scores(traffic.labelled(known, flagged=traffic.risk > -1)), labels__maturity="2h").events == []
+
+
+def test_harm_shows_in_a_tenth_of_the_labels_that_the_reference_had():
+    traffic = Traffic(18, 110, rate=2000, bias=-3)
+    traffic.truth += 1.0 * traffic.after(90)
+    events = scores(traffic.labelled(~traffic.after(ONSET, 0.9), flagged=traffic.risk > -1))
+    verdicts = letters(replay(events, labels__maturity="2h"))
+    assert (set(verdicts[REFERENCE:90]), set(verdicts[100:])) == ({"-"}, {"C"})

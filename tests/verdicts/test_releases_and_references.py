@@ -51,6 +51,7 @@ def test_harm_from_a_version_that_is_gone_is_a_ticket():
     result = replay(traffic.labelled(delay=30, model_version=np.where(new, "2", "1")))
     assert story(result) == [("opened", "confirmed", "ticket")]
     assert result.events[0].version == "2"
+    assert (result.events[0].time - result.events[0].window.end).total_seconds() > 18 * 3600
     assert "C" not in letters(result, "1")
 
 
@@ -106,3 +107,31 @@ def test_a_reference_that_holds_drift_itself_is_pointed_out(drift):
     traffic = Traffic(10, 50, rate=200)
     traffic.logit += drift * (traffic.hour // 5 % 2)
     assert any("steadier" in notice.text for notice in replay(traffic.frame()).notices) == bool(drift)
+
+
+@pytest.mark.parametrize("fault", ["inverted", "random", "fallback"])
+def test_a_release_whose_scores_make_no_sense_is_suspected_without_flags(fault):
+    traffic = Traffic(11, 100, bias=-3)
+    new, versions = released(traffic, canary=0)
+    broken = {
+        "inverted": -traffic.risk,
+        "random": traffic.rng.permutation(traffic.risk),
+        "fallback": np.where(traffic.after(0, 0.3), -3, traffic.risk),
+    }
+    traffic.logit = new * (broken[fault] - traffic.risk)
+    assert letters(replay(traffic.frame(**versions)), "2")[1:] == "S" * 39
+
+
+def test_a_release_that_flags_nothing_in_one_segment_is_suspected():
+    traffic = Traffic(12, 100, rate=2000, bias=-2)
+    new, versions = released(traffic, canary=0)
+    flagged = (traffic.risk > 0) & ~(new & (traffic.channel == "phone"))
+    result = replay(traffic.frame(flagged=flagged, **versions), fields__segment="channel")
+    assert letters(result, "2")[5:] == "S" * 35
+    assert result.windows[-1].segments[0].name == "phone"
+
+
+def test_a_reference_file_may_lack_the_flags_and_features_that_events_have(tmp_path):
+    Traffic(13, 48, bias=-4).frame().select("ts", "score").write_parquet(file := tmp_path / "scores.parquet")
+    traffic = Traffic(14, 12, bias=-4)
+    assert letters(replay(traffic.frame(flagged=traffic.risk > -3), reference__file=str(file))) == "-" * 12

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from streamdrift import codec
 from streamdrift.config import ModelSettings
 from streamdrift.times import DAY, NO_TIME
-from streamdrift.verdicts.labels.bands import Bands
+from streamdrift.verdicts.labels.bands import PASSED, Bands
 from streamdrift.verdicts.labels.entry import Entry
 from streamdrift.verdicts.labels.ledger import Ledger
 from streamdrift.verdicts.labels.outcomes import Outcomes
@@ -107,14 +107,16 @@ class Book:
         self.ledger.drop(spent.difference(needed))
 
     def one_class(self) -> str | None:
-        """The class that all labels have been of, once there are too many for that to be chance."""
-        if self._settings.labels.absent != "unknown" or self._head.pinned or not self._banding:
+        """The class of every label of an unflagged event, once there are too many for that to be chance."""
+        if self._settings.labels.absent != "unknown" or not self._banding:
+            return None
+        if self._standard and self._head.pinned and self._standard.calibration.both_classes:
             return None
         outcomes = self._outcomes([page for page in self.ledger.pages if not page.from_file])
-        positives, negatives = outcomes.positives.sum(), outcomes.negatives.sum()
-        if positives and negatives:
-            return None
-        return "positive" if positives >= 20 else "negative" if negatives >= 10_000 else None
+        positives, negatives = outcomes.positives[:, PASSED].sum(), outcomes.negatives[:, PASSED].sum()
+        if positives >= 20 and not negatives:
+            return "positive"
+        return "negative" if negatives >= 10_000 and not outcomes.positives.any() else None
 
     def parts(self) -> dict[str, object]:
         return {"labels": self._head} | self.ledger.parts()

@@ -26,9 +26,17 @@ class Calibration:
         mature = reference.take(reference.mature)
         self.settled = bool(min(mature.positives.sum(), mature.negatives.sum()) >= ENOUGH)
         self.basis = mature if self.settled else reference
-        self.both_classes = bool(self.basis.negatives.sum() >= ENOUGH)
         self.chance = _curve(self.basis.positives.sum(axis=0), self.basis.known.sum(axis=0))  # per known outcome
-        self.representative = self.settled and mature.representative
+        self.coverage = self.basis.known.sum() / self.basis.scope.sum()
+        # With chargebacks beside reviews, events that were let through are heard of only if they were positive.
+        negatives, positives = self.basis.negatives.sum(axis=(0, 2)), self.basis.positives.sum(axis=(0, 2))
+        self.both_classes = bool(negatives[PASSED] >= max(ENOUGH, positives[PASSED]))
+        riskiest = self.chance[PASSED, self.basis.known[:, PASSED].any(axis=0)][-3:]
+        rises = (
+            not positives[FLAGGED]
+            or riskiest.min(initial=1) <= 1.5 * positives[FLAGGED] / (negatives + positives)[FLAGGED]
+        )
+        self.representative = bool(self.settled and self.both_classes and rises and mature.representative)
 
     def estimate(self, events: np.ndarray) -> Performance:
         """What these events' scores promise, if the chance of a positive at each score still holds."""

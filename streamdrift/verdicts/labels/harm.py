@@ -17,6 +17,7 @@ from streamdrift.verdicts.labels.losses import (
     UNITS,
     USUAL,
     VARIANCE,
+    expectation,
 )
 from streamdrift.verdicts.labels.outcomes import Outcomes
 from streamdrift.verdicts.labels.yardstick import MATERIAL, RULED_OUT, Excess, Yardstick
@@ -60,6 +61,7 @@ class Inquiry:
     def rules_out(self, rows: np.ndarray, lenient: bool) -> bool:
         """Whether these windows exclude each kind of harm; if `lenient`, whether they merely do not suggest one."""
         sums = self._table[rows].sum(axis=0, keepdims=True)
+        sums[0, MISSED, USUAL] = 0  # a doubt about the labels that stops a confirmation must not help to clear
         excess = self._yardstick.excess(sums, np.array([rows.sum()]))
         highest = excess.size + (0 if lenient else _CONFIDENCE) * np.sqrt(excess.sampling)
         excluded = (highest < self._yardstick.size_of(RULED_OUT))[0]
@@ -121,8 +123,10 @@ class Inquiry:
 
     def _harm(self, first: int, stop: int, kind: int) -> Harm:
         telling = first + np.flatnonzero(self._table[first:stop, kind, OBSERVED])  # not those still without labels
-        sums, first, stop = self._table[first:stop, kind].sum(axis=0), telling[0], telling[-1] + 1
-        figures = np.array([sums[OBSERVED], max(sums[PREDICTED], sums[USUAL])]) / (1 if kind == MISSED else sums[UNITS])
+        sums, first, stop = self._table[first:stop].sum(axis=0), telling[0], telling[-1] + 1
+        figures = np.array([sums[kind, OBSERVED], expectation(sums)[kind]]) / (
+            1 if kind == MISSED else sums[kind, UNITS]
+        )
         observed, expected = 1 - figures if kind in (PRECISION, AUC) else figures
         span = instant(self._outcomes.start[first]), instant(self._outcomes.end[stop - 1])
         mature = kind != MISSED or bool(self._outcomes.mature[first:stop].all())

@@ -22,12 +22,27 @@ def losses(outcomes: Outcomes, calibration: Calibration, unknown: bool) -> np.nd
     """By window, kind and figure. `unknown` says that an event without a label has no known outcome."""
     table = np.zeros((len(outcomes), len(KINDS), 7))
     judged = outcomes.mature & outcomes.negatives.any(axis=(1, 2)) & calibration.settled
-    table[:, MISSED] = _missed(outcomes, calibration, judged, unknown)
-    if judged.any():
-        mature = outcomes.take(judged)
-        for kind, loss in ((PRECISION, _false_flags), (AUC, _misranked), (LOG_LOSS, _log_loss)):
-            table[judged, kind] = loss(mature, calibration)
+    table[:, MISSED] = _missed(outcomes, calibration, judged & calibration.both_classes, unknown)
+    # Log loss depends on the mix of classes, which may have changed if the share of events with a label has.
+    coverage = _total(outcomes.known) / np.maximum(_total(outcomes.scope), 1) / calibration.coverage
+    for kind, loss, rows in (
+        (PRECISION, _false_flags, judged),
+        (AUC, _misranked, judged & calibration.both_classes),
+        (LOG_LOSS, _log_loss, judged & calibration.both_classes & (np.abs(coverage - 1) < 0.1)),
+    ):
+        if rows.any():
+            table[rows, kind] = loss(outcomes.take(rows), calibration)
     return table
+
+
+def expectation(sums: np.ndarray) -> np.ndarray:
+    """For each kind, from losses summed over some windows."""
+    usual, missed = sums[..., USUAL].copy(), sums[..., MISSED, OBSERVED]
+    # Far fewer positives than usual mean that fewer events are labelled, and then only their share can tell.
+    usual[..., MISSED] *= missed >= np.minimum(
+        0.6 * usual[..., MISSED], usual[..., MISSED] - 5 * np.sqrt(usual[..., MISSED])
+    )
+    return np.maximum(sums[..., PREDICTED], usual)  # type: ignore[no-any-return]
 
 
 def _figures(*columns: np.ndarray) -> np.ndarray:
@@ -44,8 +59,10 @@ def _missed(outcomes: Outcomes, calibration: Calibration, judged: np.ndarray, un
         early = np.maximum(early, among_known)
     expected = np.where(judged, among_known, early)
     variance = np.where(judged, known @ (chance * (1 - chance)), early)
+    # Negatives that are late, lost or thinned raise the share of positives too, but not their number.
+    usual = np.where(judged & unknown, in_full, expected)
     in_full = np.where(judged, expected, np.maximum(in_full, early))
-    return _figures(observed, expected, expected, variance, in_full, np.ones(len(judged)), observed)
+    return _figures(observed, expected, usual, variance, in_full, np.ones(len(judged)), observed)
 
 
 def _false_flags(outcomes: Outcomes, calibration: Calibration) -> np.ndarray:

@@ -79,7 +79,7 @@ class Review:
         events = pooled.events.sum(axis=0)
         weight = events / np.maximum(pooled.known.sum(axis=0), 1)  # labels may reach some scores more than others
         found = performance(pooled.negatives.sum(axis=0) * weight, pooled.positives.sum(axis=0) * weight)
-        if not pooled.representative:
+        if not pooled.representative or not (self._standard is None or self._standard.calibration.representative):
             found = Performance(None, found.precision, None)
         estimated = self._estimate(events) or Performance(None, None, None)
         return Realised(

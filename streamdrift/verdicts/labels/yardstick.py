@@ -12,8 +12,8 @@ from streamdrift.verdicts.labels.losses import (
     PRECISION,
     PREDICTED,
     UNITS,
-    USUAL,
     VARIANCE,
+    expectation,
 )
 
 # For each kind: a share more missed positives, a share of the precision, a fall in AUC, and a share more log loss.
@@ -48,10 +48,13 @@ class Yardstick:
 
     def excess(self, sums: np.ndarray, lengths: np.ndarray) -> Excess:
         """`sums` holds the losses of some stretches, each so many windows long."""
-        expected = np.maximum(sums[..., PREDICTED], sums[..., USUAL]) + _TINY
+        expected = expectation(sums) + _TINY
         size = _size(sums, expected)
         arrived = np.clip(sums[..., PREDICTED] / (sums[..., IN_FULL] + _TINY), _TINY, 1)
-        sampling = sums[..., VARIANCE] / expected**2 + np.maximum(1, 1 + size / 2) ** 2 * self._noise / arrived
+        sampling = (
+            sums[..., VARIANCE] / (expected * (sums[..., PREDICTED] + _TINY))
+            + np.maximum(1, 1 + size / 2) ** 2 * self._noise / arrived
+        )
         movement = self._movement[np.searchsorted(self._blocks, lengths, side="right") - 1]
         testable = (sums[..., POSITIVES] >= _FEWEST) & (self._total[:, POSITIVES] >= _FEWEST)
         return Excess(size, sampling, movement + self._movement[-1] / _BLOCKS, testable)
