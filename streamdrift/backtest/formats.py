@@ -165,7 +165,7 @@ def _lines(file: Path, given: dict[str, str]) -> Iterator[Piece]:
                 if given:  # they go first, so that an event's own value wins
                     some = [line.replace(b"{", opening, 1) for line in some]
                 if some:
-                    yield Chunk([*some], place), share()
+                    yield Chunk(cast(list[bytes | None], some), place), share()
             done, block = done + len(lines), stream.read(_BYTES)
 
 

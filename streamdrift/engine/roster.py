@@ -45,16 +45,17 @@ class Roster:
 
 
 def _refused(places: Places, most: int, names: Names, time: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    codes, first, which = np.unique(names.codes[rows], return_index=True, return_inverse=True)
-    last = np.full(len(codes), np.iinfo(np.int64).min)
+    which, count = names.codes[rows], len(names.names)
+    first, last = np.full(count, len(time)), np.full(count, np.iinfo(np.int64).min)
+    np.minimum.at(first, which, rows)
     np.maximum.at(last, which, time[rows])
-    admitted, vacant_from = np.zeros(len(codes), bool), min(places.values(), default=0) + DAY
-    for at in np.argsort(first).tolist():
-        name, now = names.names[codes[at]], int(time[rows[first[at]]])
+    admitted, vacant_from = np.zeros(count, bool), min(places.values(), default=0) + DAY
+    for at in np.argsort(first)[: np.count_nonzero(first < len(time))].tolist():
+        name, now = names.names[at], int(time[first[at]])
         if name not in places and len(places) >= most and now > vacant_from:
             for absent in [other for other, seen in places.items() if seen + DAY < now]:
                 del places[absent]
             vacant_from = min(places.values(), default=now) + DAY
         if name in places or len(places) < most:
             places[name], admitted[at] = int(last[at]), True
-    return rows[~admitted[which]]
+    return rows[~admitted[which]]  # type: ignore[no-any-return]

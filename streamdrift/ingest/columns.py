@@ -83,7 +83,8 @@ def truths(column: Column) -> np.ndarray:
 
 def names(column: Column) -> Names:
     cells = _listed(column)
-    texts = {cell: text(cell) for cell in set(cells)}
+    alike = cells and cells[0] == cells[-1] and cells.count(cells[0]) == len(cells)  # quicker than hashing each
+    texts = {cell: text(cell) for cell in (cells[:1] if alike else set(cells))}
     if len(texts) == 1:
         return Names(np.zeros(len(cells), np.int64), list(texts.values()))
     code_of = {name: code for code, name in enumerate(sorted(set(texts.values())))}
