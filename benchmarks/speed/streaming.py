@@ -1,6 +1,5 @@
 """`run` on a real broker: against other consumers, on a live stream, as two copies, and with many models."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
@@ -43,16 +42,14 @@ class Streaming:
 
     def live(self, pace: int) -> None:
         stream, usual, topic = self._stream, self._usual, new_topic(self._address)
-        with Copies(self._address, topic, stream, self._folder) as copies, ThreadPoolExecutor(1) as sender:
+        with ThreadPoolExecutor(1) as watcher, Copies(self._address, topic, stream, self._folder) as copies:
             copies.wait_until_ready()
-            file, began = stream.file(self._folder), time.monotonic()
-            sending = sender.submit(send, self._address, topic, stream, file, pace)
-            show(f"run at {pace:,} events a second", cost := copies.finish())
-            sending.result()
+            finished = watcher.submit(copies.finish)
+            closable = send(self._address, topic, stream, stream.file(self._folder), pace)
+            show(f"run at {pace:,} events a second", cost := finished.result())
         show("CPU an event, live / backlog", f"{usual.rate / cost.rate:.2f}")
-        # A window can close once the events of its minute of lateness have been sent too.
-        due = {count: began + (count + 1 / 60) * stream.per_window / pace for count in range(1, stream.windows)}
-        delays = [min(at for seen, at in copies.judged.items() if seen >= count) - due[count] for count in due]
+        show("pace that was kept", f"{stream.per_window * (len(closable) - 1) / (closable[-1] - closable[0]):,.0f}")
+        delays = [min(at for seen, at in copies.judged.items() if seen > n) - due for n, due in enumerate(closable)]
         show("from a window's close to /metrics", f"{median(delays):.1f} s at the median, {max(delays):.1f} s at most")
 
     def copies(self) -> None:

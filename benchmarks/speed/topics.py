@@ -15,7 +15,7 @@ from scripts.broker import Broker, free_port
 from streamdrift.config import KafkaSettings
 from streamdrift.kafka.cluster import Cluster
 from streamdrift.kafka.topics import Topic, create
-from streamdrift.times import HOUR
+from streamdrift.times import HOUR, MINUTE
 
 PARTITIONS = 4
 _BURST = 100  # events sent between two looks at the clock
@@ -38,14 +38,19 @@ def new_topic(address: str) -> str:
     return topic.name
 
 
-def send(address: str, topic: str, stream: Stream, file: Path, pace: float | None = None) -> None:
-    """To each partition in turn, uncompressed: at once in large batches, or at `pace` events a second in small ones."""
+def send(address: str, topic: str, stream: Stream, file: Path, pace: float | None = None) -> list[float]:
+    """To each partition in turn, uncompressed: at once in large batches, or at `pace` events a second in small ones.
+
+    Returns when each window could first be closed, which is once its minute of lateness had been sent too.
+    """
     failures: list[object] = []
     options = {"linger.ms": 5 if pace else 100, "enable.idempotence": True, "delivery.report.only.error": True}
+    options |= {"queue.buffering.max.messages": 0, "log_level": 3}
     producer = Producer(options | {"bootstrap.servers": address, "on_delivery": lambda why, _: failures.append(why)})
-    started = time.monotonic()
+    started, closable = time.monotonic(), []
     with file.open("rb") as lines:
         for first in range(0, stream.events, _BURST):
+            producer.poll(0)
             if pace:
                 time.sleep(max(0, started + first / pace - time.monotonic()))
             if first % 50_000 == 0 and not pace:
@@ -53,5 +58,8 @@ def send(address: str, topic: str, stream: Stream, file: Path, pace: float | Non
             for at, line in enumerate(islice(lines, _BURST), first):
                 stamp = START + at * HOUR // stream.per_window
                 producer.produce(topic, line[:-1], b"payments", at % PARTITIONS, timestamp=stamp)
+            if stamp >= START + (len(closable) + 1) * HOUR + MINUTE:
+                closable.append(time.monotonic())
     producer.flush()
     require(not failures, f"Sending failed: {failures[:1]}")
+    return closable
