@@ -78,7 +78,10 @@ def next_plan(source: Input, extent: Extent, time: int) -> Plan:
             "Set fields.flagged or cutoff, or set labels.absent to negative."
         )
     if not (plan := planner.plan(start)):
-        raise UserError(f"A plan needs {FEW_EVENTS} events before {spoken(instant(start))}. Give a longer history.")
+        raise UserError(
+            f"A plan needs {FEW_EVENTS} events in the {settings.retraining.history} periods before "
+            f"{spoken(instant(start))}. Give a longer history, or raise retraining.period."
+        )
     return plan
 
 

@@ -25,6 +25,7 @@ class History:
         self._rows: dict[int, list[Rows]] = {}  # by the period's start
         self._reports: dict[int, Reports] = {}
         self._inbox: list[Reports] = []
+        self._closed: dict[int, tuple[int, float]] = {}  # for each period in one piece: its room then, and its events
         self._ids: np.ndarray | None = None  # of all rows, sorted on demand
         for key in sorted(stored):
             match key.split("/"):
@@ -46,6 +47,7 @@ class History:
         if not len(summary.sample):
             return
         rows, pieces = Rows.of(summary, cutoff), self._rows.setdefault(summary.slot.period, [])
+        self._closed.pop(summary.slot.period, None)
         pieces.append(rows.above(bar([*pieces, rows], self._room)))
         if len(pieces) >= PIECES:
             pieces[:] = [Rows.join(pieces)]
@@ -65,12 +67,15 @@ class History:
     def close(self, now: int) -> dict[int, float]:
         """Joins the pieces of each period before `now` and files the inbox. Gives each one's events, oldest first."""
         news, self._inbox, self._ids = Reports.join([NO_REPORTS, *self._inbox]), [], None
+        room = self._room
         for start, pieces in self._rows.items():
-            rows = Rows.join(pieces)
-            pieces[:] = [rows.above(bar([rows], self._room))]
-            if len(found := find(rows.id, news.id)[1]):
+            if self._closed.get(start, (0, 0.0))[0] != room:
+                rows = Rows.join(pieces)
+                pieces[:] = [rows.above(bar([rows], room))]
+                self._closed[start] = room, pieces[0].weights().sum()
+            if len(news.id) and len(found := find(pieces[0].id, news.id)[1]):
                 self._reports[start] = Reports.join([self._reports.get(start, NO_REPORTS), news.take(found)])
-        return {start: self._rows[start][0].weights().sum() for start in sorted(self._rows) if start < now}
+        return {start: self._closed[start][1] for start in sorted(self._rows) if start < now}
 
     def settled(self, start: int, end: int, now: int, settings: LabelSettings) -> Labelled | None:
         """A closed period's outcomes, unless it awaits labels."""
@@ -81,6 +86,7 @@ class History:
         for start in starts:
             del self._rows[start]
             self._reports.pop(start, None)
+            self._closed.pop(start, None)
         self._ids = None
 
     @property

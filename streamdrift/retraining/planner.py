@@ -1,6 +1,7 @@
 """One model's retraining job."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from hashlib import sha256
 from math import ceil
 
@@ -22,9 +23,9 @@ from streamdrift.times import instant
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import Summary
 
-FEW_EVENTS = 50  # a history with fewer gets no plan
+FEW_EVENTS = 50  # in the periods that a plan would draw on; with fewer there is none
 FEW_OF_A_CLASS = 10  # with fewer labels of either class, nothing is fitted
-NEW_LABELS = 20  # that call for a refit
+NEW_LABELS, FEW_LABELS = 200, 20  # that call for a refit at once, and once they span a horizon
 TASKS = 56  # that the resampler learns from
 SHARED = 8  # trials in a row that one resampler serves, when many are due at once
 PERIODS = 2000  # stored, whatever the settings
@@ -75,20 +76,25 @@ class Planner:
     def plan(self, start: int) -> Plan | None:
         """The plan for the period that starts now, or None if the history has only a few events."""
         events = self._history.close(start)
-        if sum(events.values()) < FEW_EVENTS:
+        if sum(list(events.values())[-self._learned.history :]) < FEW_EVENTS:
             return None
         labelled = self._labelled(list(events), start)
         numbers = (list(labelled) or [past // self._period for past in events])[-self._learned.history :]
         if shortage := _shortage([labelled[number] for number in numbers if number in labelled]):
             return self._publish(start, numbers, np.ones(len(numbers)), guard.UNIFORM, shortage, None)
-        study, number = Study(labelled, self._learned.history, self._listed), start // self._period
+        study = cache(partial(Study, labelled, self._learned.history, self._listed))  # slow, and often not needed
+        number = start // self._period
         lags = number - np.array(numbers)
-        news = sum(len(labelled[new].used) for new in labelled.keys() - set(self._learned.seen))
-        if news >= NEW_LABELS or not self._learned.resampler.covers(lags):
-            self._refit(study, delay=int(lags[-1]) - 1)
+        news = [len(labelled[new].used) for new in labelled.keys() - set(self._learned.seen)]
+        wanted = FEW_LABELS if len(news) >= self._learned.horizon else NEW_LABELS
+        if sum(news) >= wanted or not self._learned.resampler.covers(lags):
+            self._refit(study(), delay=int(lags[-1]) - 1)
         resampler = self._learned.resampler
         method, reason, gain = guard.choose(guard.record(self._learned.trials), resampler.covers(lags))
-        weights = _candidates(study, resampler, number, slice(-len(numbers), None))[method]
+        if method == guard.LEARNED:
+            weights = study().weights(resampler, number, slice(-len(numbers), None))
+        else:
+            weights = guard.simple(len(numbers))[method]
         return self._publish(start, numbers, weights, method, reason, gain)
 
     def _labelled(self, starts: Sequence[int], now: int) -> dict[int, Labelled]:
