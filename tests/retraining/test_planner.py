@@ -50,6 +50,7 @@ def test_guard_drops_ddg_da_when_its_recent_record_is_worse():
 
 def test_a_few_events_get_no_plan():
     assert plan(history(3, events=10), 3) is None
+    assert plan(history(60, events=2), 60) is None  # many in all, but few in the periods that a plan draws on
 
 
 @pytest.mark.parametrize(
