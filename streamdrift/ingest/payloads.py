@@ -1,6 +1,7 @@
 """Records as bytes. Only the fields that every event needs are decoded at once; features wait until asked for."""
 
 import json
+import re
 from collections.abc import Sequence
 from functools import cache
 from operator import attrgetter
@@ -19,6 +20,7 @@ from streamdrift.ingest.selection import role_paths
 from streamdrift.ingest.table import Table
 
 _SMALL = 2 * limits.NESTING  # bytes; a shorter record cannot be past any limit
+_ODD = re.compile(r'[\\"\x00-\x1f\ud800-\udfff]')  # in a key, these are beyond a msgspec struct
 _Scalar = str | int | float | bool | None
 
 
@@ -55,7 +57,9 @@ class Payloads:
     def _decode(self) -> list[Any]:
         """Decodes in one loop of C, which only a record that needs a closer look interrupts."""
         payloads: Sequence[Any] = self._payloads
-        if max(map(len, filter(None, payloads)), default=0) >= _SMALL:
+        if any(map(_ODD.search, self._slots)):
+            payloads = [None] * len(payloads)
+        elif max(map(len, filter(None, payloads)), default=0) >= _SMALL:
             payloads = [payload if payload and _plainly_within_limits(payload) else None for payload in payloads]
         heads: list[Any] = []
         remaining = iter(payloads)
@@ -75,7 +79,8 @@ def _head_decoder(paths: tuple[str, ...]) -> tuple[dict[str, str], msgspec.json.
     objects = {path.partition(".")[0] for path in paths if "." in path}
     slots = {key: f"field{at}" for at, key in enumerate(sorted({*paths, *objects}))}
     fields: list[Any] = [(slot, Any if key in objects else _Scalar, None) for key, slot in slots.items()]
-    head = msgspec.defstruct("Head", fields, rename={slot: key for key, slot in slots.items()}, gc=False)
+    keys = {slot: key for key, slot in slots.items() if not _ODD.search(key)}
+    head = msgspec.defstruct("Head", fields, rename=keys, gc=False)
     return slots, msgspec.json.Decoder(head)
 
 

@@ -214,3 +214,11 @@ def test_a_record_is_read_the_same_whatever_shares_its_batch(records):
     if len(accepted):
         joined = Table.join([alone[row].features(np.arange(1)) for row in accepted])
         assert whole.features(accepted).digest().tolist() == joined.digest().tolist()
+
+
+@pytest.mark.parametrize("name", ["two\nlines", 'the "score"', "back\\slash", "résultat"])
+def test_a_field_may_have_any_name(name):
+    batch = read([{name: 0.5, "amount": 3}, GOOD, None, b"{"], f"fields.score={name}")
+    assert batch.reason.tolist() == [0, Reason.NO_SCORE, Reason.TOMBSTONE, Reason.NOT_JSON]
+    assert batch.score[0] == 0.5
+    assert features(batch.take(np.array([0]))) == [{"amount": 3}]
