@@ -4,15 +4,18 @@ from collections.abc import Iterable, Mapping
 from math import ceil
 
 import numpy as np
+from msgspec.structs import replace
 
 from streamdrift import codec
 from streamdrift.config import LabelSettings
 from streamdrift.retraining.outcomes import NO_REPORTS, Labelled, Reports, find, settle
-from streamdrift.retraining.rows import Rows, bar
+from streamdrift.retraining.rows import Room, Rows, bar
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import Summary
 
-BUDGET = 64 * 2**20  # bytes of rows, shared among the periods
+MOST = 3000  # rows of a period
+BUDGET = Room(96 * MOST, 48 * 2**20)  # shared among the periods
+STEP = 16  # periods by which their number is rounded up, and that one plan cuts down to a smaller share
 PIECES = 32  # of one period, or of the inbox, before they are joined
 
 
@@ -25,7 +28,6 @@ class History:
         self._rows: dict[int, list[Rows]] = {}  # by the period's start
         self._reports: dict[int, Reports] = {}
         self._inbox: list[Reports] = []
-        self._closed: dict[int, tuple[int, float]] = {}  # for each period in one piece: its room then, and its events
         self._ids: np.ndarray | None = None  # of all rows, sorted on demand
         for key in sorted(stored):
             match key.split("/"):
@@ -47,7 +49,6 @@ class History:
         if not len(summary.sample):
             return
         rows, pieces = Rows.of(summary, cutoff), self._rows.setdefault(summary.slot.period, [])
-        self._closed.pop(summary.slot.period, None)
         pieces.append(rows.above(bar([*pieces, rows], self._room)))
         if len(pieces) >= PIECES:
             pieces[:] = [Rows.join(pieces)]
@@ -67,15 +68,17 @@ class History:
     def close(self, now: int) -> dict[int, float]:
         """Joins the pieces of each period before `now` and files the inbox. Gives each one's events, oldest first."""
         news, self._inbox, self._ids = Reports.join([NO_REPORTS, *self._inbox]), [], None
-        room = self._room
-        for start, pieces in self._rows.items():
-            if self._closed.get(start, (0, 0.0))[0] != room:
-                rows = Rows.join(pieces)
-                pieces[:] = [rows.above(bar([rows], room))]
-                self._closed[start] = room, pieces[0].weights().sum()
+        room, cuts = self._room, 0
+        for start, pieces in sorted(self._rows.items()):
+            rows = Rows.join(pieces)
+            least = bar([rows], room)
+            if not rows.whole:
+                pieces[:] = [replace(rows.above(least), whole=True)]
+            elif least > rows.bar and cuts < STEP:  # a cut period is stored again, and all at once would double memory
+                pieces[:], cuts = [rows.above(least)], cuts + 1
             if len(news.id) and len(found := find(pieces[0].id, news.id)[1]):
                 self._reports[start] = Reports.join([self._reports.get(start, NO_REPORTS), news.take(found)])
-        return {start: self._closed[start][1] for start in sorted(self._rows) if start < now}
+        return {start: rows.weights().sum() for start, (rows,) in sorted(self._rows.items()) if start < now}
 
     def settled(self, start: int, end: int, now: int, settings: LabelSettings) -> Labelled | None:
         """A closed period's outcomes, unless it awaits labels."""
@@ -86,10 +89,9 @@ class History:
         for start in starts:
             del self._rows[start]
             self._reports.pop(start, None)
-            self._closed.pop(start, None)
         self._ids = None
 
     @property
-    def _room(self) -> int:
-        """Bytes for one period. It falls in steps, as each one cuts every period down and so stores it again."""
-        return BUDGET // max(128, 32 * ceil(len(self._rows) / 32))
+    def _room(self) -> Room:
+        periods = max(BUDGET.rows // MOST, STEP * ceil(min(len(self._rows), self._most) / STEP))
+        return Room(BUDGET.rows // periods, BUDGET.bytes // periods)

@@ -4,6 +4,7 @@ Duffield, Lund and Thorup, "Priority sampling for estimation of arbitrary subset
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -15,10 +16,16 @@ from streamdrift.ingest.table import Table
 from streamdrift.windows import grid
 from streamdrift.windows.summary import Summary
 
-MOST = 3000  # rows of a period
 _COLUMNS = ("id", "time", "flagged", "label", "label_time", "events", "size", "priority")
 _LARGEST = 1e30  # fits in single precision, with room to subtract
 _CODES = 2**24  # whole numbers below this are exact in single precision
+
+
+class Room(NamedTuple):
+    """What one period may take."""
+
+    rows: int
+    bytes: int
 
 
 class Rows(Struct, frozen=True):
@@ -32,6 +39,7 @@ class Rows(Struct, frozen=True):
     priority: np.ndarray  # its size over a uniform draw
     features: Table  # in single precision, and without the words that spell its texts
     bar: float = 0.0  # the highest priority that was turned away
+    whole: bool = False  # whether it was all of its period, and fitted its room, when a plan was made
 
     @classmethod
     def of(cls, summary: Summary, cutoff: int) -> "Rows":
@@ -61,7 +69,7 @@ class Rows(Struct, frozen=True):
             return pieces[0]
         columns = {name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in _COLUMNS}
         table = Table.join([piece.features for piece in pieces])
-        joined = cls(**columns, features=replace(table, values=table.values.astype(np.float32)), bar=0.0)
+        joined = cls(**columns, features=replace(table, values=table.values.astype(np.float32)), bar=0.0, whole=False)
         return joined.above(max(piece.bar for piece in pieces))
 
     def __len__(self) -> int:
@@ -79,11 +87,11 @@ class Rows(Struct, frozen=True):
         return self.events * np.maximum(1, self.bar / self.size.astype(np.float64))  # type: ignore[no-any-return]
 
 
-def bar(pieces: Sequence[Rows], room: int) -> float:
-    """The priority to beat, if these pieces of one period are to fit in `room` bytes."""
+def bar(pieces: Sequence[Rows], room: Room) -> float:
+    """The priority to beat, if these pieces of one period are to fit in its room."""
     newest = pieces[-1]
     row_bytes = 4 * newest.features.values.shape[1] + sum(getattr(newest, name).itemsize for name in _COLUMNS)
-    most = min(MOST, max(1, room // row_bytes))
+    most = max(1, min(room.rows, room.bytes // row_bytes))
     priority = np.concatenate([piece.priority for piece in pieces])
     cut = float(np.partition(priority, -most - 1)[-most - 1]) if len(priority) > most else 0.0
     return max(cut, *(piece.bar for piece in pieces))
