@@ -70,9 +70,17 @@ def notices(source: Input) -> Iterator[Notice]:
         ):
             close = "".join(f" Did you mean `{other}`?" for other in get_close_matches(name, seen, 1))
             yield Notice("", f"The settings name the field `{name}`, which the first records lack.{close}")
-    if fields.label and fields.label not in seen and (labels := _labels(source)):
-        option = sizing.spelled([f"fields.label={labels[0]}"])
-        yield Notice("", f"There are no labels in `{fields.label}`. If `{labels[0]}` is the outcome, add {option}")
+    if fields.label and fields.label not in seen and (advice := other_label(source)):
+        yield Notice("", f"There are no labels in `{fields.label}`. {advice}")
+
+
+def other_label(source: Input) -> str | None:
+    """Advice that names a field which looks like the outcome, if there is one."""
+    named = named_paths(source.settings.fields)
+    for name, column in _columns(source):
+        if name not in named and _LABEL_NAME.search(name) and np.isin(truths(column), (NO, YES)).all():
+            return f"If `{name}` is the outcome, add {sizing.spelled([f'fields.label={name}'])}"
+    return None
 
 
 def nothing_usable(source: Input, intake: Intake) -> str:
@@ -99,15 +107,6 @@ def _scores(source: Input) -> list[str]:
         if ((values := numbers(column)) >= 0).all() and (values <= 1).all() and not np.isin(values, (0, 1)).all()
     ]
     return sorted(found, key=lambda name: not _SCORE_NAME.search(name))
-
-
-def _labels(source: Input) -> list[str]:
-    named = named_paths(source.settings.fields)
-    return [
-        name
-        for name, column in _columns(source)
-        if name not in named and _LABEL_NAME.search(name) and np.isin(truths(column), (NO, YES)).all()
-    ]
 
 
 def _column(chunk: Chunk, source: Input, name: str) -> Column | None:

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from streamdrift.backtest.chunks import Decoded
+from streamdrift.backtest.fitting import other_label
 from streamdrift.backtest.inputs import Input
 from streamdrift.backtest.ordering import OutOfOrder, as_stored, sorted_by_time
 from streamdrift.errors import UserError
@@ -55,7 +56,8 @@ def survey(source: Input, model: str | None) -> tuple[Extent, Counter[Reason]]:
     if model not in extents:
         raise UserError(f"Choose a model with --model. {source.name} has {', '.join(map(repr, sorted(extents)[:20]))}.")
     if model not in labelled:
-        raise UserError(f"{source.name} has no labels in `{fields.label}`. If they are elsewhere, set fields.label.")
+        advice = other_label(source) or "If they are elsewhere, set fields.label."
+        raise UserError(f"{source.name} has no labels in `{fields.label}`. {advice}")
     return extents[model], skipped
 
 

@@ -3,6 +3,8 @@
 import gc
 import os
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -22,7 +24,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.callback()(lambda: None)
 app.command()(demo)
 app.command()(run)
 app.command()(check)
@@ -30,6 +31,19 @@ app.command()(replay)
 app.command()(record)
 app.command()(publish)
 app.command()(plan)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"streamdrift {version('streamdrift')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show it and exit.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -11,13 +11,17 @@ _SAMPLE_BYTES = 2**27
 
 
 def check(config: Config = None, overrides: Overrides = None) -> None:
-    """Check the settings, the connection and the topics, and show how recent events are read. It changes nothing."""
+    """Check the settings, topics and recent events.
+
+    It shows those events as the monitor would read them, and changes nothing.
+    """
     from streamdrift.backtest import fitting
     from streamdrift.backtest.inputs import Input
     from streamdrift.backtest.preview import preview
     from streamdrift.backtest.seeds import seeds
     from streamdrift.cli.findings import say_preview
     from streamdrift.config import load
+    from streamdrift.kafka.losses import LARGE_SHARE, REREAD
     from streamdrift.kafka.reading import reading
     from streamdrift.kafka.survey import survey
     from streamdrift.kafka.topics import inputs
@@ -25,7 +29,7 @@ def check(config: Config = None, overrides: Overrides = None) -> None:
     quiet_client()
     settings = load(config, overrides or ())
     seeds(settings)
-    (counts, outcomes), scored = survey(settings), settings.topics.scored
+    (counts, outcomes, guess), scored = survey(settings), settings.topics.scored
     say(f"The settings are valid, and Kafka at {settings.kafka.bootstrap_servers} answers.")
     say()
     for topic, count in counts.items():
@@ -36,10 +40,12 @@ def check(config: Config = None, overrides: Overrides = None) -> None:
     if outcomes:
         account = "{:,} summarised, {:,} skipped, {:,} late and {:,} rejected".format(*outcomes)
         say(f"The group {settings.kafka.group} has read {sum(outcomes):,} records of {scored}: {account}.")
+        if sum(outcomes[2:]) > LARGE_SHARE * sum(outcomes):
+            say(REREAD, "yellow")
     with reading(settings.kafka, inputs(settings)) as reader:
         blocks, backlog = list(reader.latest(_SAMPLE, _SAMPLE_BYTES)), reader.size(scored)
     if not any(block.topic == scored for block in blocks):
-        say(f"{scored} has no records yet. Check again once it has, to see how they are read.")
+        say(f"{scored} has no records yet. {guess or 'Check again once it has, to see how they are read.'}")
         return
     with recorded(blocks, settings) as file:
         source = Input(file, settings)

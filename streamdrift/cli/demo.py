@@ -26,7 +26,7 @@ def demo(
     config: Config = None,
     overrides: Overrides = None,
 ) -> None:
-    """Generate card payments with a planted story, and monitor them. Needs no broker."""
+    """Monitor generated card payments with a planted story. Needs no broker."""
     from streamdrift.backtest import replaying
     from streamdrift.config import load
     from streamdrift.demo.folder import EVENTS, SETTINGS, save

@@ -14,6 +14,7 @@ _SIZES = [Duration.parse(size) for size in ("1m", "5m", "15m", "1h", "6h", "1d",
 _WITHOUT = {
     "time": "the record's timestamp is used",
     "id": "only labels that repeat time and score can count",
+    "label": "these events are unlabelled, as recent ones often are",
     "label_time": "a label is known from its event's or its record's time",
     "flagged": "a score at or above the cutoff counts as flagged",
     "model": "all events are of the model `default`",

@@ -23,7 +23,7 @@ def plan(
     config: Config = None,
     overrides: Overrides = None,
 ) -> None:
-    """Print the retraining plan for the period after a labelled history."""
+    """Print the next retraining plan for a labelled history."""
     from streamdrift.backtest.inputs import Input
     from streamdrift.backtest.planning import next_plan, survey, write_weights
     from streamdrift.config import load

@@ -45,7 +45,7 @@ def replay(
         Path | None, typer.Option(metavar="FILE", help="Known incidents, as start and end, to count hits and misses.")
     ] = None,
 ) -> None:
-    """Run the monitor over a file of scored events, and say what it would have said."""
+    """Say what the monitor would have said of past events."""
     from streamdrift.backtest.sweep import outcome, read_known, variations
     from streamdrift.cli.summary import print_result, print_sweep
     from streamdrift.config import load

@@ -27,7 +27,7 @@ _PLOT = [
         EVASION,
         PLANTED,
         "Fraudsters, often on new devices, find the cutoff and split each payment into smaller ones that score "
-        "just under it. No label will show this for days.",
+        "just under it, though most are still larger than a typical payment. No label will show this for days.",
     ),
     Moment(EVASION + REPORTED[0], PLANTED, "Cardholders begin to report those payments."),
 ]

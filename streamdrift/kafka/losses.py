@@ -10,6 +10,7 @@ from streamdrift.ingest.batch import Reason
 log = logging.getLogger(__name__)
 
 LARGE_SHARE = 0.05
+REREAD = "A restart does not read them again; a new kafka.group does, from the earliest offset."
 _QUIET_SECONDS = 60  # between warnings, and the span that a share is taken over
 _FIELDS_SHOWN = 40
 
@@ -35,10 +36,11 @@ class Losses:
         causes = [f"{count} {reason.name.lower()} ({reason.advice})" for reason, count in lost.most_common(3)]
         shown = self.fields[:_FIELDS_SHOWN] if any(reason.rejected for reason in lost) else []
         log.warning(
-            "%.0f%% of the last %d records of %s were not used: %s.%s",
+            "%.0f%% of the last %d records of %s were not used: %s. %s%s",
             100 * lost.total() / total,
             total,
             self._topic,
             ", ".join(causes),
+            REREAD,
             f" Fields seen: {', '.join(shown)}." if shown else "",
         )

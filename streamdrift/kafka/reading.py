@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from difflib import get_close_matches
 from typing import Any
 
 from kafka import TopicPartition, errors
@@ -13,7 +12,7 @@ from streamdrift.config import KafkaSettings
 from streamdrift.errors import UserError
 from streamdrift.ingest.block import Block
 from streamdrift.kafka.cluster import Cluster, refusals
-from streamdrift.kafka.topics import partition_counts
+from streamdrift.kafka.topics import guess, partition_counts
 
 _BLOCK_BYTES = 8 * 2**20  # held for all partitions together
 _RECORD_BYTES = 50  # beside its key and value
@@ -87,8 +86,7 @@ def reading(settings: KafkaSettings, topics: Sequence[str]) -> Iterator[Reader]:
     with cluster.first_contact() as admin:
         counts = partition_counts(admin, topics)
         if missing := [topic for topic in topics if topic not in counts]:
-            close = get_close_matches(missing[0], admin.list_topics(), 1)
-            advice = f"Did you mean {close[0]}?" if close else "Check its name, and the right to read it."
+            advice = guess(admin, missing[0]) or "Check its name, and the right to read it."
             raise UserError(f"Kafka at {cluster.address} shows no topic {missing[0]}. {advice}")
     try:
         with refusals(), closing(cluster.consumer(max_poll_records=5000)) as consumer:

@@ -7,12 +7,13 @@ from streamdrift.engine.summariser import refuse_count_windows
 from streamdrift.kafka.bookmarks import outcomes
 from streamdrift.kafka.cluster import Cluster
 from streamdrift.kafka.shapes import Shapes
-from streamdrift.kafka.topics import Layout, inputs, outputs, partition_counts, verify
+from streamdrift.kafka.topics import Layout, guess, inputs, outputs, partition_counts, verify
 
 
 class Survey(NamedTuple):
     partitions: dict[str, int]  # by topic; zero if it is missing
     outcomes: tuple[int, ...]  # of the scored records that the group has read, as in `Position`; empty if none
+    guess: str  # at a topic with nearly the scored topic's name
 
 
 def survey(settings: Settings) -> Survey:
@@ -25,4 +26,5 @@ def survey(settings: Settings) -> Survey:
         refuse_count_windows(settings, counts[scored])
         if counts[layout.shapes]:
             Shapes(cluster, settings, lambda: None)
-        return Survey(counts, outcomes(cluster, layout.offsets, scored) if counts[layout.offsets] else ())
+        read = outcomes(cluster, layout.offsets, scored) if counts[layout.offsets] else ()
+        return Survey(counts, read, guess(admin, scored))

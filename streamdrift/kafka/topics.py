@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Any
 
 from kafka import errors
@@ -74,7 +75,8 @@ def prepare(admin: Any, settings: Settings) -> None:
     """Creates the topics that are missing, and verifies them all."""
     created = create(admin, [*map(Topic, inputs(settings)), *outputs(settings)], settings.kafka.bootstrap_servers)
     for name in sorted(created & set(inputs(settings))):
-        log.warning("The topic %s did not exist, so it is new and empty. If that is a surprise, check `topics`.", name)
+        advice = guess(admin, name) or "If that is a surprise, check `topics`."
+        log.warning("The topic %s did not exist, so it is new and empty. %s", name, advice)
     verify(admin, settings)
 
 
@@ -126,6 +128,12 @@ def partition_counts(admin: Any, names: Sequence[str]) -> dict[str, int]:
     """For those of these topics that exist."""
     described = admin.describe_topics(list(names))
     return {topic["name"]: len(topic["partitions"]) for topic in described if topic["partitions"]}
+
+
+def guess(admin: Any, name: str) -> str:
+    """A question about the topic that `name` may be a misspelling of; empty if there is none."""
+    close = get_close_matches(name, set(admin.list_topics()) - {name}, 1, cutoff=0.8)
+    return "".join(f"Did you mean {other}?" for other in close)
 
 
 def _check(topic: Topic, actual: dict[str, str], settings: Settings) -> None:

@@ -37,6 +37,7 @@ def run_demo(folder, package):
     folder.mkdir()
     call(folder, "uv", "venv", "--python", sys.executable, "env")
     call(folder, "uv", "pip", "install", "--python", "env", "--constraint", ROOT / "requirements.txt", package(folder))
+    assert re.fullmatch(r"streamdrift \d+\.\d+\.\d+\n", call(folder, "env/bin/streamdrift", "--version"))
     assert "Labels confirm" in call(folder, "env/bin/streamdrift", "demo")
     for name in ("events.parquet", "windows.jsonl", "events.jsonl", "plans.jsonl", "report.html"):
         assert (folder / "streamdrift-demo" / name).stat().st_size, name

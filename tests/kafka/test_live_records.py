@@ -77,6 +77,18 @@ def test_a_stream_with_the_wrong_field_name_is_said_loudly_in_json(rig):
     assert len(warnings) == 1
     assert all(words in warnings[0] for words in ("100%", "set fields.score", "Fields seen", "proba", "two\nlines"))
     assert len(rig.read(rig.topics.rejected)) == 12_000
+    assert "a new kafka.group" in warnings[0]
+    assert "a new kafka.group" in rig.call("check", overrides=["fields.score=proba"])
+
+
+def test_a_misspelt_topic_is_pointed_out_even_once_it_exists(rig):
+    rig.create(1)
+    misspelt, question = f"topics.scored={rig.topics.scored}s", f"Did you mean {rig.topics.scored}?"
+    copy = rig.spawn(misspelt)
+    until(copy.ready)
+    copy.stop()
+    assert question in copy.log
+    assert question in rig.call("check", overrides=[misspelt])
 
 
 def nightly_batches():

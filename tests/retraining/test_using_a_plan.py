@@ -128,6 +128,7 @@ def test_plan_is_for_the_chosen_model_and_counts_unreadable_rows(command):
     ("events", "options", "advice"),
     [
         (history(2).drop("label"), [], "fields.label"),
+        (history(2).rename({"label": "is_fraud"}), [], "--set fields.label=is_fraud"),
         (history(2).drop("ts", "score"), [], "fields.time"),
         (history(2, events=5), [], "longer history"),
         (history(2).with_columns(model=day()), [], "--model"),
