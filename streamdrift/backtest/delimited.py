@@ -1,6 +1,7 @@
 """Reads CSV and TSV, as databases and spreadsheets write them."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -16,6 +17,7 @@ from streamdrift.errors import UserError
 from streamdrift.ingest.selection import role_paths
 
 _HEAD = 50  # lines among which the header is looked for
+_WRAPPED = 10  # that it may span, as cells can hold line breaks
 _CELLS = 1_000_000  # in one frame
 
 
@@ -39,8 +41,9 @@ def read_table(lines: Iterator[str], name: str, fields: FieldSettings) -> Iterat
 def _find_header(head: list[str], fields: FieldSettings) -> tuple[int, str]:
     """The line and the delimiter that give most of the fields that settings name, else the commonest shape of row."""
     wanted, merits = set(map(folded, role_paths(fields))), {}
+    starts = ["".join(head[at : at + _WRAPPED])[: csv.field_size_limit()] for at in range(len(head))]
     for delimiter in ",;\t|":
-        rows = [next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter), []) for line in head]
+        rows = [next(csv.reader(io.StringIO(start), delimiter=delimiter), []) for start in starts]
         widths = Counter(map(len, rows))
         for number, row in enumerate(rows):
             named = len(wanted & {folded(cell.strip(' "')) for cell in row})

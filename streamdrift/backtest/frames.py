@@ -25,10 +25,10 @@ class Frame:
         self.faults = np.zeros(len(frame), np.uint8)
         if UNREADABLE in frame.columns:
             self.faults[frame[UNREADABLE].is_not_null().to_numpy()] = Reason.BAD_ROW
-        self._frame, self._fields = frame.drop(UNREADABLE, strict=False), fields
+        self._columns, self._fields = columns_of(frame.drop(UNREADABLE, strict=False)), fields
 
     def column(self, path: str) -> Column | None:
-        if path not in self._frame.columns or (series := self._frame[path]).null_count() == len(series):
+        if path not in self._columns or (series := self._columns[path]).null_count() == len(series):
             return None
         if path == self._fields.id and series.dtype.is_integer():  # as floats, long ids would lose digits
             series = series.cast(pl.String)
@@ -38,11 +38,11 @@ class Frame:
         return moments if series.dtype.time_zone else moments - np.datetime64(0, "ms")
 
     def features(self, rows: np.ndarray) -> Table:
-        names = feature_names(self._frame.columns, self._fields)
-        return Table.of({name: _column(self._frame[path].gather(rows)) for path, name in names.items()}, len(rows))
+        names = feature_names(self._columns, self._fields)
+        return Table.of({name: _column(self._columns[path].gather(rows)) for path, name in names.items()}, len(rows))
 
     def seen(self) -> list[str]:
-        return self._frame.columns
+        return list(self._columns)
 
 
 def from_arrow(batch: pa.RecordBatch | pa.Table) -> pl.DataFrame:
@@ -56,7 +56,12 @@ def tidy(frame: pl.DataFrame, fields: FieldSettings) -> pl.DataFrame:
     if frame.width > limits.FEATURES + (UNREADABLE in frame):
         raise UserError(f"The table has over {limits.FEATURES:,} columns, which is the limit. Export fewer.")
     frame = frame.rename(respelled(frame.columns, fields))
-    return pl.DataFrame([_plain(series, fields) for series in frame.iter_columns()])
+    return pl.DataFrame({name: _plain(name, series, fields) for name, series in columns_of(frame).items()})
+
+
+def columns_of(frame: pl.DataFrame) -> dict[str, pl.Series]:
+    """The series have no names of their own, since polars would take one such as `*` or `^a$` for a pattern."""
+    return {series.name: series.rename("") for series in frame.iter_columns()}
 
 
 def respelled(columns: Iterable[str], fields: FieldSettings) -> dict[str, str]:
@@ -80,8 +85,8 @@ def as_json(frame: pl.DataFrame, times: dict[str, np.ndarray]) -> list[bytes | N
     """A JSON object for each row. `times` holds, by column, the instants to write in place of those that were read."""
     events = frame.drop(UNREADABLE, strict=False).with_columns(pl.selectors.temporal().cast(pl.String))
     for name, moments in times.items():
-        written = pl.Series(name, moments).dt.strftime("%Y-%m-%dT%H:%M:%S%.3fZ")
-        events = events.with_columns(written.fill_null(events[name].cast(pl.String)))
+        written = pl.Series(moments).dt.strftime("%Y-%m-%dT%H:%M:%S%.3fZ")
+        events = events.with_columns(written.fill_null(columns_of(events)[name].cast(pl.String)).rename(name))
     events.write_ndjson(buffer := io.BytesIO())
     lines: list[bytes | None] = [*buffer.getvalue().splitlines()]
     if UNREADABLE in frame.columns:
@@ -101,8 +106,8 @@ def _portable(field: pa.Field) -> pa.Field:
     return pa.field(field.name, kind)
 
 
-def _plain(series: pl.Series, fields: FieldSettings) -> pl.Series:
-    kind, name = series.dtype, series.name
+def _plain(name: str, series: pl.Series, fields: FieldSettings) -> pl.Series:
+    kind = series.dtype
     if (kind.is_decimal() and name in (fields.id, fields.version)) or kind in (pl.Categorical, pl.Enum, pl.Time):
         return series.cast(pl.String)
     if kind.is_float() or kind.is_decimal() or kind in (pl.Int128, pl.UInt128):
@@ -114,7 +119,7 @@ def _plain(series: pl.Series, fields: FieldSettings) -> pl.Series:
     if kind == pl.Binary:
         return series.bin.encode("hex")
     if kind.is_nested() or kind == pl.Object:
-        return pl.Series(name, [None if cell is None else str(cell) for cell in series.to_list()], pl.String)
+        return pl.Series([None if cell is None else str(cell) for cell in series.to_list()], dtype=pl.String)
     return series
 
 

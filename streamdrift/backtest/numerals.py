@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from streamdrift.backtest.frames import UNREADABLE
+from streamdrift.backtest.frames import UNREADABLE, columns_of
 from streamdrift.config import FieldSettings
 
 _NULLS = ["", "NULL", "null", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!"]
@@ -23,21 +23,23 @@ class Numerals:
     def of(cls, frame: pl.DataFrame, fields: FieldSettings) -> "Numerals":
         """A column that could be read both ways, such as 1.234, goes by the score, else by the other columns."""
         named = (fields.id, fields.model, fields.version, fields.segment, UNREADABLE)
-        cells = {s.name: s.filter(~s.is_in(_NULLS + _NO_NUMBERS)) for s in frame.iter_columns() if s.name not in named}
+        cells = {
+            name: s.filter(~s.is_in(_NULLS + _NO_NUMBERS)) for name, s in columns_of(frame).items() if name not in named
+        }
         leads = {name: _lead(s) for name, s in cells.items() if s.str.contains(_NUMERAL).sum() >= len(s) / 2}
         usual = leads.get(fields.score) or sum(leads.values())
         return cls({name: (lead or usual) > 0 for name, lead in leads.items()}, fields.id)
 
     def plain(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The same cells with nulls for missing values, and numbers as Python spells them."""
-        return pl.DataFrame([self._plain(series) for series in frame.iter_columns()])
+        return pl.DataFrame({name: self._plain(name, series) for name, series in columns_of(frame).items()})
 
-    def _plain(self, series: pl.Series) -> pl.Series:
-        numeric = series.name in self.comma
+    def _plain(self, name: str, series: pl.Series) -> pl.Series:
+        numeric = name in self.comma
         series = series.set(series.is_in(_NULLS + _NO_NUMBERS * numeric).fill_null(False), None)
-        if series.name == self.id:  # a column of whole numbers with a gap in it is often saved as floats
+        if name == self.id:  # a column of whole numbers with a gap in it is often saved as floats
             return series.str.replace(r"^(\d+)[.,]0$", "$1")
-        return _respelled(series, self.comma[series.name]) if numeric else series
+        return _respelled(series, self.comma[name]) if numeric else series
 
 
 def _lead(series: pl.Series) -> int:

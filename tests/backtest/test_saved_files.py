@@ -254,3 +254,19 @@ def test_a_file_is_read_a_chunk_at_a_time(saved, tmp_path):
     EVENTS.write_parquet(tmp_path / "events.parquet")
     for file in (saved(CSV), saved(JSONL, "events.jsonl"), tmp_path / "events.parquet"):
         assert max(map(len, Input(file, load()).stored())) <= 100
+
+
+@pytest.mark.parametrize("odd", ["*", "^a.*$", 'a"b\\c', "two\nlines"])
+@pytest.mark.parametrize("column", ["score", "ts", "amount", "city"])
+def test_a_column_may_have_any_name(tmp_path, odd, column):
+    role = {"score": [f"fields.score={odd}"], "ts": [f"fields.time={odd}"]}.get(column, [])
+    events = EVENTS.rename({column: odd})
+    events.write_ndjson(tmp_path / "whole.jsonl")
+    expected = as_read(tmp_path / "whole.jsonl", *role)
+    assert len(expected[0]) == len(EVENTS)
+    (mixed := tmp_path / "mixed").mkdir()
+    events[:100].write_ndjson(mixed / "c.jsonl")
+    events[100:200].write_parquet(mixed / "b.parquet")
+    events[200:].write_csv(mixed / "a.csv")
+    events.reverse().write_csv(tmp_path / "reversed.csv")
+    assert as_read(mixed, *role) == as_read(tmp_path / "reversed.csv", *role) == expected
