@@ -28,7 +28,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; all but the last by default")
     parser.add_argument("--windows", type=int, default=30, help="in the stream; at least 10")
     parser.add_argument("--per-window", type=int, default=100_000, help="events")
-    parser.add_argument("--rounds", type=int, default=3, help="of replay and of backlog, whose median counts")
+    parser.add_argument("--rounds", type=int, default=5, help="of replay and of backlog, whose median counts")
     parser.add_argument("--pace", type=int, default=50_000, help="events a second, for live")
     parser.add_argument("--models", type=int, default=100)
     parser.add_argument("--weeks", type=int, default=8, help="for which labels are pending, for memory and longer")
