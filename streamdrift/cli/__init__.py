@@ -3,7 +3,6 @@
 import gc
 import os
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -35,6 +34,8 @@ app.command()(plan)
 
 def _show_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         typer.echo(f"streamdrift {version('streamdrift')}")
         raise typer.Exit
 

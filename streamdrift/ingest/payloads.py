@@ -58,7 +58,7 @@ class Payloads:
         """Decodes in one loop of C, which only a record that needs a closer look interrupts."""
         payloads: Sequence[Any] = self._payloads
         if any(map(_ODD.search, self._slots)):
-            payloads = [None] * len(payloads)
+            payloads = [None] * len(payloads)  # the decoder refuses None, so every record gets the closer look
         elif max(map(len, filter(None, payloads)), default=0) >= _SMALL:
             payloads = [payload if payload and _plainly_within_limits(payload) else None for payload in payloads]
         heads: list[Any] = []
