@@ -16,8 +16,8 @@ from uuid import uuid4
 from kafka import TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
+from streamdrift.backtest.seeds import seeds
 from streamdrift.config import load
-from streamdrift.engine.seeds import Seeds
 from streamdrift.kafka.cluster import Cluster
 from streamdrift.kafka.service import Service
 from streamdrift.kafka.topics import Layout, Topic, create, partition_counts
@@ -113,9 +113,13 @@ class Rig(ExitStack):
 
     def settle(self):
         """Waits until both stages have committed all that follows from the scored topic as it stands."""
-        self._catch_up("summarise", self.topics.scored, 0)
+        self.summarised(self.topics.scored)
         # A judge takes up its next message only when it is done with the last, and progress marks never stop coming.
         self._catch_up("judge", self.layout.summaries, 2)
+
+    def summarised(self, topic):
+        """Waits until the first stage has committed all of this topic."""
+        self._catch_up("summarise", topic, 0)
 
     def start(self, *overrides):
         """A copy on threads of this process, which starts faster than one of its own."""
@@ -142,7 +146,7 @@ class Rig(ExitStack):
 
 class Threaded:
     def __init__(self, settings):
-        service, self._stop = Service(settings, Seeds()), Event()
+        service, self._stop = Service(settings, seeds(settings)), Event()
         self.collector = Collector(settings, service.summarise, service.judge)
         self._pool = ThreadPoolExecutor(1)
         self.outcome = self._pool.submit(service.run, self._stop)
