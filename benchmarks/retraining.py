@@ -23,10 +23,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from streamdrift import replay, sample_weight
-from streamdrift.backtest.chunks import Decoded
-from streamdrift.backtest.inputs import Input
 from streamdrift.backtest.planning import next_plan, survey
 from streamdrift.config import load
+from streamdrift.files.chunks import Decoded
+from streamdrift.files.inputs import Input
 from streamdrift.retraining.guard import LEARNED, simple
 from streamdrift.times import DAY, instant
 

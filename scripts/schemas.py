@@ -9,9 +9,8 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from streamdrift.config import Settings
 from streamdrift.config.settings import Section
-from streamdrift.retraining.records import Plan
+from streamdrift.outputs import DriftEvent, Plan
 from streamdrift.times import Duration
-from streamdrift.verdicts.records import DriftEvent
 
 FOLDER = Path(__file__).parents[1] / "config" / "schemas"
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}

@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from streamdrift.backtest.library import replay
+    from streamdrift.backtest.api import replay
     from streamdrift.report.page import write_report
     from streamdrift.retraining.weights import sample_weight
 
 __all__ = ["replay", "sample_weight", "write_report"]
-_HOMES = {"replay": "backtest.library", "sample_weight": "retraining.weights", "write_report": "report.page"}
+_HOMES = {"replay": "backtest.api", "sample_weight": "retraining.weights", "write_report": "report.page"}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 SECOND = 1000
 MINUTE = 60 * SECOND
@@ -40,3 +41,10 @@ def millis(moment: datetime) -> int:
 def spoken(moment: datetime) -> str:
     """An instant as it appears in a sentence."""
     return f"{moment:%Y-%m-%d %H:%M} UTC"
+
+
+class Span(NamedTuple):
+    """A stretch of event time."""
+
+    start: int
+    end: int  # exclusive

@@ -71,8 +71,8 @@ def _consumer(address, topic):
     from kafka import TopicPartition
 
     from streamdrift.config import KafkaSettings
-    from streamdrift.kafka.cluster import Cluster
-    from streamdrift.kafka.member import POLLING
+    from streamdrift.kafka.client.cluster import Cluster
+    from streamdrift.kafka.runtime.transaction import POLLING
 
     consumer = Cluster(KafkaSettings(bootstrap_servers=address)).consumer(**POLLING)
     consumer.assign([TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic)])

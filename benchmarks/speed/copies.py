@@ -13,7 +13,7 @@ from benchmarks.speed.events import SIGNALS, START, Stream
 from benchmarks.speed.processes import Cost, Pinned, peak_memory, require, streamdrift
 from scripts.broker import free_port
 from streamdrift.config import load
-from streamdrift.kafka.survey import survey
+from streamdrift.kafka.tools.survey import survey
 from streamdrift.times import HOUR
 
 _PATIENCE = 1800  # seconds

@@ -17,15 +17,14 @@ import numpy as np
 from benchmarks.speed.events import NUMBERS, SIGNALS, START, TEXTS, scores
 from benchmarks.speed.processes import peak_memory, require
 from streamdrift.config import load
+from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.local import ONLY, Local
 from streamdrift.engine.messages import Source
-from streamdrift.engine.seeds import Seeds
 from streamdrift.ingest.batch import Batch, Reason
 from streamdrift.ingest.columns import UNKNOWN, YES, Names
 from streamdrift.ingest.table import Table
-from streamdrift.retraining.records import Plan
+from streamdrift.outputs import Plan, Window
 from streamdrift.times import HOUR
-from streamdrift.verdicts.records import Window
 
 LABELS = Source(True, 0)
 _BATCH = 50_000  # events, as `run` gathers them
@@ -72,7 +71,11 @@ class Payments:
 
 def main(pending: int, weeks: int, per_window: int) -> None:
     settings = load(None, ["topics.labels=labels", f"labels.maturity={7 * pending}d", "labels.absent=negative"])
-    engine, payments, delay = Local(settings, Seeds(), START, [ONLY, LABELS]), Payments(per_window), 168 * pending - 1
+    engine, payments, delay = (
+        Local(settings, BootstrapData(), START, [ONLY, LABELS]),
+        Payments(per_window),
+        168 * pending - 1,
+    )
     windows, weekly = 168 * weeks, []
     stored, judged, labels, plans, judging = {}, 0, 0, 0, 0.0
     for window in range(windows):

@@ -13,8 +13,8 @@ from benchmarks.speed.events import START, Stream
 from benchmarks.speed.processes import require
 from scripts.broker import Broker, free_port
 from streamdrift.config import KafkaSettings
-from streamdrift.kafka.cluster import Cluster
-from streamdrift.kafka.topics import Topic, create
+from streamdrift.kafka.client.cluster import Cluster
+from streamdrift.kafka.client.topics import Topic, create
 from streamdrift.times import HOUR, MINUTE
 
 PARTITIONS = 4

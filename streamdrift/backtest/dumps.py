@@ -6,19 +6,19 @@ from contextlib import ExitStack, closing
 
 import numpy as np
 
-from streamdrift.backtest.chunks import Chunk
-from streamdrift.backtest.inputs import Input
 from streamdrift.backtest.partitions import chunk_rows, feed
 from streamdrift.backtest.result import Result
 from streamdrift.backtest.run import Run
-from streamdrift.backtest.sorting import Sorter
 from streamdrift.config import Settings
+from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.messages import Source
-from streamdrift.engine.seeds import Seeds
 from streamdrift.errors import UserError
+from streamdrift.files.chunks import Chunk
+from streamdrift.files.inputs import Input
+from streamdrift.files.sorting import Sorter
 
 
-def replay_dump(source: Input, seeds: Seeds) -> Result:
+def replay_dump(source: Input, seeds: BootstrapData) -> Result:
     """Partitions come in long runs, so they are first set apart on disk."""
     with ExitStack() as stack:
         sorters: dict[tuple[str, int], Sorter] = defaultdict(lambda: stack.enter_context(closing(Sorter())))

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
-from streamdrift.backtest.chunks import Chunk, Decoded, decode
 from streamdrift.backtest.run import Run
 from streamdrift.config import Settings
 from streamdrift.engine.messages import Source
+from streamdrift.files.chunks import Chunk, Decoded, decode
 from streamdrift.ingest.batch import read_labels
 from streamdrift.times import NO_TIME
 from streamdrift.windows.watermark import SPAN

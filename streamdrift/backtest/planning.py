@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from streamdrift.backtest.chunks import Decoded
-from streamdrift.backtest.fitting import other_label
-from streamdrift.backtest.inputs import Input
-from streamdrift.backtest.ordering import OutOfOrder, as_stored, sorted_by_time
+from streamdrift.advice.fields import other_label
 from streamdrift.errors import UserError
+from streamdrift.files.chunks import Decoded
+from streamdrift.files.inputs import Input
+from streamdrift.files.ordering import OutOfOrder, as_stored, sorted_by_time
 from streamdrift.ingest import columns
 from streamdrift.ingest.batch import Batch, Reason
+from streamdrift.outputs import Plan
 from streamdrift.retraining.planner import FEW_EVENTS, Planner
-from streamdrift.retraining.records import Plan
 from streamdrift.retraining.weights import weights_at
 from streamdrift.times import NO_TIME, instant, spoken
 from streamdrift.windows import grid

@@ -7,40 +7,44 @@ from pathlib import Path
 
 import polars as pl
 
-from streamdrift.backtest import fitting, sizing
-from streamdrift.backtest.chunks import Decoded
+from streamdrift.advice import fields, window_sizes
 from streamdrift.backtest.dumps import replay_dump
-from streamdrift.backtest.inputs import Input, Watch, unwatched
-from streamdrift.backtest.ordering import OutOfOrder, as_stored, sorted_by_time
 from streamdrift.backtest.result import Result
 from streamdrift.backtest.run import Run
-from streamdrift.backtest.seeds import seeds
 from streamdrift.config import ModelSettings, Settings
-from streamdrift.engine.seeds import Seeds
+from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.errors import UserError
-from streamdrift.verdicts.records import Notice
+from streamdrift.files.bootstrap import read_bootstrap
+from streamdrift.files.chunks import Decoded
+from streamdrift.files.inputs import Input, OnProgress, no_progress
+from streamdrift.files.ordering import OutOfOrder, as_stored, sorted_by_time
+from streamdrift.outputs import Notice
 
 
 def replay(
-    events: Path | pl.DataFrame, settings: Settings, watch: Watch = unwatched, tell: Callable[[str], None] | None = None
+    events: Path | pl.DataFrame,
+    settings: Settings,
+    watch: OnProgress = no_progress,
+    tell: Callable[[str], None] | None = None,
 ) -> Result:
     """Raises `UserError` if not one event can be used. Lesser troubles are among the result's notices.
 
     `tell` is given what should not wait for the result.
     """
     source = Input(events, settings, watch)
-    fitting.check(source)
-    if tell and (delay := sizing.many_plans(source.head.batch, settings)):
+    fields.check(source)
+    if tell and (delay := window_sizes.many_plans(source.head.batch, settings)):
         tell(delay)
-    started = seeds(settings)
+    started = read_bootstrap(settings)
     result = replay_dump(source, started) if source.dump else _replay_file(source, started)
     if not result.intake.summarised:
-        raise UserError(fitting.nothing_usable(source, result.intake))
+        raise UserError(fields.nothing_usable(source, result.intake))
     absent = [
         Notice("", f"The settings name the model `{name}`, which has no events here.")
         for name in sorted(settings.models.keys() - result.standings.keys())
     ]
-    return replace(result, notices=[*fitting.notices(source), *absent, *result.notices, *sizing.advice(result)])
+    sizes = window_sizes.advice(result.windows, settings, result.intake.partitions)
+    return replace(result, notices=[*fields.notices(source), *absent, *result.notices, *sizes])
 
 
 def without_plans(settings: Settings) -> Settings:
@@ -53,7 +57,7 @@ def without_plans(settings: Settings) -> Settings:
     return settings.model_copy(update=off(settings) | {"models": models})
 
 
-def _replay_file(source: Input, started: Seeds) -> Result:
+def _replay_file(source: Input, started: BootstrapData) -> Result:
     """Most files are in order, so each is taken to be until it shows otherwise."""
     with suppress(OutOfOrder):
         return _run(source, started, as_stored(source, "Replaying"))
@@ -62,7 +66,7 @@ def _replay_file(source: Input, started: Seeds) -> Result:
     return result
 
 
-def _run(source: Input, started: Seeds, events: Iterator[Decoded]) -> Result:
+def _run(source: Input, started: BootstrapData, events: Iterator[Decoded]) -> Result:
     run = Run(source.settings, started, source.where)
     for decoded in events:
         run.add(decoded)

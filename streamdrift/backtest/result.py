@@ -8,12 +8,12 @@ from pathlib import Path
 
 import msgspec
 
-from streamdrift.backtest.formats import OUTPUTS, find
-from streamdrift.backtest.intake import Intake
+from streamdrift.advice.window_sizes import unjudged_models
 from streamdrift.config import Settings
 from streamdrift.errors import UserError
-from streamdrift.retraining.records import Plan
-from streamdrift.verdicts.records import DriftEvent, Evidence, Notice, Standing, Verdict, Window
+from streamdrift.files.formats import OUTPUTS, find
+from streamdrift.files.intake import Intake
+from streamdrift.outputs import DriftEvent, Evidence, Notice, Plan, Standing, Verdict, Window
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,20 +58,6 @@ class Result:
         outputs: list[Iterable[object]] = [self.windows, self.events, self.plans]
         for name, records in zip(OUTPUTS, outputs, strict=True):
             write_lines(Path(folder, name), records)
-
-
-def is_judged(window: Window) -> bool:
-    return window.verdict not in (Verdict.REFERENCE, Verdict.INSUFFICIENT)
-
-
-def unjudged_models(windows: Iterable[Window]) -> set[str]:
-    """The models with no window judged, or with most of their events in windows too thin to judge."""
-    judged, thin, total = set(), Counter[str](), Counter[str]()
-    for window in windows:
-        judged |= {window.model} if is_judged(window) else set()
-        thin[window.model] += window.events * (window.verdict == Verdict.INSUFFICIENT)
-        total[window.model] += window.events
-    return {model for model, events in total.items() if model not in judged or thin[model] > events / 2}
 
 
 def check_folder(folder: Path, source: Path, settings: Settings) -> None:

@@ -7,24 +7,23 @@ from typing import TypeVar
 
 import numpy as np
 
-from streamdrift.backtest.chunks import Decoded
-from streamdrift.backtest.intake import Intake
 from streamdrift.backtest.result import Result
 from streamdrift.config import Settings
+from streamdrift.engine.bootstrap import BootstrapData
+from streamdrift.engine.judge.model_windows import Output
 from streamdrift.engine.local import ONLY, Local
 from streamdrift.engine.messages import Source
-from streamdrift.engine.monitor import Output
-from streamdrift.engine.seeds import Seeds
+from streamdrift.files.chunks import Decoded
+from streamdrift.files.intake import Intake
 from streamdrift.ingest.batch import Reason
-from streamdrift.retraining.records import Plan
-from streamdrift.verdicts.records import DriftEvent, Evidence, Notice, Window
+from streamdrift.outputs import DriftEvent, Evidence, Notice, Plan, Window
 
 T = TypeVar("T")
 
 
 class Run:
     def __init__(
-        self, settings: Settings, seeds: Seeds, where: Callable[[int], str], sources: Sequence[Source] = (ONLY,)
+        self, settings: Settings, seeds: BootstrapData, where: Callable[[int], str], sources: Sequence[Source] = (ONLY,)
     ) -> None:
         """`where` turns a record's place into words."""
         self.settings = settings

@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from streamdrift.backtest.inputs import Input
-from streamdrift.backtest.result import Result, is_judged
+from streamdrift.backtest.result import Result
 from streamdrift.config import FieldSettings, Settings
 from streamdrift.errors import UserError
+from streamdrift.files.inputs import Input
 from streamdrift.ingest.batch import DEFAULT
 from streamdrift.ingest.instants import instants
+from streamdrift.outputs import Window
 from streamdrift.times import DAY, NO_TIME, millis
-from streamdrift.verdicts.records import Window
 
 
 class Known(NamedTuple):
@@ -85,7 +85,7 @@ def read_known(path: Path, settings: Settings) -> list[Known]:
 
 
 def outcome(overrides: list[str], result: Result, known: Sequence[Known] | None) -> Outcome:
-    judged = list(filter(is_judged, result.windows))
+    judged = [window for window in result.windows if window.verdict.judged]
     alarms = [window for window in judged if window.verdict.alarm]
     raised = [events for incident in result.incidents if (events := [e for e in incident if e.verdict.alarm])]
     in_alarm = _seconds(alarms)

@@ -15,20 +15,20 @@ def check(config: Config = None, overrides: Overrides = None) -> None:
 
     It shows those events as the monitor would read them, and changes nothing.
     """
-    from streamdrift.backtest import fitting
-    from streamdrift.backtest.inputs import Input
-    from streamdrift.backtest.preview import preview
-    from streamdrift.backtest.seeds import seeds
+    from streamdrift.advice import fields
+    from streamdrift.advice.preview import preview
     from streamdrift.cli.findings import say_preview
     from streamdrift.config import load
-    from streamdrift.kafka.losses import LARGE_SHARE, REREAD
-    from streamdrift.kafka.reading import reading
-    from streamdrift.kafka.survey import survey
-    from streamdrift.kafka.topics import inputs
+    from streamdrift.files.bootstrap import read_bootstrap
+    from streamdrift.files.inputs import Input
+    from streamdrift.kafka.client.topics import inputs
+    from streamdrift.kafka.runtime.loss_warnings import LARGE_SHARE, REREAD
+    from streamdrift.kafka.tools.reading import reading
+    from streamdrift.kafka.tools.survey import survey
 
     quiet_client()
     settings = load(config, overrides or ())
-    seeds(settings)
+    read_bootstrap(settings)
     (counts, outcomes, guess), scored = survey(settings), settings.topics.scored
     say(f"The settings are valid, and Kafka at {settings.kafka.bootstrap_servers} answers.")
     say()
@@ -49,9 +49,9 @@ def check(config: Config = None, overrides: Overrides = None) -> None:
         return
     with recorded(blocks, settings) as file:
         source = Input(file, settings)
-        fitting.check(source)
+        fields.check(source)
         problems = say_preview(preview(source), settings, backlog)
-        for notice in fitting.notices(source):
+        for notice in fields.notices(source):
             say(notice.text, "yellow")
     say()
     if problems:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from streamdrift.backtest.preview import ROLES, ModelPreview, Preview
+from streamdrift.advice.preview import ROLES, ModelPreview, Preview
 from streamdrift.cli.terminal import say
 from streamdrift.config import ModelSettings, Settings
 from streamdrift.ingest.batch import Reason
-from streamdrift.kafka.losses import LARGE_SHARE
+from streamdrift.kafka.runtime.loss_warnings import LARGE_SHARE
 from streamdrift.times import DAY, HOUR, MINUTE, SECOND, Duration
 
 _SHOWN = 30  # models, features or versions

@@ -24,9 +24,9 @@ def plan(
     overrides: Overrides = None,
 ) -> None:
     """Print the next retraining plan for a labelled history."""
-    from streamdrift.backtest.inputs import Input
     from streamdrift.backtest.planning import next_plan, survey, write_weights
     from streamdrift.config import load
+    from streamdrift.files.inputs import Input
     from streamdrift.ingest.instants import instants
 
     source = Input(file, load(config, overrides or ()), scored=False)

@@ -25,11 +25,11 @@ def publish(
     ] = None,
 ) -> None:
     """Send a file's events to the scored topic."""
-    from streamdrift.backtest.files import payloads
     from streamdrift.config import load
-    from streamdrift.kafka.pacing import at_rate, at_speed, paced
-    from streamdrift.kafka.publisher import send
-    from streamdrift.kafka.topics import Topic
+    from streamdrift.files.publishing import payloads
+    from streamdrift.kafka.client.topics import Topic
+    from streamdrift.kafka.tools.pacing import at_rate, at_speed, paced
+    from streamdrift.kafka.tools.publisher import send
 
     start_logging()
     settings = load(config, overrides or ())

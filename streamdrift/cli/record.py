@@ -19,8 +19,8 @@ from streamdrift.errors import UserError
 from streamdrift.times import Duration, millis
 
 if TYPE_CHECKING:
-    from streamdrift.backtest.recordings import Written
     from streamdrift.config import Settings
+    from streamdrift.files.recordings import Written
     from streamdrift.ingest.block import Block
 
 _TIME = "a record timestamp, such as 2026-01-31 or 2026-01-31T09:00Z, or a time ago, such as 7d"
@@ -69,15 +69,15 @@ def recorded(blocks: Iterable["Block"], settings: "Settings") -> Iterator[Path]:
 
 
 def _save(file: Path, blocks: Iterable["Block"], settings: "Settings", overwrite: bool = False) -> "Written":
-    from streamdrift.backtest import recordings
+    from streamdrift.files import recordings
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too leaves no copy of the events behind
     return recordings.write(file, blocks, settings, overwrite)
 
 
 def _blocks(settings: "Settings", since: int | None = None, until: int | None = None) -> Iterator["Block"]:
-    from streamdrift.kafka.reading import reading
-    from streamdrift.kafka.topics import inputs
+    from streamdrift.kafka.client.topics import inputs
+    from streamdrift.kafka.tools.reading import reading
 
     quiet_client()
     with reading(settings.kafka, inputs(settings)) as reader, progress() as watch:

@@ -89,10 +89,10 @@ def _replay(source: Path, settings: "Settings", out: Path | None, label: str = "
 
 
 def _sweep(source: Path, trials: list[tuple[list[str], "Settings"]], incidents: Path | None, out: Path | None) -> None:
-    from streamdrift.backtest.formats import SWEEP
     from streamdrift.backtest.result import write_lines
     from streamdrift.backtest.sweep import outcome, read_known
     from streamdrift.cli.summary import print_sweep
+    from streamdrift.files.formats import SWEEP
 
     known = read_known(incidents, trials[0][1]) if incidents else None
     outcomes, warnings = [], []

@@ -14,7 +14,7 @@ from streamdrift.errors import UserError
 
 if TYPE_CHECKING:
     from streamdrift.config import Settings
-    from streamdrift.engine.seeds import Seeds
+    from streamdrift.engine.bootstrap import BootstrapData
 
 log = logging.getLogger(__name__)
 
@@ -44,9 +44,9 @@ def _monitor(config: Path | None, overrides: list[str]) -> None:
         signal.signal(number, lambda *_: stop.set())
     # After the handlers, so that a stop during these slow imports is a clean one too.
     from streamdrift.config import load
-    from streamdrift.kafka.service import Service
-    from streamdrift.metrics.collector import Collector
-    from streamdrift.metrics.server import listen
+    from streamdrift.kafka.runtime.service import Service
+    from streamdrift.web.metrics.collector import Collector
+    from streamdrift.web.server import listen
 
     settings = load(config, overrides)
     service = Service(settings, _seeds(settings))
@@ -56,12 +56,12 @@ def _monitor(config: Path | None, overrides: list[str]) -> None:
     log.info("Stopped.")
 
 
-def _seeds(settings: "Settings") -> "Seeds":
+def _seeds(settings: "Settings") -> "BootstrapData":
     """The readers of files take 60 MB, so they are imported only if there is a file."""
-    from streamdrift.engine.seeds import Seeds
+    from streamdrift.engine.bootstrap import BootstrapData
 
     if not any(own.reference.file or own.retraining.file for own in (settings, *settings.models.values())):
-        return Seeds()
-    from streamdrift.backtest.seeds import seeds
+        return BootstrapData()
+    from streamdrift.files.bootstrap import read_bootstrap
 
-    return seeds(settings)
+    return read_bootstrap(settings)

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from streamdrift.backtest.intake import Intake
 from streamdrift.backtest.result import Result
 from streamdrift.backtest.sweep import Outcome
 from streamdrift.cli.terminal import say, say_table
+from streamdrift.files.intake import Intake
 from streamdrift.ingest.batch import Reason
 from streamdrift.report.incidents import gravity, worst_of
 from streamdrift.report.words import VERDICTS, count

@@ -9,11 +9,11 @@ from streamdrift.config.values import (
     Address,
     Cutoff,
     Features,
+    Length,
     Moment,
     Pattern,
     Servers,
     Size,
-    Span,
     Topic,
     Url,
     Wait,
@@ -120,7 +120,7 @@ class WindowSettings(Section):
     """A duration, or a number of events."""
     lateness: Wait = Duration(MINUTE)
     """How long a window stays open past its end, in event time."""
-    idle: Span = Duration(MINUTE)
+    idle: Length = Duration(MINUTE)
     """How long a partition with no lag must be silent before windows stop waiting for it."""
     min_events: int = Field(default=30, ge=1)
     """A window with fewer events is insufficient."""
@@ -176,11 +176,11 @@ class AlertSettings(Section):
 
 
 class RetrainingSettings(Section):
-    period: Span | None = Duration(DAY)
+    period: Length | None = Duration(DAY)
     """How often a plan is made; null turns the job off."""
     history: int = Field(default=30, ge=2, le=365)
     """How many periods a plan may draw on."""
-    horizon: Span = Duration(7 * DAY)
+    horizon: Length = Duration(7 * DAY)
     """How long the retrained model will serve."""
     file: Path | None = None
     """Labelled history to start from."""

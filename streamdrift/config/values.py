@@ -107,7 +107,7 @@ def _written(value: int) -> Any:
 
 _TEXT = WithJsonSchema({"type": "string"})
 Wait = Annotated[int, PlainValidator(_duration), PlainSerializer(_written), _TEXT]
-Span = Annotated[int, PlainValidator(_span), PlainSerializer(_written), _TEXT]
+Length = Annotated[int, PlainValidator(_span), PlainSerializer(_written), _TEXT]
 Size = Annotated[int, PlainValidator(_size), PlainSerializer(_written), WithJsonSchema({"type": ["string", "integer"]})]
 Cutoff = Annotated[float | Literal["auto"], BeforeValidator(_cutoff)]
 Features = Annotated[tuple[str, ...] | Literal["auto"], BeforeValidator(_features)]

@@ -5,10 +5,9 @@ from datetime import datetime, timedelta
 from statistics import fmean
 from typing import NamedTuple
 
-from streamdrift.backtest.result import Result, is_judged
+from streamdrift.backtest.result import Result
 from streamdrift.demo.payments import EVASION, REPORTED, SLOW_CHECKOUT, START
-from streamdrift.retraining.records import Plan
-from streamdrift.verdicts.records import Verdict
+from streamdrift.outputs import Plan, Verdict
 
 PLANTED = "(planted)"
 
@@ -50,7 +49,7 @@ def weekday_weights(plan: Plan) -> dict[int, float]:
 
 
 def _quiet_start(result: Result) -> Iterator[Moment]:
-    normal = [window for window in result.windows if is_judged(window) and window.end <= SLOW_CHECKOUT[0]]
+    normal = [window for window in result.windows if window.verdict.judged and window.end <= SLOW_CHECKOUT[0]]
     if normal:
         alarms = sum(window.verdict.alarm for window in normal)
         yield Moment(

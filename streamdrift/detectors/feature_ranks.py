@@ -4,11 +4,11 @@ from collections.abc import Collection
 from enum import IntEnum
 
 import numpy as np
-from msgspec import Struct
 
 from streamdrift.detectors.histogram import midranks
 from streamdrift.ingest.kinds import is_small_set
 from streamdrift.ingest.table import Table
+from streamdrift.stored import Stored
 
 KNOTS = 64  # quantiles kept of a number
 CATEGORIES = 16  # values that get a column of their own; a number with no more is a category too
@@ -27,7 +27,7 @@ class Aspect(IntEnum):
     GROUP = 6
 
 
-class Feature(Struct, frozen=True):
+class Feature(Stored, frozen=True):
     name: str
     textual: bool
     knots: np.ndarray
@@ -84,7 +84,7 @@ class Feature(Struct, frozen=True):
         return stacked
 
 
-class FeatureRanks(Struct, frozen=True):
+class FeatureRanks(Stored, frozen=True):
     features: list[Feature]
 
     @classmethod

@@ -3,16 +3,16 @@
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
 
 from streamdrift.detectors.histogram import auc
+from streamdrift.stored import Stored
 
 TREES, DEPTH = 10, 8
 COLUMNS = 12  # the most promising; river's time grows with their number
-LESSONS = 1200  # rows a side that a Hoeffding tree needs before it has split enough; fewer are shown again
+MIN_TRAINING_ROWS = 1200  # rows a side that a Hoeffding tree needs before it has split enough; fewer are shown again
 
 
-class Forest(Struct, frozen=True):
+class Forest(Stored, frozen=True):
     """Rows are bytes, made by `as_bytes`. Nodes of all trees share the arrays, and a leaf leads to itself."""
 
     roots: np.ndarray
@@ -92,7 +92,7 @@ def train(reference: np.ndarray, window: np.ndarray, seed: int) -> Any:
     columns = promising(reference, window).tolist()
     rows = np.concatenate([reference, window])[:, columns].astype(float).tolist()
     rng = np.random.default_rng(seed)
-    for _ in range(min(10, max(1, round(2 * LESSONS / len(rows))))):
+    for _ in range(min(10, max(1, round(2 * MIN_TRAINING_ROWS / len(rows))))):
         for at in rng.permutation(len(rows)).tolist():
             model.learn_one(dict(zip(columns, rows[at], strict=True)), at >= len(reference))
     return model

@@ -7,11 +7,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamdrift.config import Settings
-from streamdrift.engine.judge import Judge
+from streamdrift.engine.bootstrap import BootstrapData
+from streamdrift.engine.judge.judge import Judge
+from streamdrift.engine.judge.model_windows import Output
 from streamdrift.engine.messages import Progress, Source
-from streamdrift.engine.monitor import Output
-from streamdrift.engine.seeds import Seeds
-from streamdrift.engine.summariser import Summariser
+from streamdrift.engine.summarise.summariser import Summariser
 from streamdrift.ingest.batch import Batch, Reason
 from streamdrift.times import NO_TIME
 
@@ -21,7 +21,7 @@ ONLY = Source(False, 0)
 class Local:
     """The input is finite, so a source is never idle: it is waited for until it is `exhausted`."""
 
-    def __init__(self, settings: Settings, seeds: Seeds, now: int, sources: Sequence[Source] = (ONLY,)) -> None:
+    def __init__(self, settings: Settings, seeds: BootstrapData, now: int, sources: Sequence[Source] = (ONLY,)) -> None:
         """`now` stands in for the timestamp of a record that has none."""
         self.summariser = Summariser(settings, dict.fromkeys(sources, ""), now)
         self.judge = Judge(settings, seeds, {})

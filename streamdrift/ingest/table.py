@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from msgspec import Struct
 
 from streamdrift.config.limits import FEATURES
 from streamdrift.ingest.columns import Column, number, text
 from streamdrift.ingest.hashing import hash_texts, mix
+from streamdrift.stored import Stored
 
 TEXT_LENGTH = 80  # characters kept of a text value
 
 
-class Table(Struct, frozen=True):
+class Table(Stored, frozen=True):
     """A column of `values` for each name in `numbers`, then one for each in `texts`; NaN is missing.
 
     A text is held as its code, a hash small enough to be exact in a float, and `words` spells it out.

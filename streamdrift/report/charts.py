@@ -7,12 +7,11 @@ from html import escape
 from math import log10
 from typing import Any, NamedTuple
 
+from streamdrift.outputs import Comparison, Plan, Verdict
 from streamdrift.report import series
 from streamdrift.report.incidents import Versions
 from streamdrift.report.words import count
-from streamdrift.retraining.records import Plan
 from streamdrift.times import millis, spoken
-from streamdrift.verdicts.records import Comparison, Verdict
 
 COLOURS = {
     Verdict.REFERENCE: "#b9c2cd",

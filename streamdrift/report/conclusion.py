@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from streamdrift.backtest.result import Result, is_judged
+from streamdrift.backtest.result import Result
+from streamdrift.drift.changes import percent
 from streamdrift.ingest.batch import DEFAULT
+from streamdrift.outputs import Verdict, Window
 from streamdrift.report.incidents import Incident
 from streamdrift.report.words import count
 from streamdrift.times import spoken
-from streamdrift.verdicts.changes import percent
-from streamdrift.verdicts.records import Verdict, Window
 
 _NAMED = 3  # models in a headline
 
@@ -23,7 +23,7 @@ class Conclusion(NamedTuple):
 
 def conclude(result: Result, incidents: Sequence[Incident]) -> Conclusion:
     """`incidents` has the gravest first."""
-    judged = [window for window in result.windows if is_judged(window)]
+    judged = [window for window in result.windows if window.verdict.judged]
     # Late labels can open an incident while no window is judged, so drift events have a say too.
     said = judged + [incident.worst.window for incident in incidents]
     worst = max((window.verdict for window in said), key=list(Verdict).index, default=Verdict.INSUFFICIENT)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from streamdrift.backtest.result import Result
-from streamdrift.verdicts.records import DriftEvent, Evidence, Verdict, Window
+from streamdrift.outputs import DriftEvent, Evidence, Verdict, Window
 
 Versions = Mapping[str, Sequence[Window]]  # one model's windows, by version
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from streamdrift.backtest.result import Result
+from streamdrift.outputs import LabelState, Plan, Realised, Verdict, Window
 from streamdrift.report import series, words
 from streamdrift.report.charts import Course
 from streamdrift.report.incidents import Incident, Versions
-from streamdrift.retraining.records import Plan
-from streamdrift.verdicts.records import LabelState, Realised, Verdict, Window
 
 _POINTS = 1000  # in one chart
 _ALL_POINTS = 10_000  # in one chart of every model, which keeps the file small when models are many

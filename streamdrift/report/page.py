@@ -8,15 +8,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from streamdrift.backtest.result import Result
+from streamdrift.drift.changes import percent
 from streamdrift.errors import UserError
+from streamdrift.incidents.wording import subject
 from streamdrift.report import charts, words
 from streamdrift.report.conclusion import conclude
 from streamdrift.report.incidents import gravest_first
 from streamdrift.report.models import by_model, models
 from streamdrift.report.settings import settings_used
 from streamdrift.times import spoken
-from streamdrift.verdicts.changes import percent
-from streamdrift.verdicts.wording import subject
 
 REPORT = "report.html"
 

@@ -6,7 +6,7 @@ from math import ceil
 from statistics import fmean
 from typing import NamedTuple, TypeVar
 
-from streamdrift.verdicts.records import Performance, Realised, Signal, Verdict, Window
+from streamdrift.outputs import Performance, Realised, Signal, Verdict, Window
 
 T = TypeVar("T")
 Point = tuple[datetime, float]

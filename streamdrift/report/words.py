@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from streamdrift.verdicts.records import Verdict
+from streamdrift.outputs import Verdict
 
 VERDICTS = {
     Verdict.REFERENCE: "still learning what is normal",

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec import Struct
 
-from streamdrift.retraining.records import Record
+from streamdrift.outputs import BacktestScores
+from streamdrift.stored import Stored
 
 LEARNED = "ddg-da"
 UNIFORM = "uniform"
@@ -15,7 +15,7 @@ FEWEST = 5  # before the record is acted on
 MEMORY = 15  # trials over which one's say in the record halves
 
 
-class Trial(Struct, frozen=True):
+class Trial(Stored, frozen=True):
     """One horizon, served by a model trained with each method."""
 
     start: int  # a period's number
@@ -30,16 +30,16 @@ def simple(periods: int) -> dict[str, np.ndarray]:
     return {UNIFORM: np.ones(periods), "linear": 1 - age / periods, **decays}
 
 
-def record(trials: Sequence[Trial]) -> Record:
+def record(trials: Sequence[Trial]) -> BacktestScores:
     if not trials:
-        return Record(0, {})
+        return BacktestScores(0, {})
     say = 0.5 ** (np.arange(len(trials))[::-1] / MEMORY)
     events = say @ [trial.events for trial in trials]
     losses = {method: say @ [trial.losses[method] for trial in trials] / events for method in trials[-1].losses}
-    return Record(len(trials), {method: float(f"{loss:.5g}") for method, loss in losses.items()})
+    return BacktestScores(len(trials), {method: float(f"{loss:.5g}") for method, loss in losses.items()})
 
 
-def choose(record: Record, covered: bool) -> tuple[str, str, float | None]:
+def choose(record: BacktestScores, covered: bool) -> tuple[str, str, float | None]:
     """The method, the reason, and the gain over uniform weights. `covered`: DDG-DA has learned the present lags."""
     if record.horizons < FEWEST:
         reason = f"Too little history to compare methods: {record.horizons} of {FEWEST} horizons tried"

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable, Mapping
 from math import ceil
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
-from streamdrift import codec
 from streamdrift.config import LabelSettings
-from streamdrift.retraining.outcomes import NO_REPORTS, Labelled, Reports, find, settle
-from streamdrift.retraining.rows import Room, Rows, bar
+from streamdrift.retraining.outcomes import NO_REPORTS, Labelled, LateLabels, find, settle
+from streamdrift.retraining.period_sample import PeriodSample, RowBudget, bar
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import Summary
 
 MOST = 3000  # rows of a period
-BUDGET = Room(96 * MOST, 48 * 2**20)  # shared among the periods
+BUDGET = RowBudget(96 * MOST, 48 * 2**20)  # shared among the periods
 STEP = 16  # periods by which their number is rounded up, and that one plan cuts down to a smaller share
 PIECES = 32  # of one period, or of the inbox, before they are joined
 
@@ -22,21 +22,21 @@ PIECES = 32  # of one period, or of the inbox, before they are joined
 class History:
     """A summary adds a piece that holds only the rows good enough to stay, and labels wait in an inbox."""
 
-    def __init__(self, stored: Mapping[str, bytes], most: int) -> None:
+    def __init__(self, stored: Mapping[str, Any], most: int) -> None:
         """Beyond `most` periods, the oldest are dropped."""
         self._most = most
-        self._rows: dict[int, list[Rows]] = {}  # by the period's start
-        self._reports: dict[int, Reports] = {}
-        self._inbox: list[Reports] = []
+        self._rows: dict[int, list[PeriodSample]] = {}  # by the period's start
+        self._reports: dict[int, LateLabels] = {}
+        self._inbox: list[LateLabels] = []
         self._ids: np.ndarray | None = None  # of all rows, sorted on demand
         for key in sorted(stored):
             match key.split("/"):
                 case ["rows", start, _]:
-                    self._rows.setdefault(int(start), []).append(codec.decode(stored[key], Rows))
+                    self._rows.setdefault(int(start), []).append(stored[key])
                 case ["reports", start]:
-                    self._reports[int(start)] = codec.decode(stored[key], Reports)
+                    self._reports[int(start)] = stored[key]
                 case ["inbox", _]:
-                    self._inbox.append(codec.decode(stored[key], Reports))
+                    self._inbox.append(stored[key])
 
     def parts(self) -> dict[str, object]:
         return {
@@ -48,10 +48,10 @@ class History:
     def add(self, summary: Summary, cutoff: int) -> None:
         if not len(summary.sample):
             return
-        rows, pieces = Rows.of(summary, cutoff), self._rows.setdefault(summary.slot.period, [])
+        rows, pieces = PeriodSample.of(summary, cutoff), self._rows.setdefault(summary.slot.period, [])
         pieces.append(rows.above(bar([*pieces, rows], self._room)))
         if len(pieces) >= PIECES:
-            pieces[:] = [Rows.join(pieces)]
+            pieces[:] = [PeriodSample.join(pieces)]
         self.drop(sorted(self._rows)[: -self._most])
 
     def label(self, labels: Labels) -> None:
@@ -61,23 +61,23 @@ class History:
             ids = np.concatenate([piece.id for pieces in self._rows.values() for piece in pieces])
             self._ids = np.sort(ids[ids != 0])
         if len(found := find(labels.id, self._ids)[0]):
-            self._inbox.append(Reports.join([Reports(labels.id, labels.label, labels.known).take(found)]))
+            self._inbox.append(LateLabels.join([LateLabels(labels.id, labels.label, labels.known).take(found)]))
         if len(self._inbox) >= PIECES:
-            self._inbox = [Reports.join(self._inbox)]
+            self._inbox = [LateLabels.join(self._inbox)]
 
     def close(self, now: int) -> dict[int, float]:
         """Joins the pieces of each period before `now` and files the inbox. Gives each one's events, oldest first."""
-        news, self._inbox, self._ids = Reports.join([NO_REPORTS, *self._inbox]), [], None
+        news, self._inbox, self._ids = LateLabels.join([NO_REPORTS, *self._inbox]), [], None
         room, cuts = self._room, 0
         for start, pieces in sorted(self._rows.items()):
-            rows = Rows.join(pieces)
+            rows = PeriodSample.join(pieces)
             least = bar([rows], room)
             if not rows.whole:
                 pieces[:] = [replace(rows.above(least), whole=True)]
             elif least > rows.bar and cuts < STEP:  # a cut period is stored again, and all at once would double memory
                 pieces[:], cuts = [rows.above(least)], cuts + 1
             if len(news.id) and len(found := find(pieces[0].id, news.id)[1]):
-                self._reports[start] = Reports.join([self._reports.get(start, NO_REPORTS), news.take(found)])
+                self._reports[start] = LateLabels.join([self._reports.get(start, NO_REPORTS), news.take(found)])
         return {start: rows.weights().sum() for start, (rows,) in sorted(self._rows.items()) if start < now}
 
     def settled(self, start: int, end: int, now: int, settings: LabelSettings) -> Labelled | None:
@@ -92,6 +92,6 @@ class History:
         self._ids = None
 
     @property
-    def _room(self) -> Room:
+    def _room(self) -> RowBudget:
         periods = max(BUDGET.rows // MOST, STEP * ceil(min(len(self._rows), self._most) / STEP))
-        return Room(BUDGET.rows // periods, BUDGET.bytes // periods)
+        return RowBudget(BUDGET.rows // periods, BUDGET.bytes // periods)

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
 
 from streamdrift.config import LabelSettings
 from streamdrift.ingest.columns import UNKNOWN, YES
-from streamdrift.retraining.rows import Rows
+from streamdrift.retraining.period_sample import PeriodSample
+from streamdrift.stored import Stored
 
 
-class Reports(Struct, frozen=True):
+class LateLabels(Stored, frozen=True):
     """Labels from the labels topic: the last word on each id, in order of id."""
 
     id: np.ndarray
@@ -19,21 +19,21 @@ class Reports(Struct, frozen=True):
     known: np.ndarray
 
     @classmethod
-    def join(cls, parts: Sequence["Reports"]) -> "Reports":
+    def join(cls, parts: Sequence["LateLabels"]) -> "LateLabels":
         newest_first = cls(*(np.concatenate([getattr(p, name) for p in parts])[::-1] for name in cls.__struct_fields__))
         return newest_first.take(np.unique(newest_first.id, return_index=True)[1])
 
-    def take(self, rows: np.ndarray) -> "Reports":
-        return Reports(self.id[rows], self.label[rows], self.known[rows])
+    def take(self, rows: np.ndarray) -> "LateLabels":
+        return LateLabels(self.id[rows], self.label[rows], self.known[rows])
 
 
-NO_REPORTS = Reports(np.empty(0, np.uint64), np.empty(0, np.int8), np.empty(0, np.int64))
+NO_REPORTS = LateLabels(np.empty(0, np.uint64), np.empty(0, np.int8), np.empty(0, np.int64))
 
 
 class Labelled(NamedTuple):
     """A period that awaits no more labels."""
 
-    rows: Rows
+    rows: PeriodSample
     used: np.ndarray  # the rows whose outcome is known; the next two are for these alone
     positive: np.ndarray
     weight: np.ndarray
@@ -47,7 +47,7 @@ def find(ids: np.ndarray, ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return found, at[found]
 
 
-def settle(rows: Rows, reports: Reports, end: int, now: int, settings: LabelSettings) -> Labelled | None:
+def settle(rows: PeriodSample, reports: LateLabels, end: int, now: int, settings: LabelSettings) -> Labelled | None:
     """None while the period that ended at `end` awaits labels: the first to come are no fair sample of the rest."""
     label = np.where(rows.label_time < now, rows.label, UNKNOWN)
     row, report = find(rows.id, reports.id)

@@ -4,21 +4,22 @@ from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from hashlib import sha256
 from math import ceil
+from typing import Any
 
 import numpy as np
-from msgspec import Struct, json
+from msgspec import json
 from msgspec.structs import replace
 
-from streamdrift import codec
 from streamdrift.config import ModelSettings
+from streamdrift.outputs import PeriodWeight, Plan
 from streamdrift.retraining import guard
+from streamdrift.retraining.ddgda.resampler import UNTRAINED, Resampler
+from streamdrift.retraining.ddgda.tasks import Task, rolling
 from streamdrift.retraining.guard import Trial
 from streamdrift.retraining.history import History
 from streamdrift.retraining.outcomes import Labelled
-from streamdrift.retraining.records import PeriodWeight, Plan
-from streamdrift.retraining.resampler import UNTRAINED, Resampler
-from streamdrift.retraining.study import Study
-from streamdrift.retraining.tasks import Task, rolling
+from streamdrift.retraining.training_data import TrainingData
+from streamdrift.stored import Stored
 from streamdrift.times import instant
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import Summary
@@ -31,7 +32,7 @@ SHARED = 8  # trials in a row that one resampler serves, when many are due at on
 PERIODS = 2000  # stored, whatever the settings
 
 
-class Learned(Struct, frozen=True):
+class PlannerState(Stored, frozen=True):
     """What the last refit left."""
 
     history: int
@@ -46,17 +47,17 @@ class Learned(Struct, frozen=True):
 
 
 class Planner:
-    def __init__(self, model: str, settings: ModelSettings, listed: bool, stored: Mapping[str, bytes]) -> None:
-        """`listed` says that the user named the features, so none is left out. `stored` is `parts()`, encoded."""
+    def __init__(self, model: str, settings: ModelSettings, listed: bool, stored: Mapping[str, Any]) -> None:
+        """`listed` says that the user named the features, so none is left out. `stored` is what `parts` last gave."""
         assert settings.retraining.period, "retraining is off"
         self._model, self._settings, self._listed = model, settings, listed
         self._period: int = settings.retraining.period
         history, horizon = settings.retraining.history, ceil(settings.retraining.horizon / self._period)
         # Labels may lag by their maturity twice over: once behind the present, and once within each task.
         most = TASKS + 2 * (history + horizon + ceil(settings.labels.maturity / self._period))
-        self._history, self._learned = History(stored, min(most, PERIODS)), Learned(history, horizon)
-        if "learned" in stored:
-            learned = codec.decode(stored["learned"], Learned)
+        self._history, self._learned = History(stored, min(most, PERIODS)), PlannerState(history, horizon)
+        if "state" in stored:
+            learned = stored["state"]
             # A record made under other settings says nothing of these; the next plan rebuilds it from the periods.
             if (learned.history, learned.horizon) == (history, horizon):
                 self._learned = learned
@@ -71,7 +72,7 @@ class Planner:
 
     def parts(self) -> dict[str, object]:
         """The state, as immutable parts. A part is stored again only when another object takes its place."""
-        return self._history.parts() | {"learned": self._learned}
+        return self._history.parts() | {"state": self._learned}
 
     def plan(self, start: int) -> Plan | None:
         """The plan for the period that starts now, or None if the history has only a few events."""
@@ -82,7 +83,9 @@ class Planner:
         numbers = (list(labelled) or [past // self._period for past in events])[-self._learned.history :]
         if shortage := _shortage([labelled[number] for number in numbers if number in labelled]):
             return self._publish(start, numbers, np.ones(len(numbers)), guard.UNIFORM, shortage, None)
-        study = cache(partial(Study, labelled, self._learned.history, self._listed))  # slow, and often not needed
+        study = cache(
+            partial(TrainingData, labelled, self._learned.history, self._listed)
+        )  # slow, and often not needed
         number = start // self._period
         lags = number - np.array(numbers)
         news = [len(labelled[new].used) for new in labelled.keys() - set(self._learned.seen)]
@@ -109,7 +112,7 @@ class Planner:
         self._history.drop(set(starts[: -self._learned.history]) - {*needed, *awaited})
         return {past // self._period: labelled[past] for past in needed}
 
-    def _refit(self, study: Study, delay: int) -> None:
+    def _refit(self, study: TrainingData, delay: int) -> None:
         """Tries every method on the horizons whose labels have come since the last refit, then learns from them."""
         last = self._learned
         tasks = rolling(study.numbers, last.history, last.horizon, delay)
@@ -145,7 +148,7 @@ def _before(task: Task, tasks: Sequence[Task]) -> list[Task]:
     return [other for other in tasks if other.test.stop <= task.test.start]
 
 
-def _candidates(study: Study, resampler: Resampler, start: int, train: slice) -> dict[str, np.ndarray]:
+def _candidates(study: TrainingData, resampler: Resampler, start: int, train: slice) -> dict[str, np.ndarray]:
     learned = study.weights(resampler, start, train)
     return guard.simple(len(learned)) | {guard.LEARNED: learned}
 

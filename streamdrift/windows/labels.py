@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec import Struct
 
 from streamdrift.ingest.batch import Batch
+from streamdrift.stored import Stored
 from streamdrift.times import NO_TIME
 from streamdrift.windows import grid
 
 
-class Labels(Struct, frozen=True):
+class Labels(Stored, frozen=True):
     """A full label repeats its event's time and score, and is counted as it is. A bare one must be joined by id."""
 
     id: np.ndarray  # hashed, as are model and version; zero for none

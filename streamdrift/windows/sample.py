@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec import Struct
 
 from streamdrift.ingest.table import Table
+from streamdrift.stored import Stored
 from streamdrift.windows import grid
 
 UNIFORM = 2000  # events kept whatever their score
@@ -16,7 +16,7 @@ BANDS = len(_BAND_FLOORS) + 1
 STRATA = 2 * BANDS  # a stratum is band * 2 + positive
 
 
-class Sample(Struct, frozen=True):
+class Sample(Stored, frozen=True):
     """Rows in order of hash, so the first `UNIFORM` are a simple random sample."""
 
     hash: np.ndarray

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 
+from streamdrift.stored import Stored
 from streamdrift.windows import grid
 from streamdrift.windows.sample import STRATA, Sample
 from streamdrift.windows.tally import Tally
@@ -24,7 +24,7 @@ class Slot(NamedTuple):
     version: str
 
 
-class Summary(Struct, frozen=True, tag=True):
+class Summary(Stored, frozen=True, tag="Summary"):
     slot: Slot
     first: int  # the earliest and latest event times
     last: int

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec import Struct
+
+from streamdrift.stored import Stored
 
 
-class Tally(Struct, frozen=True):
+class Tally(Stored, frozen=True):
     keys: np.ndarray  # sorted and distinct
     counts: np.ndarray
 

@@ -9,7 +9,7 @@ from streamdrift.times import NO_TIME
 SPAN = 15  # events whose median is taken; it takes eight wild times among them to move the watermark
 
 
-class Watermark(Struct, array_like=True):
+class Watermark(Struct, array_like=True, forbid_unknown_fields=True):
     """The running maximum of the median of the last few event times, in offset order."""
 
     time: int = NO_TIME

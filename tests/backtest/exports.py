@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 import numpy as np
 import polars as pl
 
-from streamdrift.backtest.inputs import Input
-from streamdrift.backtest.ordering import in_time_order
 from streamdrift.config import load
+from streamdrift.files.inputs import Input
+from streamdrift.files.ordering import in_time_order
 from streamdrift.times import DAY, millis
 
 START = millis(datetime(2026, 3, 2, tzinfo=UTC))

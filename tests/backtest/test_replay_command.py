@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from streamdrift.backtest import sizing
+from streamdrift.advice import window_sizes
 from tests.backtest.exports import DAILY, command, options, payments
 
 EVENTS = payments()
@@ -54,7 +54,7 @@ def test_leaving_out_the_plans_changes_no_verdict(replay):
 
 
 def test_a_long_wait_for_plans_is_foretold(replay, monkeypatch):
-    monkeypatch.setattr(sizing, "_MANY_PLANS", 2)
+    monkeypatch.setattr(window_sizes, "_MANY_PLANS", 2)
     assert "2 retraining plans or more" in replay(EVENTS[:400], "--out", "out").err
     assert not replay(EVENTS[:400]).err
 

@@ -10,7 +10,7 @@ import pytest
 import zstandard
 
 import streamdrift
-from streamdrift.backtest.library import _events
+from streamdrift.backtest.api import _events
 from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Reason
 from streamdrift.times import DAY, instant

@@ -11,10 +11,11 @@ import pyarrow.parquet as pq
 import pytest
 import zstandard
 
-from streamdrift.backtest import delimited, formats, sorting
-from streamdrift.backtest.inputs import Input
 from streamdrift.config import load
 from streamdrift.errors import UserError
+from streamdrift.files import formats, sorting
+from streamdrift.files.inputs import Input
+from streamdrift.files.readers import delimited
 from streamdrift.ingest.batch import Reason
 from tests.backtest.exports import as_read, payments
 

@@ -2,12 +2,12 @@
 
 import pytest
 
-from streamdrift.backtest.intake import Intake
 from streamdrift.backtest.result import Result
 from streamdrift.backtest.sweep import Known, Match, outcome, read_known, variations
 from streamdrift.config import load
+from streamdrift.files.intake import Intake
+from streamdrift.outputs import DriftEvent, Verdict, Window
 from streamdrift.times import DAY, HOUR, instant
-from streamdrift.verdicts.records import DriftEvent, Verdict, Window
 from tests.backtest.exports import START
 
 VERDICTS = {"r": "reference", "i": "insufficient", ".": "stable", "v": "virtual", "S": "suspected", "C": "confirmed"}

@@ -12,7 +12,7 @@ from streamdrift.config.settings import Section
 from streamdrift.ingest.batch import read_events, read_labels
 from streamdrift.ingest.columns import YES
 from streamdrift.ingest.payloads import Payloads
-from streamdrift.kafka.options import client_options
+from streamdrift.kafka.client.options import client_options
 from streamdrift.times import DAY, HOUR
 
 CONFIG = Path(__file__).parents[2] / "config"

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from streamdrift.metrics.catalogue import Metric
-from streamdrift.verdicts.records import Verdict
+from streamdrift.outputs import Verdict
+from streamdrift.web.metrics.catalogue import Metric
 from tests.deploy.stack import DASHBOARD, QUERIES, ROOT, Stack, program
 from tests.kafka.rig import until
 

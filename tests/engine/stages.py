@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from streamdrift.engine import messages
 from streamdrift.engine.messages import Progress, Source
-from streamdrift.engine.summariser import Summariser
+from streamdrift.engine.state.formats import decode_message, decode_part, encode_message, encode_part
+from streamdrift.engine.state.parts import Key
+from streamdrift.engine.summarise.summariser import Summariser
 from streamdrift.ingest.payloads import Payloads
 from tests.kafka.payments import START, encoded
 
@@ -20,14 +21,14 @@ def summarised(settings, events, batch, position="", source=ONLY, sources=(ONLY,
             list(map(encoded, events[at : at + batch])),
         )
         summariser.read(source, Payloads(values, settings.fields), np.full(len(values), START), START)
-        records += (record for message in summariser.flush(START, sources, ()) for record in messages.encode(message))
+        records += (record for message in summariser.flush(START, sources, ()) for record in encode_message(message))
         position = summariser.position(source)
     return records, position
 
 
 def judged(judge, records):
     outputs = []
-    for message in map(messages.decode, records):
+    for message in map(decode_message, records):
         judge.receive(message)
         if isinstance(message, Progress):
             outputs += (output for step in judge.advance() for output in step)
@@ -36,3 +37,8 @@ def judged(judge, records):
 
 def applied(stored, changes):
     return {key: value for key, value in (stored | changes).items() if value is not None}
+
+
+def restored(owner, parts):
+    """One owner's parts, as they come back from their stored form."""
+    return {name: decode_part(Key("model", owner, name), encode_part(part))[1] for name, part in parts.items()}

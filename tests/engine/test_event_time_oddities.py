@@ -3,17 +3,17 @@
 import pytest
 
 from streamdrift.config import load
-from streamdrift.engine.judge import Judge
-from streamdrift.engine.position import Position
-from streamdrift.engine.seeds import Seeds
+from streamdrift.engine.bootstrap import BootstrapData
+from streamdrift.engine.judge.judge import Judge
+from streamdrift.engine.state.formats import decode_note
+from streamdrift.outputs import Verdict, Window
 from streamdrift.times import DAY, HOUR, YEAR, millis
-from streamdrift.verdicts.records import Verdict, Window
 from tests.engine.stages import applied, judged, summarised
 from tests.kafka.payments import START, payments
 
 
 def windows(settings, records):
-    judge = Judge(settings, Seeds(), {})
+    judge = Judge(settings, BootstrapData(), {})
     return [output for output in judged(judge, records) if isinstance(output, Window)], judge
 
 
@@ -28,7 +28,7 @@ def test_one_wild_date_closes_no_window_and_opens_few(wild, row):
     assert [window for window in found if millis(window.start) >= START] == expected
     assert len(found) <= len(expected) + 2
     assert judge.status() == calm.status()
-    assert Position.parse(position).outcomes[0] == len(events) - (row > 0)  # a first event has none to be compared with
+    assert decode_note(position).outcomes[0] == len(events) - (row > 0)  # a first event has none to be compared with
 
 
 def test_retired_versions_give_their_memory_back():
@@ -36,7 +36,7 @@ def test_retired_versions_give_their_memory_back():
     settings, days = load(None, overrides), 60
     events = payments(24 * days, models=("cards",), per_hour=5, drift=lambda _: False)
     events = [event | {"model_version": f"v{(event['ts'] - START) // DAY}"} for event in events]
-    judge, stored, sizes = Judge(settings, Seeds(), {}), {}, []
+    judge, stored, sizes = Judge(settings, BootstrapData(), {}), {}, []
     for record in summarised(settings, events, len(events) // 12)[0]:
         if outputs := judged(judge, [record]):
             stored = applied(stored, judge.changes())
@@ -45,4 +45,5 @@ def test_retired_versions_give_their_memory_back():
     assert (latest.version, latest.verdict) == (f"v{days - 1}", Verdict.STABLE)
     assert millis(latest.end) > START + days * DAY - 24 * HOUR
     assert sizes[-1] < 1.1 * sizes[len(sizes) // 2]
-    assert not [key for key in stored if "v20" in key]
+    assert any(key.endswith(f'/v{days - 1}"]') for key in stored)
+    assert not any(key.endswith('/v20"]') for key in stored)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from streamdrift.engine.inbox import Cursor, Inbox
+from streamdrift.engine.judge.inbox import Cursor, Inbox
 from streamdrift.times import HOUR, NO_TIME
 from streamdrift.windows.labels import Labels
 

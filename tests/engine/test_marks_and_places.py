@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from streamdrift.config import limits, load
-from streamdrift.engine.clock import Clock
-from streamdrift.engine.messages import Mark, Source
-from streamdrift.engine.summariser import Summariser
+from streamdrift.engine.judge.clock import Clock
+from streamdrift.engine.messages import PartitionWatermark, Source
+from streamdrift.engine.summarise.summariser import Summariser
 from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.payloads import Payloads
 from streamdrift.times import DAY, HOUR, MINUTE, NO_TIME, SECOND
@@ -19,7 +19,7 @@ WALL = START + 1000 * DAY
 
 
 def mark(source, second, watermark, quiet=None):
-    return Mark(source, WALL + second * SECOND, watermark, watermark, quiet)
+    return PartitionWatermark(source, WALL + second * SECOND, watermark, watermark, quiet)
 
 
 def read(summariser, settings, events):

@@ -5,24 +5,24 @@ from collections import Counter
 import pytest
 
 from streamdrift.config import load
-from streamdrift.engine import messages
-from streamdrift.engine.judge import Judge
+from streamdrift.engine.bootstrap import BootstrapData
+from streamdrift.engine.judge.judge import Judge
 from streamdrift.engine.messages import Progress
-from streamdrift.engine.seeds import Seeds
+from streamdrift.engine.state.formats import decode_message
 from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Reason
-from streamdrift.verdicts.records import DriftEvent
+from streamdrift.outputs import DriftEvent
 from tests.engine.stages import applied, summarised
 from tests.kafka.payments import SMALL, payments
 
 
 def stream(settings, events, batch):
-    return map(messages.decode, summarised(settings, events, batch)[0])
+    return map(decode_message, summarised(settings, events, batch)[0])
 
 
 def judged(settings, received, every):
     """The outputs of a judge that is restored after every so many messages and steps."""
-    judge, stored, outputs, turns = Judge(settings, Seeds(), {}), {}, [], 0
+    judge, stored, outputs, turns = Judge(settings, BootstrapData(), {}), {}, [], 0
     received, steps = iter(received), iter(())
     while True:
         if (step := next(steps, None)) is not None:
@@ -34,7 +34,7 @@ def judged(settings, received, every):
             steps = judge.advance() if isinstance(message, Progress) else steps
         if (turns := turns + 1) % every == 0:
             stored = applied(stored, judge.changes())
-            judge = Judge(settings, Seeds(), stored)
+            judge = Judge(settings, BootstrapData(), stored)
             steps = judge.advance()
 
 
@@ -49,13 +49,13 @@ def test_restoring_between_any_two_steps_changes_no_output(size):
 
 def test_restoring_between_two_summaries_of_a_window_does_not_make_the_second_late():
     settings = load(None, ["retraining.period=null"])
-    judge = Judge(settings, Seeds(), {})
+    judge = Judge(settings, BootstrapData(), {})
     for message in stream(settings, payments(hours=5, models=("cards",)), batch=1000):
         judge.receive(message)
     list(judge.advance())
     newcomer = next(stream(settings, payments(hours=1, models=("wallets",)), batch=1000))
     judge.receive(newcomer)
-    judge = Judge(settings, Seeds(), judge.changes())
+    judge = Judge(settings, BootstrapData(), judge.changes())
     assert list(judge.advance()) == []
     judge.receive(newcomer)
     assert judge.events == Counter({("wallets", Reason.NONE): newcomer.events})
@@ -63,6 +63,6 @@ def test_restoring_between_two_summaries_of_a_window_does_not_make_the_second_la
 
 def test_state_of_another_format_is_refused():
     settings = load()
-    stored = {key: b"\x02" + value[1:] for key, value in Judge(settings, Seeds(), {}).changes().items()}
-    with pytest.raises(UserError, match="format 2"):
-        Judge(settings, Seeds(), stored)
+    stored = {key: b"\x09" + value[1:] for key, value in Judge(settings, BootstrapData(), {}).changes().items()}
+    with pytest.raises(UserError, match="format 9"):
+        Judge(settings, BootstrapData(), stored)

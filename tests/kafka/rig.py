@@ -16,12 +16,12 @@ from uuid import uuid4
 from kafka import TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
-from streamdrift.backtest.seeds import seeds
 from streamdrift.config import load
-from streamdrift.kafka.cluster import Cluster
-from streamdrift.kafka.service import Service
-from streamdrift.kafka.topics import Layout, Topic, create, partition_counts
-from streamdrift.metrics.collector import Collector
+from streamdrift.files.bootstrap import read_bootstrap
+from streamdrift.kafka.client.cluster import Cluster
+from streamdrift.kafka.client.topics import Layout, Topic, create, partition_counts
+from streamdrift.kafka.runtime.service import Service
+from streamdrift.web.metrics.collector import Collector
 from tests.kafka.payments import by_model, called, command, encoded
 
 PATIENCE = 150  # seconds; only a failing test waits this long
@@ -146,7 +146,7 @@ class Rig(ExitStack):
 
 class Threaded:
     def __init__(self, settings):
-        service, self._stop = Service(settings, seeds(settings)), Event()
+        service, self._stop = Service(settings, read_bootstrap(settings)), Event()
         self.collector = Collector(settings, service.summarise, service.judge)
         self._pool = ThreadPoolExecutor(1)
         self.outcome = self._pool.submit(service.run, self._stop)

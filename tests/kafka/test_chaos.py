@@ -7,11 +7,12 @@ from collections import Counter
 from itertools import islice
 
 from streamdrift.engine import messages
-from streamdrift.engine.judge import Judge
-from streamdrift.engine.seeds import Seeds
+from streamdrift.engine.bootstrap import BootstrapData
+from streamdrift.engine.judge.judge import Judge
+from streamdrift.engine.state.formats import decode_message
 from streamdrift.ingest.batch import Reason
-from streamdrift.kafka.compacted import read_table
-from streamdrift.kafka.store import Store
+from streamdrift.kafka.client.compacted import read_table
+from streamdrift.kafka.runtime.state_store import Store
 from tests.kafka.payments import MODELS, SMALL, START, payments, replayed
 from tests.kafka.rig import until
 
@@ -111,8 +112,8 @@ def test_faults_lose_nothing_and_double_nothing(rig_with, start_broker, tmp_path
     # Judges that meet no fault, given the same summaries, count every event and end in the state that is stored.
     summaries, summarised = rig.read(rig.layout.summaries), Counter()
     for partition in range(rig.layout.partitions):
-        calm = Judge(rig.settings, Seeds(), {})
-        for message in (messages.decode(record.value) for record in summaries if record.partition == partition):
+        calm = Judge(rig.settings, BootstrapData(), {})
+        for message in (decode_message(record.value) for record in summaries if record.partition == partition):
             calm.receive(message)
             list(calm.advance() if isinstance(message, messages.Progress) else ())
         summarised += calm.events

@@ -9,16 +9,16 @@ from kafka import KafkaConsumer, KafkaProducer, errors
 
 from streamdrift.cli.logs import LogFormat, OneLine
 from streamdrift.config import KafkaSettings, load
-from streamdrift.engine.messages import RECORD_BYTES
+from streamdrift.engine.state.formats import RECORD_BYTES
 from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Reason
-from streamdrift.kafka import options
-from streamdrift.kafka.cluster import Cluster, within
-from streamdrift.kafka.losses import Losses
-from streamdrift.kafka.options import client_options
-from streamdrift.kafka.pacing import at_rate, at_speed
-from streamdrift.kafka.store import Store
-from streamdrift.kafka.tls import tls_context
+from streamdrift.kafka.client import options
+from streamdrift.kafka.client.cluster import Cluster, within
+from streamdrift.kafka.client.options import client_options
+from streamdrift.kafka.client.tls import tls_context
+from streamdrift.kafka.runtime.loss_warnings import LossWarnings
+from streamdrift.kafka.runtime.state_store import Store
+from streamdrift.kafka.tools.pacing import at_rate, at_speed
 from streamdrift.times import MINUTE, YEAR
 from tests.kafka.payments import START, encoded
 from tests.kafka.rig import certified
@@ -92,7 +92,7 @@ def test_large_values_are_stored_in_pieces_and_leave_none_behind():
 
 
 def test_a_small_share_of_losses_is_not_logged_and_a_large_one_is_once(caplog):
-    losses = Losses("scored")
+    losses = LossWarnings("scored")
     losses.add({Reason.NONE: 990, Reason.LATE: 10, Reason.TOMBSTONE: 500})
     assert not caplog.records
     for _ in range(3):

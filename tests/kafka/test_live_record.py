@@ -2,8 +2,8 @@
 
 from uuid import uuid4
 
-from streamdrift.backtest import recordings
-from streamdrift.kafka.topics import partition_counts
+from streamdrift.files import recordings
+from streamdrift.kafka.client.topics import partition_counts
 from streamdrift.times import HOUR, YEAR, instant
 from tests.kafka.payments import START, payments, written
 

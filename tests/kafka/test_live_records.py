@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from kafka import TopicPartition
 
 from streamdrift.config import limits
-from streamdrift.engine.messages import RECORD_BYTES
+from streamdrift.engine.state.formats import RECORD_BYTES
 from streamdrift.times import DAY, HOUR
 from tests.kafka.payments import START, encoded, payments
 from tests.kafka.rig import until

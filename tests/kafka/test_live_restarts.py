@@ -6,7 +6,7 @@ import pytest
 
 from scripts.broker import free_port
 from streamdrift.errors import UserError
-from streamdrift.kafka.topics import Topic, create, partition_counts
+from streamdrift.kafka.client.topics import Topic, create, partition_counts
 from tests.kafka.payments import command, payments
 from tests.kafka.rig import PATIENCE, until
 

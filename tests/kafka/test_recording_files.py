@@ -7,11 +7,11 @@ from zipfile import ZipFile
 
 import pytest
 
-from streamdrift.backtest import recordings
-from streamdrift.backtest.files import payloads
 from streamdrift.backtest.replaying import replay
 from streamdrift.config import load
 from streamdrift.errors import UserError
+from streamdrift.files import recordings
+from streamdrift.files.publishing import payloads
 from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.block import Block
 from tests.kafka.payments import START, encoded, payments, written

@@ -8,7 +8,7 @@ import pytest
 from kafka import KafkaProducer, TopicPartition
 from kafka.record import MemoryRecords, MemoryRecordsBuilder
 
-from streamdrift.kafka.unpacking import Fetched, unpack_quickly
+from streamdrift.kafka.client.unpacking import Fetched, unpack_quickly
 from tests.kafka.payments import START
 from tests.kafka.rig import until
 

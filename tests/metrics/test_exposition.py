@@ -13,50 +13,49 @@ import pytest
 from msgspec.structs import replace as changed
 from prometheus_client.parser import text_string_to_metric_families
 
+from streamdrift import outputs
 from streamdrift.config import load
-from streamdrift.engine.judge import Status
-from streamdrift.engine.vitals import Vitals
+from streamdrift.engine.judge.judge import Status
+from streamdrift.engine.stage_stats import StageStats
 from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Reason
-from streamdrift.metrics import models
-from streamdrift.metrics.catalogue import Metric
-from streamdrift.metrics.collector import STUCK_SECONDS, Collector
-from streamdrift.metrics.server import listen
-from streamdrift.retraining.records import Plan, Record
+from streamdrift.outputs import BacktestScores, Plan, Verdict
 from streamdrift.times import DAY, HOUR, MINUTE, instant
-from streamdrift.verdicts import records
-from streamdrift.verdicts.records import Verdict
+from streamdrift.web.metrics import models
+from streamdrift.web.metrics.catalogue import Metric
+from streamdrift.web.metrics.collector import STUCK_SECONDS, Collector
+from streamdrift.web.server import listen
 from tests.kafka.rig import total
 
 NOW = 20_000 * DAY
 AWKWARD = '<script>"a\\b"\n[red]=cmd()'
 START, END = instant(NOW - HOUR), instant(NOW)
-FIGURES = records.Performance(auc=0.9, precision=0.4, recall=None)
-WINDOW = records.Window(
+FIGURES = outputs.Performance(auc=0.9, precision=0.4, recall=None)
+WINDOW = outputs.Window(
     "cards",
     "7",
     START,
     END,
     4000,
     Verdict.SUSPECTED,
-    signals={"score_kl": records.Signal(0.08, 0.02, True), "domain_auc": records.Signal(float("nan"), 0.6, False)},
-    features=[records.MovedFeature(f"{AWKWARD}{n}", "shifted", 1.5, True, "") for n in range(20)],
-    segments=[records.MovedSegment("NL", 300, "flag_rate", 0.2, 0.1)],
+    signals={"score_kl": outputs.Signal(0.08, 0.02, True), "domain_auc": outputs.Signal(float("nan"), 0.6, False)},
+    features=[outputs.MovedFeature(f"{AWKWARD}{n}", "shifted", 1.5, True, "") for n in range(20)],
+    segments=[outputs.MovedSegment("NL", 300, "flag_rate", 0.2, 0.1)],
     estimated=FIGURES,
-    labels=records.LabelState(0.25, START, END, records.Realised(START, END, 40, FIGURES, FIGURES), None),
+    labels=outputs.LabelState(0.25, START, END, outputs.Realised(START, END, 40, FIGURES, FIGURES), None),
 )
-INCIDENT = records.DriftEvent(
+INCIDENT = outputs.DriftEvent(
     "e1", "i1", "opened", Verdict.SUSPECTED, "page", "cards", "7", START, START, "Act.", WINDOW
 )
-STANDING = records.Standing(1, [WINDOW], [INCIDENT], NOW, NOW, NOW, 0, {})
-PLAN = Plan("p1", "cards", instant(NOW - DAY), END, "uniform", "", 0.02, Record(3, {}), [])
+STANDING = outputs.Standing(1, [WINDOW], [INCIDENT], NOW, NOW, NOW, 0, {})
+PLAN = Plan("p1", "cards", instant(NOW - DAY), END, "uniform", "", 0.02, BacktestScores(3, {}), [])
 STATUS = Status("cards", STANDING, PLAN, NOW, silence=0)
 
 
 class Served:
     def __init__(self):
-        self.summarise = Vitals(ready=True, lag={("scored-events", 0): 5}, gaps={"scored-events": 0})
-        self.judge = Vitals(ready=True, statuses=[STATUS], model_labels=Counter({("cards", "joined"): 3}))
+        self.summarise = StageStats(ready=True, lag={("scored-events", 0): 5}, gaps={"scored-events": 0})
+        self.judge = StageStats(ready=True, statuses=[STATUS], model_labels=Counter({("cards", "joined"): 3}))
         self.collector = Collector(load(None, ["topics.labels=labels"]), self.summarise, self.judge)
         self.server = listen("127.0.0.1:0", self.collector)
 
@@ -119,7 +118,7 @@ def test_labels_from_data_are_capped(served):
 
 
 def test_a_thin_window_leaves_the_incident_open(served):
-    served.show(records.Window("cards", "7", START, END, 3, Verdict.INSUFFICIENT))
+    served.show(outputs.Window("cards", "7", START, END, 3, Verdict.INSUFFICIENT))
     assert served.metric("verdict", verdict="insufficient") == served.metric("incident_open") == 1
 
 

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from streamdrift.config import load
-from streamdrift.engine.judge import Judge
+from streamdrift.engine.bootstrap import BootstrapData
+from streamdrift.engine.judge.judge import Judge
 from streamdrift.engine.local import Local
-from streamdrift.engine.seeds import Seeds
-from streamdrift.engine.vitals import Vitals
+from streamdrift.engine.stage_stats import StageStats
 from streamdrift.ingest.batch import read_events
 from streamdrift.ingest.payloads import Payloads
-from streamdrift.metrics.collector import Collector
+from streamdrift.outputs import DriftEvent
 from streamdrift.times import DAY, HOUR, MINUTE, SECOND
-from streamdrift.verdicts.records import DriftEvent
+from streamdrift.web.metrics.collector import Collector
 from tests.kafka.payments import START, encoded, payments
 from tests.kafka.rig import total
 
@@ -20,7 +20,7 @@ from tests.kafka.rig import total
 class Watched:
     def __init__(self, *overrides):
         self._settings = load(None, ["retraining.period=null", *overrides])
-        self._local, self._stored, self.events = Local(self._settings, Seeds(), START), {}, []
+        self._local, self._stored, self.events = Local(self._settings, BootstrapData(), START), {}, []
 
     def read(self, events):
         payloads = Payloads([encoded(event) for event in events], self._settings.fields)
@@ -28,8 +28,8 @@ class Watched:
         self.events += [output for output in self._local.advance() if isinstance(output, DriftEvent)]
         changed = self._stored | self._local.judge.changes()
         self._stored = {key: value for key, value in changed.items() if value is not None}
-        restored = Vitals(statuses=Judge(self._settings, Seeds(), self._stored).status())
-        self._families = list(Collector(self._settings, Vitals(), restored).collect())
+        restored = StageStats(statuses=Judge(self._settings, BootstrapData(), self._stored).status())
+        self._families = list(Collector(self._settings, StageStats(), restored).collect())
 
     def metric(self, name, **labels):
         return total(self._families, name, **labels)

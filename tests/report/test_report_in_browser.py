@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 from reported import DRIFTING, START, quietly, stream
 
-from streamdrift.verdicts.records import Verdict
+from streamdrift.outputs import Verdict
 
 MARKUP = "</script><script>alert(1)</script><img src=x onerror=alert(2)>\"'\n<!--&amp;{{7*7}}"
 TAGS = '<a href="x">y</a>&lt;<br>'  # that plotly would read

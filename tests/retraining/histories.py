@@ -4,9 +4,8 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from streamdrift import codec
-from streamdrift.backtest.frames import Frame
 from streamdrift.config import load
+from streamdrift.files.readers.frames import Frame
 from streamdrift.ingest.batch import read_events, read_labels
 from streamdrift.retraining.planner import Planner
 from streamdrift.times import DAY, millis
@@ -14,6 +13,7 @@ from streamdrift.windows import grid
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import Slot
 from streamdrift.windows.tumbling import Draft
+from tests.engine.stages import restored
 
 FIRST = 20_006 * DAY  # a whole number of weeks from the epoch
 
@@ -57,7 +57,7 @@ def labels(reports, config):
 
 
 def stored(planner):
-    return {key: codec.encode(part) for key, part in planner.parts().items()}
+    return restored("retraining", planner.parts())
 
 
 def fed(events, config, listed=False):

@@ -3,6 +3,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from streamdrift.engine.state import codec
 from streamdrift.retraining import guard
 from streamdrift.retraining.guard import Trial
 from streamdrift.retraining.planner import Planner
@@ -98,7 +99,7 @@ def test_pattern_in_a_category_and_in_what_is_missing():
     )
     made = plan(events, SATURDAY)
     assert finds_weekends(made)
-    assert not any(b"Jane" in part for part in (msgspec.json.encode(made), *stored(fed(events, settings())).values()))
+    assert b"Jane" not in msgspec.json.encode(made) + codec.encode(stored(fed(events, settings())))
 
 
 def test_empty_and_one_class_periods_and_awkward_features():
@@ -130,9 +131,9 @@ def test_identifiers_and_counters_are_left_out_unless_listed():
 
 def test_no_refit_without_new_labels_yet_the_plan_moves_on():
     planner = fed(EVENTS.filter(day() < SATURDAY - 1), settings())
-    friday, learned = planner.plan(FIRST + (SATURDAY - 1) * DAY), planner.parts()["learned"]
+    friday, learned = planner.plan(FIRST + (SATURDAY - 1) * DAY), planner.parts()["state"]
     saturday = planner.plan(FIRST + SATURDAY * DAY)
-    assert planner.parts()["learned"] is learned
+    assert planner.parts()["state"] is learned
     assert finds_weekends(saturday)
     assert not finds_weekends(friday)
 

@@ -4,10 +4,10 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from streamdrift.retraining import logistic
+from streamdrift.retraining.ddgda.proxy import Moments, similarity
+from streamdrift.retraining.ddgda.resampler import Objective, learn
+from streamdrift.retraining.ddgda.tasks import Task, rolling
 from streamdrift.retraining.logistic import Examples
-from streamdrift.retraining.proxy import Moments, similarity
-from streamdrift.retraining.resampler import Objective, learn
-from streamdrift.retraining.tasks import Task, rolling
 
 
 def examples(coefficients, rng, rows=200):

@@ -2,12 +2,13 @@ import numpy as np
 import polars as pl
 import pytest
 
-from streamdrift import codec
+from streamdrift.engine.state import codec
 from streamdrift.retraining import history as store
 from streamdrift.retraining.history import MOST, History
-from streamdrift.retraining.rows import Room
+from streamdrift.retraining.period_sample import RowBudget
 from streamdrift.times import DAY, HOUR
 from streamdrift.windows import grid
+from tests.engine.stages import restored
 from tests.retraining.histories import FIRST, fed, history, labels, settings, summary
 
 CONFIG = settings()
@@ -80,7 +81,7 @@ def test_hourly_windows_and_labels_write_little():
 
 
 def test_periods_share_a_fixed_budget(monkeypatch):
-    monkeypatch.setattr(store, "BUDGET", Room(96 * MOST, 200_000))
+    monkeypatch.setattr(store, "BUDGET", RowBudget(96 * MOST, 200_000))
     kept = History({}, 1000)
     for _, own in history(200, events=60).group_by(pl.col("ts") // DAY, maintain_order=True):
         kept.add(summary(own, CONFIG), 0)
@@ -91,7 +92,7 @@ def test_periods_share_a_fixed_budget(monkeypatch):
 
 def test_a_growing_history_is_cut_down_a_few_periods_at_a_time_and_alike_after_a_restart(monkeypatch):
     monkeypatch.setattr(store, "MOST", 50)
-    monkeypatch.setattr(store, "BUDGET", Room(96 * 50, 10**9))
+    monkeypatch.setattr(store, "BUDGET", RowBudget(96 * 50, 10**9))
     kept, restarted, last = History({}, 160), History({}, 160), {}
     for (day,), own in history(180, events=60).group_by(pl.col("ts") // DAY, maintain_order=True):
         for each in (kept, restarted):
@@ -100,7 +101,7 @@ def test_a_growing_history_is_cut_down_a_few_periods_at_a_time_and_alike_after_a
         assert sum(part is not last.get(key) for key, part in kept.parts().items()) <= store.STEP + 1
         last, stored = kept.parts(), {key: codec.encode(part) for key, part in restarted.parts().items()}
         assert stored == {key: codec.encode(part) for key, part in last.items()}
-        restarted = History(stored, 160)
+        restarted = History(restored("retraining", restarted.parts()), 160)
     assert [len(rows) for rows in last.values()] == [96 * 50 // 160] * 160
 
 

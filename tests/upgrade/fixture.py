@@ -1,7 +1,7 @@
 """What a release leaves on its topics in the middle of the story.
 
-With `make broker` up, `python -m tests.upgrade.fixture` records it for the present format. Once a release has
-written a format, its file is never made again: a new format gets a new file beside it.
+With `make broker` up, `python -m tests.upgrade.fixture` records it for the present format. Do that when the format
+is first released, and add its number to `RELEASED`. Its file is never made again.
 """
 
 import gzip
@@ -14,12 +14,13 @@ from uuid import uuid4
 
 import msgspec
 
-from streamdrift.engine.state import FORMAT
-from streamdrift.kafka.compacted import read_table
-from streamdrift.kafka.judging import Judging
+from streamdrift.engine.state.formats import FORMAT
+from streamdrift.kafka.client.compacted import read_table
+from streamdrift.kafka.runtime.judge_stage import JudgeStage
 from tests.kafka.rig import Rig, until
 from tests.upgrade import story
 
+RELEASED = [1]  # the formats that a release has written
 PARTITIONS = 2  # of the scored topic, as of the internal ones
 OFFSET_KEY = b"0 offset"  # of the state record that says how far its judge has read
 
@@ -67,7 +68,7 @@ def record(rig):
     rig.settle()
     copy.stop()
     send(rig, story.JUDGED_UNTIL, story.STORED_AT)
-    with patch.object(Judging, "step", _idle_judge):
+    with patch.object(JudgeStage, "step", _idle_judge):
         copy = rig.start()
         rig.summarised(rig.topics.scored)
         rig.summarised(rig.topics.labels)

@@ -7,10 +7,9 @@ from contextlib import closing
 import pytest
 from kafka import OffsetAndMetadata, TopicPartition
 
-from streamdrift.engine.position import Position
-from streamdrift.engine.state import FORMAT
-from streamdrift.kafka.compacted import read_table
-from streamdrift.kafka.topics import prepare
+from streamdrift.engine.state.formats import decode_note
+from streamdrift.kafka.client.compacted import read_table
+from streamdrift.kafka.client.topics import prepare
 from streamdrift.times import HOUR, instant
 from tests.kafka.rig import until
 from tests.upgrade import fixture, story
@@ -43,7 +42,7 @@ def restore(rig, stored):
         consumer.commit(committed)
 
 
-@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+@pytest.mark.parametrize("number", fixture.RELEASED)
 def test_open_incidents_are_resolved_with_nothing_relearned_lost_or_doubled(number, broker, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     stored = fixture.load(number)
@@ -79,7 +78,7 @@ def test_open_incidents_are_resolved_with_nothing_relearned_lost_or_doubled(numb
     events, labels = story.between(story.START, END)
     read = Counter()
     for key, value in notes.items():
-        summarised, *unused = Position.parse(json.loads(value)[1]).outcomes
+        summarised, *unused = decode_note(json.loads(value)[1]).outcomes
         assert not any(unused)
         read[key.decode().split()[0]] += summarised
     assert read == {rig.topics.scored: len(events), rig.topics.labels: len(labels)}

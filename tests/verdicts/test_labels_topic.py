@@ -9,12 +9,12 @@ import pytest
 
 from benchmarks.traffic import HOUR, Traffic
 from streamdrift.config import load
-from streamdrift.engine.judge import Judge
+from streamdrift.engine.bootstrap import BootstrapData
+from streamdrift.engine.judge.judge import Judge
 from streamdrift.engine.messages import Source
-from streamdrift.engine.seeds import Seeds
-from streamdrift.engine.summariser import Summariser
+from streamdrift.engine.summarise.summariser import Summariser
 from streamdrift.ingest.payloads import Payloads
-from streamdrift.verdicts.records import DriftEvent, Window
+from streamdrift.outputs import DriftEvent, Window
 from tests.verdicts.replays import LETTERS
 
 SOURCES = [Source(False, 0), Source(True, 0)]
@@ -26,7 +26,7 @@ class Run:
 
     def __init__(self, events, labels, *options, restarts=False):
         settings = load(None, ["topics.labels=labels", "retraining.period=null", "reference.windows=12", *options])
-        summariser, judge = Summariser(settings, dict.fromkeys(SOURCES, ""), 0), Judge(settings, Seeds(), {})
+        summariser, judge = Summariser(settings, dict.fromkeys(SOURCES, ""), 0), Judge(settings, BootstrapData(), {})
         topics = [
             frame.sort(time, maintain_order=True).with_columns(at=pl.col(time).dt.epoch("ms"))
             for frame, time in ((events.select("id", "ts", "score"), "ts"), (labels, "label_ts"))
@@ -43,7 +43,7 @@ class Run:
             self.counts.update({outcome: count for (_, outcome), count in judge.labels.items()})
             judge.labels.clear()
             self.stored = {key: value for key, value in (self.stored | judge.changes()).items() if value is not None}
-            judge = Judge(settings, Seeds(), self.stored) if restarts else judge
+            judge = Judge(settings, BootstrapData(), self.stored) if restarts else judge
         self.windows = [output for output in outputs if isinstance(output, Window)]
         self.events = [output for output in outputs if isinstance(output, DriftEvent)]
         self.letters = "".join(LETTERS[window.verdict] for window in self.windows)
@@ -108,7 +108,7 @@ def test_labels_for_unknown_ids_are_counted_and_change_nothing():
 
 
 def test_what_is_kept_stops_growing(monkeypatch):
-    monkeypatch.setattr("streamdrift.verdicts.labels.book.KEPT", 12)
+    monkeypatch.setattr("streamdrift.performance.monitor.KEPT", 12)
     events = Traffic(4, 120, rate=200).labelled(delay=2)
     sizes = [
         sum(map(len, Run(part, part.select(FULL), "labels.maturity=6h").stored.values()))
@@ -120,6 +120,6 @@ def test_what_is_kept_stops_growing(monkeypatch):
 def test_windows_too_short_to_wait_one_by_one_share_a_page():
     events = harmed()
     run = Run(events, events.select(FULL), "window.size=10m", "reference.windows=72")
-    assert sum("entry/" in key for key in run.stored) == pytest.approx(len(run.windows) / 3, abs=2)
+    assert sum("events/" in key for key in run.stored) == pytest.approx(len(run.windows) / 3, abs=2)
     assert np.unique(list(run.letters[72 : 6 * 29])).tolist() == ["-"]
     assert set(run.letters[6 * 31 :]) == {"C"}

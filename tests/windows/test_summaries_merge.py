@@ -9,10 +9,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamdrift import codec
 from streamdrift.config import load
 from streamdrift.engine.messages import Source
-from streamdrift.engine.summariser import Summariser
+from streamdrift.engine.state import codec
+from streamdrift.engine.summarise.summariser import Summariser
 from streamdrift.ingest.payloads import Payloads
 from streamdrift.windows.sample import BANDS, PER_BAND, POSITIVES, UNIFORM
 from streamdrift.windows.summary import Summary

@@ -1,0 +1,1 @@
+"""Suggests settings when those given do not fit the input."""

@@ -1,0 +1,1 @@
+"""Tests of a window against what was expected of it, without labels."""

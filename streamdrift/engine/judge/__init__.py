@@ -1,0 +1,1 @@
+"""The second stage: summaries in; windows, drift events and plans out."""

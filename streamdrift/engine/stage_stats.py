@@ -1,0 +1,38 @@
+"""What a running stage shows of itself to the metrics and the health checks."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+
+from streamdrift.engine.judge.judge import Status
+from streamdrift.ingest.batch import Reason
+from streamdrift.times import NO_TIME
+
+
+@dataclass
+class StageStats:
+    """Only its stage writes, and always by replacing a value whole, so other threads may read at any time.
+
+    Counts of records cover committed work only.
+    """
+
+    beaten: float = field(default_factory=time.monotonic)  # when the stage's loop last came round
+    ready: bool = False  # whether it has joined its group and Kafka answers
+    commits: int = 0
+    failures: int = 0
+    lag: dict[tuple[str, int], int] = field(default_factory=dict)  # offsets, by topic and partition
+    gaps: dict[str, int] = field(default_factory=dict)  # offsets deleted unread, by topic
+
+    # The first stage.
+    read: dict[str, Counter[Reason]] = field(default_factory=dict)  # by topic; `Reason.NONE` for those passed on
+
+    # The second stage.
+    judged: Counter[Reason] = field(default_factory=Counter)  # what became of the events that were passed on
+    model_events: Counter[str] = field(default_factory=Counter)
+    model_labels: Counter[tuple[str, str]] = field(default_factory=Counter)  # by model and outcome
+    statuses: list[Status] = field(default_factory=list)
+    heard: float = field(default_factory=time.monotonic)  # when a message last came from the first stage
+    frontier: int | None = NO_TIME  # of its slowest judge; None if it has none
+
+    def beat(self) -> None:
+        self.beaten = time.monotonic()

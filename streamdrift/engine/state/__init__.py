@@ -1,0 +1,1 @@
+"""How messages and state are stored, and how older formats are read."""

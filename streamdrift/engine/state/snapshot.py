@@ -1,0 +1,41 @@
+"""Restores a judge's parts from its stored records, and says which records to write when the parts change."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from streamdrift.engine.state.formats import decode_part, encode_part
+from streamdrift.engine.state.parts import Key
+
+
+class Snapshot:
+    """Parts are immutable, so one has changed exactly when another object has taken its place."""
+
+    def __init__(self) -> None:
+        self._written: dict[Key, object] = {}
+        self._old_keys: dict[Key, Key] = {}  # where a part of an older format is stored, until it is written again
+
+    def restore(self, records: Mapping[str, bytes]) -> dict[str, dict[str, dict[str, Any]]]:
+        """The parts by model, owner and name."""
+        parts: dict[str, dict[str, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
+        for text, record in records.items():
+            stored_key = msgspec.json.decode(text, type=Key)
+            key, part = decode_part(stored_key, record)
+            parts[key.model][key.owner][key.name] = self._written[key] = part
+            if key != stored_key:
+                self._old_keys[key] = stored_key
+        return parts
+
+    def changes(self, parts: dict[Key, object]) -> dict[str, bytes | None]:
+        """The records that differ since the last call; None deletes one."""
+        gone = sorted(self._written.keys() - parts.keys())
+        changed = [key for key, part in parts.items() if part is not self._written.get(key)]
+        records: dict[Key, bytes | None] = dict.fromkeys(self._old_keys.pop(key, key) for key in gone)
+        for key in changed:
+            if key in self._old_keys:
+                records[self._old_keys.pop(key)] = None
+            records[key] = encode_part(parts[key])
+        self._written = parts
+        return {msgspec.json.encode(key).decode(): record for key, record in records.items()}

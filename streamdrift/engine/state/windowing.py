@@ -1,0 +1,26 @@
+"""The settings by which a model's events are cut up. State that was made under others cannot be used."""
+
+from streamdrift.config import Settings
+from streamdrift.errors import UserError
+
+Windowing = dict[str, str | None]
+
+
+def windowing(settings: Settings, model: str) -> Windowing:
+    own = settings.model(model)
+    period = own.retraining.period
+    return {"window.size": str(own.window.size), "retraining.period": None if period is None else str(period)}
+
+
+def check_windowing(stored: Windowing, settings: Settings, model: str) -> Windowing:
+    """Returns the windowing to store from now on. Retraining may be turned off and on again, with its state kept."""
+    current = windowing(settings, model)
+    for name, value in current.items():
+        if value and stored[name] and value != stored[name]:
+            key = f"models.{model}.{name}" if model in settings.models else name
+            raise UserError(
+                f"{key} is {value}, but the state of model {model!r} was built with {stored[name]}. "
+                f"Set it back to {stored[name]}, or start afresh with a new kafka.group, which reads "
+                f"{settings.topics.scored} again from its earliest offset. Nothing has been changed."
+            )
+    return {name: value or stored[name] for name, value in current.items()}

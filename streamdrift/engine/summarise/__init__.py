@@ -1,0 +1,1 @@
+"""The first stage: records in; summaries and watermarks out."""

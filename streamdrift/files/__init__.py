@@ -1,0 +1,1 @@
+"""Reads events from files, folders, frames and recordings."""

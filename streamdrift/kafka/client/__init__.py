@@ -1,0 +1,1 @@
+"""Connects to Kafka, and knows the topics."""

@@ -1,0 +1,1 @@
+"""Runs the two stages on Kafka, each in its own transactions."""

@@ -1,0 +1,71 @@
+"""One copy of the monitor: both stages, each on a thread, since a group's rebalance blocks whoever waits on it."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from threading import Event, Thread
+
+from streamdrift.config import Settings
+from streamdrift.engine.bootstrap import BootstrapData
+from streamdrift.engine.stage_stats import StageStats
+from streamdrift.engine.summarise.summariser import refuse_count_windows
+from streamdrift.ingest.framing import Unframer
+from streamdrift.kafka.client.cluster import Cluster
+from streamdrift.kafka.client.topics import Layout, inputs, partition_counts, prepare
+from streamdrift.kafka.runtime.judge_stage import JudgeStage
+from streamdrift.kafka.runtime.stage import Work, serve
+from streamdrift.kafka.runtime.summarise_stage import SummariseStage
+from streamdrift.kafka.runtime.transaction import TransactionalConsumer
+from streamdrift.kafka.runtime.windowing_guard import WindowingGuard
+
+log = logging.getLogger(__name__)
+
+_GRACE_SECONDS = 20  # for the last commits; within the 30 s that Kubernetes allows by default
+
+
+class Service:
+    def __init__(self, settings: Settings, seeds: BootstrapData) -> None:
+        self._settings, self._seeds, self._cluster = settings, seeds, Cluster(settings.kafka)
+        self._unframer = Unframer(settings.registry)
+        self.summarise, self.judge = StageStats(), StageStats()
+
+    def run(self, stop: Event) -> None:
+        """Returns once `stop` is set. If either stage fails for good, stops the other and raises."""
+        settings, scored = self._settings, self._settings.topics.scored
+        with self._cluster.first_contact() as admin:
+            prepare(admin, settings)
+            refuse_count_windows(settings, partition_counts(admin, [scored])[scored])
+            WindowingGuard(self._cluster, settings, self.summarise.beat)
+        failures: list[Exception] = []
+
+        def start(
+            name: str, topics: Sequence[str], begin: Callable[[TransactionalConsumer], Work], vitals: StageStats
+        ) -> Thread:
+            def stage() -> None:
+                try:
+                    serve(self._cluster, f"{settings.kafka.group}-{name}", topics, begin, vitals, stop)
+                except Exception as error:
+                    failures.append(error)
+                    stop.set()
+
+            thread = Thread(target=stage, name=name, daemon=True)
+            thread.start()
+            return thread
+
+        summarising = partial(
+            SummariseStage, settings=settings, unframer=self._unframer, frontier=lambda: self.judge.frontier
+        )
+        judging = partial(JudgeStage, settings=settings, seeds=self._seeds)
+        threads = [
+            start("summarise", inputs(settings), summarising, self.summarise),
+            start("judge", [Layout.of(settings).summaries], judging, self.judge),
+        ]
+        stop.wait()
+        deadline = time.monotonic() + _GRACE_SECONDS
+        for thread in threads:
+            thread.join(max(0, deadline - time.monotonic()))
+            if thread.is_alive():
+                log.warning("The %s stage did not stop in time. What it had not committed will be redone.", thread.name)
+        if failures:
+            raise failures[0]

@@ -1,0 +1,64 @@
+"""Keeps one stage at work through rebalances and outages."""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from threading import Event
+from typing import Protocol
+from uuid import uuid4
+
+from kafka import errors
+
+from streamdrift.engine.stage_stats import StageStats
+from streamdrift.kafka.client.cluster import Cluster, refusals
+from streamdrift.kafka.runtime.transaction import Rebalanced, TransactionalConsumer
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 1
+
+
+class Work(Protocol):
+    """What a stage does with one assignment of partitions. It is built from what was committed, and never reused."""
+
+    def step(self) -> None:
+        """Polls once, and commits if that is due."""
+
+    def commit(self) -> None: ...
+
+
+def serve(
+    cluster: Cluster,
+    group: str,
+    topics: Sequence[str],
+    begin: Callable[[TransactionalConsumer], Work],
+    vitals: StageStats,
+    stop: Event,
+) -> None:
+    identity = uuid4().hex
+    while not stop.is_set():
+        vitals.beat()
+        try:
+            with refusals(), closing(TransactionalConsumer(cluster, group, identity, topics, vitals)) as member:
+                try:
+                    while member.join(stop):
+                        log.info("%s: reading %s.", group, _spoken(member) or "nothing, as a spare")
+                        with suppress(Rebalanced):
+                            _work(begin(member), stop)
+                finally:
+                    vitals.ready = False
+        except errors.KafkaError as error:
+            vitals.failures += 1
+            log.warning("%s: Kafka at %s failed (%s). Resuming from the last commit.", group, cluster.address, error)
+            stop.wait(_RETRY_SECONDS)
+
+
+def _work(work: Work, stop: Event) -> None:
+    while not stop.is_set():
+        work.step()
+    work.commit()
+
+
+def _spoken(member: TransactionalConsumer) -> str:
+    topics = sorted({topic for topic, _ in member.partitions})
+    return " and ".join(f"{topic} {[n for own, n in member.partitions if own == topic]}" for topic in topics)

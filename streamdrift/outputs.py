@@ -1,0 +1,200 @@
+"""What the monitor says. Windows, drift events and plans are published as JSON, exactly as declared here."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Verdict(StrEnum):
+    REFERENCE = "reference"
+    INSUFFICIENT = "insufficient"
+    STABLE = "stable"
+    VIRTUAL = "virtual"
+    SUSPECTED = "suspected"
+    CONFIRMED = "confirmed"
+
+    @property
+    def alarm(self) -> bool:
+        return self in (Verdict.SUSPECTED, Verdict.CONFIRMED)
+
+    @property
+    def judged(self) -> bool:
+        return self not in (Verdict.REFERENCE, Verdict.INSUFFICIENT)
+
+
+Severity = Literal["page", "ticket", "info"]
+Change = Literal["shifted", "spread", "went_null", "appeared", "new_category", "categories", "changed_type", "joint"]
+HarmKind = Literal["missed", "precision", "auc", "log_loss"]
+
+
+class Signal(Struct, frozen=True, omit_defaults=True):
+    """One statistic of a window. Where it has an expected level, `value` is its distance from that."""
+
+    value: float
+    threshold: float
+    exceeded: bool
+    observed: float | None = None
+    expected: float | None = None
+    windows: int = 1  # how many were pooled
+
+
+def rounded(value: float) -> float:
+    """To six digits, which is plenty, and hides the last bits in which two machines may differ."""
+    return float(f"{value:.6g}")
+
+
+def signal(value: float, threshold: float) -> Signal:
+    return Signal(rounded(value), rounded(threshold), bool(value > threshold))
+
+
+class MovedFeature(Struct, frozen=True):
+    name: str
+    change: Change
+    effect: float  # in standard deviations
+    matters: bool  # whether the score follows this feature
+    detail: str  # such as "is null in 90% of events (normally 0%)"
+    importance: float | None = None  # the AUC that the domain classifier loses without it
+
+
+class MovedSegment(Struct, frozen=True):
+    name: str
+    events: int
+    signal: str
+    observed: float
+    expected: float
+
+
+class Performance(Struct, frozen=True):
+    """A figure is null where it cannot be known."""
+
+    auc: float | None
+    precision: float | None
+    recall: float | None
+
+
+class Realised(Struct, frozen=True):
+    """What labels showed about the latest mature windows, beside what had been estimated for them."""
+
+    start: datetime
+    end: datetime
+    positives: int
+    performance: Performance
+    estimated: Performance
+
+
+class Harm(Struct, frozen=True):
+    """What labels showed, and about which windows."""
+
+    kind: HarmKind
+    start: datetime
+    end: datetime
+    observed: float
+    expected: float
+    mature: bool  # False for an early excess
+
+
+class LabelState(Struct, frozen=True):
+    coverage: float  # the share of this version's recent events that have a label
+    mature_until: datetime | None  # the end of its latest window whose labels are all in
+    latest: datetime | None  # when the model last had a label, to the window
+    realised: Realised | None
+    harm: Harm | None
+
+
+class Window(Struct, frozen=True):
+    model: str
+    version: str
+    start: datetime
+    end: datetime
+    events: int
+    verdict: Verdict
+    rests_on_labels: bool = False
+    signals: dict[str, Signal] = {}
+    features: list[MovedFeature] = []  # the one most to blame first
+    segments: list[MovedSegment] = []
+    estimated: Performance | None = None  # from the scores alone, assuming that P(label | score) still holds
+    labels: LabelState | None = None
+
+
+class DriftEvent(Struct, frozen=True):
+    """A change in an incident."""
+
+    id: str
+    incident: str
+    type: Literal["opened", "updated", "resolved"]
+    verdict: Verdict
+    severity: Severity
+    model: str
+    version: str
+    since: datetime
+    time: datetime  # when it was made: later than the end of `window` if labels or a retirement caused it
+    summary: str
+    window: Window
+
+
+class Comparison(Struct, frozen=True):
+    """The share of events in each bin, in the reference and in a window."""
+
+    name: str
+    bins: list[str]
+    reference: list[float]
+    window: list[float]
+
+
+class Evidence(Struct, frozen=True):
+    """What a report draws for a drift event. It is not published."""
+
+    event: str  # its id
+    scores: Comparison
+    features: list[Comparison]
+
+
+class Notice(Struct, frozen=True):
+    """Something that the operator should know, said once."""
+
+    model: str
+    text: str
+    warning: bool = True
+
+
+Finding = Window | DriftEvent | Evidence | Notice
+
+
+class Standing(Struct, frozen=True):
+    """Where a model's verdicts stand."""
+
+    reference_progress: float  # from 0 to 1
+    windows: list[Window]  # the latest of each version in service; insufficient once an empty window has closed
+    incidents: list[DriftEvent]  # the latest event of each that is open
+    last_events: int  # the end of the latest window that had events; NO_TIME if none has
+    last_verdict: int  # the same for a window that was not insufficient
+    last_label: int  # and for one in which a label came
+    longest_gap: int  # the longest run of empty windows that the reference had, in milliseconds
+    left_out: dict[str, str]  # fields that are not treated as features, and why
+
+
+class PeriodWeight(Struct, frozen=True):
+    start: datetime
+    end: datetime
+    weight: float  # of each row in the period; the mean over a plan's periods is 1
+
+
+class BacktestScores(Struct, frozen=True):
+    """How each method did on horizons that it had not seen."""
+
+    horizons: int
+    log_loss: dict[str, float]  # by method, recent horizons counting most; empty if there were none
+
+
+class Plan(Struct, frozen=True):
+    id: str
+    model: str
+    start: datetime
+    end: datetime  # of the horizon
+    method: str
+    reason: str
+    gain: float | None  # the share of uniform weights' log loss that the method saved in the record
+    record: BacktestScores
+    periods: list[PeriodWeight]

@@ -1,0 +1,1 @@
+"""What labels say about a model, compared with what they said about its reference."""

@@ -1,0 +1,1 @@
+"""DDG-DA: learns which past periods resemble the coming one."""

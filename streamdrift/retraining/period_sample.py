@@ -1,0 +1,97 @@
+"""The events kept from a period: a priority sample, which can be cut to any size and still stands for them all.
+
+Duffield, Lund and Thorup, "Priority sampling for estimation of arbitrary subset sums", 2007.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from streamdrift.ingest.columns import UNKNOWN, YES
+from streamdrift.ingest.hashing import mix
+from streamdrift.ingest.table import Table
+from streamdrift.stored import Stored
+from streamdrift.windows import grid
+from streamdrift.windows.summary import Summary
+
+_COLUMNS = ("id", "time", "flagged", "label", "label_time", "events", "size", "priority")
+_LARGEST = 1e30  # fits in single precision, with room to subtract
+_CODES = 2**24  # whole numbers below this are exact in single precision
+
+
+class RowBudget(NamedTuple):
+    """What one period may take."""
+
+    rows: int
+    bytes: int
+
+
+class PeriodSample(Stored, frozen=True):
+    id: np.ndarray
+    time: np.ndarray
+    flagged: np.ndarray
+    label: np.ndarray  # inline; must not be used before `label_time`
+    label_time: np.ndarray
+    events: np.ndarray  # that the row stood for in its summary
+    size: np.ndarray  # the row's claim to be kept
+    priority: np.ndarray  # its size over a uniform draw
+    features: Table  # in single precision, and without the words that spell its texts
+    bar: float = 0.0  # the highest priority that was turned away
+    whole: bool = False  # whether it was all of its period, and fitted its room, when a plan was made
+
+    @classmethod
+    def of(cls, summary: Summary, cutoff: int) -> "PeriodSample":
+        """Every stratum gets the same claim, which favours positives and the scores where they are found."""
+        sample, table = summary.sample, summary.sample.features
+        flag, score = np.divmod(sample.cell, grid.BINS)
+        size = summary.events / np.bincount(sample.stratum)[sample.stratum]
+        # The hash chose the summary's sample, so it is mixed again; the position tells equal events apart.
+        draw = (mix(sample.hash + np.arange(1, len(sample) + 1, dtype=np.uint64)) + 1.0) / 2.0**64
+        numbers, codes = np.hsplit(table.values, [len(table.numbers)])
+        values = np.hstack([numbers.clip(-_LARGEST, _LARGEST), codes % _CODES], dtype=np.float32)
+        return cls(
+            sample.id,
+            sample.time,
+            np.where(flag == UNKNOWN, score >= cutoff, flag == YES),
+            sample.label,
+            sample.label_time,
+            summary.weights().astype(np.float32),
+            size.astype(np.float32),
+            (size / draw).astype(np.float32),
+            Table(table.numbers, table.texts, values, {}),
+        )
+
+    @classmethod
+    def join(cls, pieces: Sequence["PeriodSample"]) -> "PeriodSample":
+        if len(pieces) == 1:
+            return pieces[0]
+        columns = {name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in _COLUMNS}
+        table = Table.join([piece.features for piece in pieces])
+        joined = cls(**columns, features=replace(table, values=table.values.astype(np.float32)), bar=0.0, whole=False)
+        return joined.above(max(piece.bar for piece in pieces))
+
+    def __len__(self) -> int:
+        return len(self.id)
+
+    def take(self, rows: np.ndarray) -> "PeriodSample":
+        features = replace(self.features, values=self.features.values[rows])
+        return replace(self, features=features, **{name: getattr(self, name)[rows] for name in _COLUMNS})
+
+    def above(self, bar: float) -> "PeriodSample":
+        return self if bar <= self.bar else replace(self.take(self.priority > bar), bar=bar)
+
+    def weights(self) -> np.ndarray:
+        """How many events each row stands for."""
+        return self.events * np.maximum(1, self.bar / self.size.astype(np.float64))  # type: ignore[no-any-return]
+
+
+def bar(pieces: Sequence[PeriodSample], room: RowBudget) -> float:
+    """The priority to beat, if these pieces of one period are to fit in its room."""
+    newest = pieces[-1]
+    row_bytes = 4 * newest.features.values.shape[1] + sum(getattr(newest, name).itemsize for name in _COLUMNS)
+    most = max(1, min(room.rows, room.bytes // row_bytes))
+    priority = np.concatenate([piece.priority for piece in pieces])
+    cut = float(np.partition(priority, -most - 1)[-most - 1]) if len(priority) > most else 0.0
+    return max(cut, *(piece.bar for piece in pieces))

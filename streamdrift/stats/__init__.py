@@ -1,0 +1,1 @@
+"""Statistics on plain arrays, with no knowledge of events or models."""

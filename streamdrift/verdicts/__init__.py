@@ -1,1 +1,0 @@
-"""Decides what the detectors' measurements mean: baselines, thresholds, labels and incidents."""

@@ -1,1 +1,0 @@
-"""What labels say about a model: kept window by window, and compared with what they said about the reference."""

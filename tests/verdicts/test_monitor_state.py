@@ -1,0 +1,72 @@
+"""What an monitor keeps, and what a restart with other settings does to it."""
+
+from functools import cache
+
+import numpy as np
+
+from benchmarks.traffic import HOUR, Traffic
+from streamdrift.config import load
+from streamdrift.engine.judge.model_monitor import ModelMonitor
+from streamdrift.engine.messages import Source
+from streamdrift.engine.summarise.summariser import Summariser
+from streamdrift.ingest.payloads import Payloads
+from streamdrift.outputs import DriftEvent, Window
+from streamdrift.times import Span
+from streamdrift.windows.labels import NO_LABELS
+from tests.engine.stages import restored
+from tests.verdicts.replays import LETTERS
+
+ONLY = Source(False, 0)
+BASE = ["reference.windows=12", "retraining.period=null"]
+
+
+def summaries(events):
+    settings, values = load(None, BASE), events.write_ndjson().encode().splitlines()
+    summariser, stamps = Summariser(settings, {ONLY: ""}, 0), events["ts"].dt.epoch("ms").to_numpy()
+    summariser.read(ONLY, Payloads(values, settings.fields), stamps, 0)
+    return summariser.flush(0, [ONLY], ())[:-1]
+
+
+@cache
+def shifted():
+    traffic = Traffic(0, 50)
+    traffic.x["amount"] += 0.5 * traffic.after(16)
+    return summaries(traffic.frame())
+
+
+def assess(windows, stored, *options):
+    """The verdicts as letters, the drift events, and the state afterwards."""
+    settings = load(None, [*BASE, *options])
+    monitor = ModelMonitor("default", settings, settings.fields, False, stored)
+    spans = [Span(summary.slot.window, summary.slot.window + HOUR) for summary in windows]
+    found = [
+        x for span, each in zip(spans, windows, strict=True) for x in monitor.close(span, [each], NO_LABELS, False)
+    ]
+    return (
+        "".join(LETTERS[each.verdict] for each in found if isinstance(each, Window)),
+        [each for each in found if isinstance(each, DriftEvent)],
+        {owner: restored(owner, parts) for owner, parts in monitor.parts().items()},
+    )
+
+
+def test_a_changed_threshold_keeps_the_reference_and_takes_effect():
+    *_, stored = assess(shifted()[:14], {})
+    assert assess(shifted()[14:20], stored)[0] == "---SSS"
+    assert assess(shifted()[14:20], stored, "alerts.min_effect=1.5")[0] == "------"
+
+
+def test_a_new_normal_is_accepted_once_and_resolves_the_incident():
+    _, (opened, *_), stored = assess(shifted()[:22], {})
+    since = "reference.since=2026-03-03T00:00:00Z"
+    verdicts, events, stored = assess(shifted()[22:40], stored, since)
+    assert verdicts == "SS" + "." * 12 + "----"
+    assert [(event.type, event.incident) for event in events][-1] == ("resolved", opened.incident)
+    assert assess(shifted()[40:], stored, since)[0] == assess(shifted()[40:], stored)[0] == "-" * 10
+
+
+def test_retired_versions_are_forgotten():
+    traffic = Traffic(1, 240, rate=60)
+    events = traffic.labelled(model_version=np.char.add("v", (traffic.hour // 12).astype(str)))
+    *_, stored = assess(summaries(events.select("ts", "score", "label", "model_version")), {}, "labels.maturity=1h")
+    assert "state/v0" in stored["versions"]  # its labels are the standard
+    assert not [name for parts in stored.values() for name in parts if name.endswith(("/v1", "/v2", "/v3", "/v4"))]
