@@ -32,6 +32,7 @@ fields:                         # dotted paths reach into nested events
   model: model
   version: model_version
   segment: null
+  entity: null
   features: auto                # the `features` object, else the other fields; or a list
   exclude: []
 

@@ -16,7 +16,7 @@ from streamdrift.ingest.kinds import not_features
 from streamdrift.ingest.table import Table
 from streamdrift.times import NO_TIME
 
-ROLES = "score", "time", "id", "label", "label_time", "flagged", "model", "version", "segment"
+ROLES = "score", "time", "id", "label", "label_time", "flagged", "model", "version", "segment", "entity"
 _FEATURE_ROWS = 2000  # of each model
 _TRIM = 0.05  # the share of times at either end that says nothing about the pace
 

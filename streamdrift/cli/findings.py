@@ -58,8 +58,9 @@ def _say_records(seen: Preview, settings: Settings) -> Iterator[str]:
         say(f"  {intake.fields_seen()}")
     if not intake.summarised or intake.rejected + intake.late > LARGE_SHARE * intake.records:
         yield f"Too many records of {topic} would not be used: {intake.losses()[0][0].advice}."
-    if settings.fields.segment and "segment" not in seen.found:
-        yield f"No event has `{settings.fields.segment}`: correct fields.segment."
+    for role in ("segment", "entity"):
+        if (path := getattr(settings.fields, role)) and role not in seen.found:
+            yield f"No event has `{path}`: correct fields.{role}."
 
 
 def _say_labels(seen: Preview, settings: Settings) -> Iterator[str]:

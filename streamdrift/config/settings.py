@@ -102,10 +102,20 @@ class FieldSettings(Section):
     """The model's version; "default" when absent."""
     segment: str | None = None
     """A field with few values, such as a country, each of which is watched on its own."""
+    entity: str | None = None
+    """The card, customer or order whose events are not independent. It is hashed, and never shown."""
     features: Features = "auto"
     """A list of fields, or auto: the `features` object, else the other fields."""
     exclude: tuple[str, ...] = ()
     """Fields that are never summarised or shown."""
+
+    @model_validator(mode="after")
+    def _entity_is_hidden(self) -> Self:
+        if self.entity and self.entity in (self.segment, self.model, self.version):
+            raise ValueError(
+                f"{self.entity} is the entity, which is never shown, so it cannot also be the segment, model or version"
+            )
+        return self
 
 
 class LabelSettings(Section):

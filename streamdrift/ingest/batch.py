@@ -82,6 +82,7 @@ class Batch:
 
     reason: np.ndarray
     id: np.ndarray  # hashed; zero for none
+    entity: np.ndarray  # the same
     time: np.ndarray
     received: np.ndarray  # the record's timestamp; NO_TIME for a file's row
     score: np.ndarray
@@ -144,6 +145,9 @@ def _read(rows: Rows, settings: Settings, received: np.ndarray | None, previous:
     def truths(path: str | None) -> np.ndarray:
         return np.full(count, UNKNOWN, np.int8) if (values := column(path)) is None else columns.truths(values)
 
+    def hashes(path: str | None) -> np.ndarray:
+        return np.zeros(count, np.uint64) if (values := column(path)) is None else columns.ids(values)
+
     def names(path: str | None) -> Names:
         return Names(np.zeros(count, np.int64), [""]) if (values := column(path)) is None else columns.names(values)
 
@@ -159,7 +163,7 @@ def _read(rows: Rows, settings: Settings, received: np.ndarray | None, previous:
         return read
 
     score = np.full(count, np.nan) if (values := column(named.score)) is None else columns.numbers(values)
-    ids = np.zeros(count, np.uint64) if (values := column(named.id)) is None else columns.ids(values)
+    ids, entity = hashes(named.id), hashes(named.entity)
     time, label_time, flag, label = (
         times(named.time),
         times(named.label_time),
@@ -175,7 +179,9 @@ def _read(rows: Rows, settings: Settings, received: np.ndarray | None, previous:
     }
     reason = np.select([rows.faults > 0, *faults.values()], [rows.faults, *faults]).astype(np.uint8)
     received = np.full(count, NO_TIME) if received is None else received
-    return Batch(reason, ids, time, received, score, flag, label, label_time, model, version, segment, rows.features)
+    return Batch(
+        reason, ids, entity, time, received, score, flag, label, label_time, model, version, segment, rows.features
+    )
 
 
 def _or_default(given: Names) -> Names:

@@ -28,7 +28,8 @@ def feature_names(paths: Iterable[str], fields: FieldSettings) -> dict[str, str]
         roles = set(role_paths(fields)) - {fields.segment}
         wanted = {path: name for path, name in names.items() if path != name} or names
         wanted = {path: name for path, name in wanted.items() if path not in roles}
-    return {path: name for path, name in wanted.items() if not _among(path, name, fields.exclude)}
+    hidden = [*fields.exclude, fields.entity] if fields.entity else fields.exclude
+    return {path: name for path, name in wanted.items() if not _among(path, name, hidden)}
 
 
 def _among(path: str, name: str, listed: Iterable[str]) -> bool:

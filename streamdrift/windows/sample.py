@@ -22,6 +22,7 @@ class Sample(Stored, frozen=True):
     hash: np.ndarray
     stratum: np.ndarray
     id: np.ndarray  # hashed; zero for none
+    entity: np.ndarray  # the same
     time: np.ndarray
     cell: np.ndarray  # flag and score, on the grid
     label: np.ndarray  # NO, YES or UNKNOWN
@@ -49,7 +50,7 @@ class Sample(Stored, frozen=True):
         order = np.argsort(self.hash)
         if (np.diff(self.hash[order]) == 0).any():  # events that differ in nothing that is hashed
             order = np.lexsort(
-                (self.features.digest(), self.segment, self.label_time, self.label, self.cell, self.hash)
+                (self.entity, self.features.digest(), self.segment, self.label_time, self.label, self.cell, self.hash)
             )
         return self.take(order[chosen(self.stratum[order])])
 

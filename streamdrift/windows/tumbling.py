@@ -61,6 +61,7 @@ class Draft:
             self._hash[rows],
             self._stratum[rows],
             batch.id[rows],
+            batch.entity[rows],
             batch.time[rows],
             cell[rows].astype(np.int16),
             batch.label[rows],

@@ -9,6 +9,9 @@ To change a `Stored` struct of a format that has been released, freeze that form
 
 from typing import TypeVar
 
+import numpy as np
+from msgspec.structs import asdict
+
 from streamdrift.baseline.reference import LearnedReference
 from streamdrift.engine.judge.clock import Clock
 from streamdrift.engine.judge.inbox import Cursor, LabelChunk
@@ -27,6 +30,7 @@ from streamdrift.retraining.period_sample import PeriodSample
 from streamdrift.retraining.planner import PlannerState
 from streamdrift.windows.counts import WindowCounts
 from streamdrift.windows.labels import Labels
+from streamdrift.windows.sample import Sample
 from streamdrift.windows.summary import Summary
 
 T = TypeVar("T")
@@ -52,7 +56,7 @@ def part(key: Key, data: bytes) -> tuple[Key, object]:
         case format1.AssessorHead():
             return Key(model, "monitor", "state"), _unchanged(old, MonitorState)
         case format1.Lesson():
-            return Key(model, "reference", f"window/{rest}"), _unchanged(old, WindowCounts)
+            return Key(model, "reference", f"window/{rest}"), _window_counts(old)
         case format1.LearnedReference():
             return Key(model, "reference", "learned"), _unchanged(old, LearnedReference)
         case format1.VersionProgress():
@@ -96,8 +100,21 @@ def _unchanged(old: format1.Frozen, kind: type[T]) -> T:
     return codec.decode(codec.encode(old), kind)
 
 
+def _changed(old: format1.Frozen, kind: type[T], **fields: object) -> T:
+    """The same, for a struct in which only these fields are new or have a new type."""
+    return codec.decode(codec.encode(asdict(old) | fields), kind)
+
+
+def _sample(old: format1.Sample) -> Sample:
+    return _changed(old, Sample, entity=np.zeros(len(old.id), np.uint64))
+
+
 def _summary(old: format1.Summary) -> Summary:
-    return _unchanged(old, Summary)
+    return _changed(old, Summary, sample=_sample(old.sample))
+
+
+def _window_counts(old: format1.Lesson) -> WindowCounts:
+    return _changed(old, WindowCounts, sample=_sample(old.sample) if old.sample else None)
 
 
 def _watermark(old: format1.Mark) -> PartitionWatermark:
