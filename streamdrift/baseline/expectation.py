@@ -9,6 +9,8 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri, stdtrit
 
+from streamdrift.stats.glm import log_odds
+
 TINY = 1e-9
 PRIOR_WINDOWS = 4  # degrees of freedom granted on trust, without which a short reference could flag nothing
 
@@ -57,10 +59,6 @@ def _stray(mean: np.ndarray, z: np.ndarray, spread: np.ndarray) -> np.ndarray:
     step = np.where(upper, -z, z) * np.sqrt(spread * (1 - near) / near)
     strayed = near * np.maximum(1 + power * step, 0) ** (1 / power)
     return np.where(upper, 1 - strayed, strayed)  # type: ignore[no-any-return]
-
-
-def log_odds(share: np.ndarray) -> np.ndarray:
-    return logit(np.clip(share, TINY, 1 - TINY))  # type: ignore[no-any-return]
 
 
 def effect(observed: np.ndarray, expected: Expectation) -> np.ndarray:

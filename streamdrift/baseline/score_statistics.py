@@ -6,8 +6,8 @@ import numpy as np
 
 from streamdrift.config import ModelSettings
 from streamdrift.detectors import Histogram, MarginDensity, ScoreKL
-from streamdrift.detectors.histogram import midranks
 from streamdrift.ingest.columns import NO, UNKNOWN, YES
+from streamdrift.stats.ranks import midranks
 from streamdrift.windows import grid
 from streamdrift.windows.counts import WindowCounts, by_flag
 from streamdrift.windows.summary import COARSE, SEGMENT_CELLS

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtri, ndtri, stdtrit
 
-from streamdrift.baseline.expectation import PRIOR_WINDOWS, Expectation, log_odds
+from streamdrift.baseline.expectation import PRIOR_WINDOWS, Expectation
 from streamdrift.baseline.score_statistics import FLAG_RATE, KL_BINS, MEAN, SEGMENT_SIGNALS, ScoreStatistics
 from streamdrift.baseline.seasonal import Baseline
 from streamdrift.config import ModelSettings
@@ -16,6 +16,8 @@ from streamdrift.detectors import Histogram
 from streamdrift.detectors.score_kl import divergence
 from streamdrift.drift.classic import Classic
 from streamdrift.ingest.columns import YES
+from streamdrift.labels.bands import Bands
+from streamdrift.stats.glm import log_odds
 from streamdrift.times import DAY, HOUR, Span
 from streamdrift.windows import grid
 from streamdrift.windows.counts import WindowCounts, by_flag
@@ -107,6 +109,10 @@ class VersionBaseline:
         edge = 0.5 / self.scale.histogram.total
         own = ndtri(np.clip(self.scale.ranks, edge, 1 - edge))
         return own + np.sqrt(2) * ndtri(self._means[1][MEAN]) + self.shift  # type: ignore[no-any-return]
+
+    @cached_property
+    def bands(self) -> Bands:
+        return Bands(self.scale.histogram.counts, self.probits, self.scale.flagged(np.arange(grid.CELLS)))
 
     @cached_property
     def classic(self) -> Classic:

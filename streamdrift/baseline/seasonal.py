@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import expit
 
 from streamdrift.baseline import rhythm
-from streamdrift.baseline.expectation import TINY, Expectation, log_odds
-from streamdrift.stats.glm import linearised, movement, newton_step
+from streamdrift.baseline.expectation import TINY, Expectation
+from streamdrift.stats.glm import linearised, log_odds, movement, newton_step
 from streamdrift.times import Span
 
 _FREE, _HELD, _OFF = 1e-3, 0.25, 1e12  # ridge penalties: on levels, on rhythm, and on a term that is left out

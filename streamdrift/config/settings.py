@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 
 from streamdrift.config.values import (
     Address,
+    Bounds,
     Cutoff,
     Features,
     Length,
@@ -166,9 +167,11 @@ class AlertSettings(Section):
     rule: Literal["calibrated", "classic"] = "calibrated"
     """How signals become verdicts."""
     false_alarm_rate: float = Field(default=0.001, gt=0, le=0.1)
-    """The share of harmless windows that may alarm, under calibrated."""
+    """The most that the share of harmless windows in alarm may be, under calibrated."""
     min_effect: float = Field(default=0.06, ge=0, le=2)
     """The smallest change that matters, in standard deviations, under calibrated."""
+    limits: dict[Literal["flag_rate", "mean_score", "events"], Bounds] = {}
+    """Fixed bounds on the last 24 hours, such as {flag_rate: [0.001, 0.008]}. Passing one pages."""
     margin: float = Field(default=0.5, gt=0, lt=1)
     """The width of the margin: 0.5 is the band from 0.25 to 0.75, moved to the cutoff."""
     deviations: float = Field(default=1, ge=0)
@@ -178,8 +181,14 @@ class AlertSettings(Section):
     of_last: int = Field(default=5, ge=1, le=100)
     """The y of x of the last y windows, under classic."""
 
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())  # pydantic cannot hash a dict
+
     @model_validator(mode="after")
     def _reachable(self) -> Self:
+        for figure, bounds in self.limits.items():
+            if figure != "events" and any(bound is not None and bound > 1 for bound in bounds):
+                raise ValueError(f"limits.{figure} is a share, so its bounds lie from 0 to 1: write 0.8% as 0.008")
         if self.exceeded > self.of_last:
             raise ValueError(f"exceeded ({self.exceeded}) is above of_last ({self.of_last}): lower it")
         return self

@@ -65,6 +65,16 @@ def _features(value: object) -> tuple[str, ...] | Literal["auto"]:
     raise ValueError("use auto, or a list of names such as [amount, country]")
 
 
+def _bounds(value: object) -> tuple[float | None, float | None]:
+    if isinstance(value, list | tuple) and len(value) == 2:
+        with suppress(ValueError):
+            low, high = (None if bound in (None, {}) else float(str(bound)) for bound in value)
+            given = [bound for bound in (low, high) if bound is not None]
+            if given and given[0] >= 0 and given == sorted(given):
+                return low, high
+    raise ValueError("give the lowest and the highest value, such as [0.001, 0.008], with null for one that is open")
+
+
 def _zone(name: str) -> str:
     if name != "UTC" and name not in (zones := available_timezones()):
         close = [zone for zone in sorted(zones) if zone.lower().endswith(f"/{name.lower()}")]
@@ -109,6 +119,7 @@ _TEXT = WithJsonSchema({"type": "string"})
 Wait = Annotated[int, PlainValidator(_duration), PlainSerializer(_written), _TEXT]
 Length = Annotated[int, PlainValidator(_span), PlainSerializer(_written), _TEXT]
 Size = Annotated[int, PlainValidator(_size), PlainSerializer(_written), WithJsonSchema({"type": ["string", "integer"]})]
+Bounds = Annotated[tuple[float | None, float | None], BeforeValidator(_bounds)]
 Cutoff = Annotated[float | Literal["auto"], BeforeValidator(_cutoff)]
 Features = Annotated[tuple[str, ...] | Literal["auto"], BeforeValidator(_features)]
 Moment = Annotated[datetime, BeforeValidator(_moment)]

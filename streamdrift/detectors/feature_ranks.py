@@ -5,9 +5,9 @@ from enum import IntEnum
 
 import numpy as np
 
-from streamdrift.detectors.histogram import midranks
 from streamdrift.ingest.kinds import is_small_set
 from streamdrift.ingest.table import Table
+from streamdrift.stats.ranks import midranks
 from streamdrift.stored import Stored
 
 KNOTS = 64  # quantiles kept of a number

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from streamdrift.detectors.histogram import auc
+from streamdrift.stats.ranks import auc
 from streamdrift.stored import Stored
 
 TREES, DEPTH = 10, 8
@@ -53,8 +53,10 @@ class Forest(Stored, frozen=True):
 
     def auc(self, reference: np.ndarray, window: np.ndarray) -> float:
         distinct, place = np.unique(self.predict(np.concatenate([reference, window])), return_inverse=True)
-        found = auc(*(np.bincount(side, minlength=len(distinct)) for side in np.split(place, [len(reference)])))
-        return 0.5 if found is None else found
+        negatives, positives = (
+            np.bincount(side, minlength=len(distinct)) for side in np.split(place, [len(reference)])
+        )
+        return float(auc(negatives, positives))
 
     def importance(self, reference: np.ndarray, window: np.ndarray, owner: np.ndarray) -> dict[int, float]:
         """By feature, the AUC that is lost when its columns are shuffled across both samples."""

@@ -39,15 +39,3 @@ class Histogram:
     def between(self, cuts: np.ndarray) -> np.ndarray:
         """The counts in the ranges that these cuts make."""
         return np.diff(np.r_[0, np.cumsum(self.counts)][np.r_[0, cuts, len(self.counts)]])  # type: ignore[no-any-return]
-
-
-def midranks(counts: np.ndarray) -> np.ndarray:
-    """The share of the events below each bin, plus half of those in it."""
-    return (np.cumsum(counts) - counts / 2) / (counts.sum() or 1)  # type: ignore[no-any-return]
-
-
-def auc(negatives: np.ndarray, positives: np.ndarray) -> float | None:
-    """The area under the ROC curve, from the counts of each class in bins of rising score."""
-    if not negatives.sum() or not positives.sum():
-        return None
-    return float(midranks(negatives) @ positives / positives.sum())

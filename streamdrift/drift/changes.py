@@ -3,9 +3,9 @@
 import numpy as np
 
 from streamdrift.detectors.feature_ranks import CATEGORIES, Aspect, Feature
-from streamdrift.detectors.histogram import midranks
 from streamdrift.ingest.table import Table
 from streamdrift.outputs import Change, Comparison, MovedFeature, rounded
+from streamdrift.stats.ranks import midranks
 
 
 def percent(share: float) -> str:

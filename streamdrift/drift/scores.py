@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamdrift.baseline.expectation import effect, log_odds
+from streamdrift.baseline.expectation import effect
 from streamdrift.baseline.score_statistics import FLAG_RATE, KL_BINS, SEGMENT_SIGNALS, SIGNALS, SPREAD
 from streamdrift.baseline.scores import VersionBaseline
 from streamdrift.detectors import Histogram
@@ -13,6 +13,7 @@ from streamdrift.drift import alarms, classic
 from streamdrift.drift.alarms import AlarmStates
 from streamdrift.drift.readings import HOLD_ALPHA, POOLS, Readings, Recent, read
 from streamdrift.outputs import MovedSegment, Signal, rounded, signal
+from streamdrift.stats.glm import log_odds
 from streamdrift.stored import Stored
 from streamdrift.windows.counts import WindowCounts, by_flag
 

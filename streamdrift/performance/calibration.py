@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
-from streamdrift.baseline.expectation import log_odds
+from streamdrift.labels import bands
+from streamdrift.labels.bands import FLAGGED, PASSED
 from streamdrift.outputs import Performance, rounded
-from streamdrift.performance import bands
-from streamdrift.performance.bands import FLAGGED, PASSED
 from streamdrift.performance.outcomes import Outcomes
-from streamdrift.stats.glm import linearised, newton_step
+from streamdrift.stats.glm import linearised, log_odds, newton_step
 
 ENOUGH = 20  # of each class, for labels to say anything
 _TRUST = 30  # the weight of the smooth curve against a band's own labels, in positives

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from streamdrift.drift.alarms import CALM
 from streamdrift.outputs import Harm, rounded
 from streamdrift.performance.loss_null import MATERIAL, RULED_OUT, Excess, LossNull
 from streamdrift.performance.losses import (
@@ -27,6 +26,7 @@ from streamdrift.times import NO_TIME, instant, millis
 # The chance that one test of one stretch errs, as a multiple of alerts.false_alarm_rate. It allows for there being
 # four kinds and many stretches, each tested again as its labels come, and for how long a false finding would last.
 HARM_ALPHA = 0.003
+CALM = 3  # windows
 _LENGTHS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536])
 # Standard errors: for half a stretch to agree, to keep a finding, to look normal, and to have improved.
 _AGREED, _HELD, _NORMAL, _BETTER = 2, 2.5, 1.5, 3.5

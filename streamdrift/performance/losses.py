@@ -5,12 +5,12 @@ from typing import get_args
 import numpy as np
 from scipy.special import logit
 
-from streamdrift.detectors.histogram import midranks
+from streamdrift.labels import bands
+from streamdrift.labels.bands import FLAGGED, PASSED
 from streamdrift.outputs import HarmKind
-from streamdrift.performance import bands
-from streamdrift.performance.bands import FLAGGED, PASSED
 from streamdrift.performance.calibration import Calibration
 from streamdrift.performance.outcomes import Outcomes
+from streamdrift.stats.ranks import midranks
 
 KINDS: tuple[HarmKind, ...] = get_args(HarmKind)
 MISSED, PRECISION, AUC, LOG_LOSS = range(4)

@@ -1,16 +1,15 @@
 """A model's labels as a whole: what is kept, what the standard is, and a review of each version."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
-from streamdrift.baseline.scores import VersionBaseline
 from streamdrift.config import ModelSettings
-from streamdrift.labels.events import WindowEvents
-from streamdrift.performance.bands import PASSED, Bands
+from streamdrift.labels.bands import PASSED, Bands
+from streamdrift.labels.events import JoinedLabels, WindowEvents
 from streamdrift.performance.outcomes import Outcomes
 from streamdrift.performance.reference import LabelledReference, pick
 from streamdrift.performance.review import PerformanceReview
@@ -32,6 +31,9 @@ class PerformanceState(Stored, frozen=True):
     pinned: list[str] = []  # the pages of the standard, once all its labels are in
 
 
+PARTS: dict[str, type] = {"state": PerformanceState, "events": WindowEvents, "labels": JoinedLabels}
+
+
 class PerformanceMonitor:
     def __init__(self, settings: ModelSettings, joins: bool, stored: Mapping[str, Any]) -> None:
         self._settings, self._joins = settings, joins
@@ -44,6 +46,15 @@ class PerformanceMonitor:
     @property
     def latest(self) -> int:
         return self._head.latest
+
+    @property
+    def counts(self) -> Counter[str]:
+        """What has become of labels from the labels topic. The caller reads and clears it."""
+        return self.ledger.counts
+
+    @counts.setter
+    def counts(self, counts: Counter[str]) -> None:
+        self.ledger.counts = counts
 
     @property
     def versions(self) -> set[str]:
@@ -75,14 +86,9 @@ class PerformanceMonitor:
         due = head.latest - self._settings.labels.maturity, span.end - self._settings.labels.maturity
         return labelled | {page.entry.version for page in pages if due[0] < page.entry.span.end <= due[1]}
 
-    def review(
-        self, levels: Mapping[str, VersionBaseline], wanted: Collection[str], until: int
-    ) -> dict[str, PerformanceReview]:
+    def review(self, banding: Mapping[str, Bands], wanted: Collection[str], until: int) -> dict[str, PerformanceReview]:
         """Of the `wanted` versions, if there are labels. `until` is when the reference ended."""
-        self._banding = {
-            version: known if (known := self._banding.get(version)) and known.level is level else Bands(level)
-            for version, level in levels.items()
-        }
+        self._banding = dict(banding)
         if not wanted or (self._head.latest == NO_TIME and not any(page.from_file for page in self.ledger.pages[:1])):
             return {}
         standard = self._fit_standard(until)

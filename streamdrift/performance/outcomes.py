@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from streamdrift.config import LabelSettings
-from streamdrift.performance import bands
-from streamdrift.performance.bands import FLAGGED, Bands
+from streamdrift.labels import bands
+from streamdrift.labels.bands import FLAGGED, Bands
 from streamdrift.performance.window import NEVER, LabelledWindow
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamdrift.performance.bands import Bands
+from streamdrift.labels.bands import Bands
 from streamdrift.performance.calibration import ENOUGH, Calibration
 from streamdrift.performance.loss_null import LossNull
 from streamdrift.performance.losses import losses

@@ -5,11 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from streamdrift.baseline.score_statistics import FLAG_RATE
 from streamdrift.config import ModelSettings
-from streamdrift.drift.scores import ScoreFindings
+from streamdrift.labels.bands import FLAGGED
+from streamdrift.labels.shift import FLAG_RATE, ScoreShift
 from streamdrift.outputs import Harm, LabelState, Performance, Realised, rounded
-from streamdrift.performance.bands import FLAGGED
 from streamdrift.performance.calibration import performance
 from streamdrift.performance.harm import HarmScan, HarmState
 from streamdrift.performance.losses import losses
@@ -40,7 +39,7 @@ class PerformanceReview:
     def advance(self, case: HarmState) -> HarmState:
         return self._inquiry.advance(case) if self._inquiry else case
 
-    def clears(self, scores: ScoreFindings, since: int, lenient: bool) -> bool:
+    def clears(self, scores: ScoreShift, since: int, lenient: bool) -> bool:
         """Whether mature windows, which had drifted as the present one has, show that no harm came of it."""
         if not (self._standard and self._standard.calibration.representative and self._inquiry):
             return False

@@ -5,8 +5,8 @@ from bisect import bisect_left
 import numpy as np
 
 from streamdrift.ingest.columns import NO, UNKNOWN, YES
+from streamdrift.labels.bands import Bands
 from streamdrift.labels.events import JoinedLabels, WindowEvents
-from streamdrift.performance.bands import Bands
 from streamdrift.times import NO_TIME
 from streamdrift.windows import grid
 from streamdrift.windows.summary import label_parts

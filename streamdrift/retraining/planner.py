@@ -17,7 +17,8 @@ from streamdrift.retraining.ddgda.resampler import UNTRAINED, Resampler
 from streamdrift.retraining.ddgda.tasks import Task, rolling
 from streamdrift.retraining.guard import Trial
 from streamdrift.retraining.history import History
-from streamdrift.retraining.outcomes import Labelled
+from streamdrift.retraining.outcomes import Labelled, LateLabels
+from streamdrift.retraining.period_sample import PeriodSample
 from streamdrift.retraining.training_data import TrainingData
 from streamdrift.stored import Stored
 from streamdrift.times import instant
@@ -44,6 +45,9 @@ class PlannerState(Stored, frozen=True):
     @property
     def resampler(self) -> Resampler:
         return self.resamplers[max(self.resamplers)] if self.resamplers else UNTRAINED
+
+
+PARTS: dict[str, type] = {"state": PlannerState, "rows": PeriodSample, "reports": LateLabels, "inbox": LateLabels}
 
 
 class Planner:

@@ -1,7 +1,7 @@
 """Logistic regression of many statistics at once, and the movement that is left around it."""
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 TINY = 1e-9  # keeps a share off 0 and 1, and a divisor off 0
 
@@ -32,3 +32,7 @@ def movement(residual: np.ndarray, noise: np.ndarray, freedom: np.ndarray) -> np
         # Newton's method on the reciprocal of the total, which is nearly straight.
         added = np.clip(added + total * (total / freedom - 1) / np.maximum(slope, TINY**4), 0, 100)
     return added
+
+
+def log_odds(share: np.ndarray) -> np.ndarray:
+    return logit(np.clip(share, TINY, 1 - TINY))  # type: ignore[no-any-return]

@@ -115,7 +115,9 @@ def structs_in(kinds):
 
 def test_stored_structs_refuse_unknown_fields():
     """Published records are the exception: their fields are never renamed, only added."""
-    structs = structs_in([*formats.PARTS.values(), Message, PartitionState])
+    structs = structs_in(
+        [*(kind for kinds in formats.PARTS.values() for kind in kinds.values()), Message, PartitionState]
+    )
     assert len(structs) > 30
     lenient = [kind for kind, info in structs.items() if not info.forbid_unknown_fields]
     assert {kind.__module__ for kind in lenient} == {outputs.__name__}

@@ -7,19 +7,21 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from msgspec.structs import replace
 
-from streamdrift.baseline.reference import Reference
+from streamdrift.baseline.reference import LearnedReference, Reference
 from streamdrift.baseline.score_statistics import SIGNALS, find_cutoff
 from streamdrift.config import FieldSettings, ModelSettings
 from streamdrift.drift.evidence import evidence
 from streamdrift.engine.judge import notices, reporting
+from streamdrift.engine.judge.version_monitor import VersionState, VersionWarmup
 from streamdrift.engine.judge.versions import Versions
 from streamdrift.engine.state.parts import ModelParts
 from streamdrift.outputs import DriftEvent, Finding, Notice, Standing, Verdict, Window
 from streamdrift.performance.monitor import GRACE, PerformanceMonitor
+from streamdrift.performance.monitor import PARTS as PERFORMANCE_PARTS
 from streamdrift.stored import Stored
 from streamdrift.times import NO_TIME, Span, instant, millis
 from streamdrift.windows import grid
-from streamdrift.windows.counts import by_flag
+from streamdrift.windows.counts import WindowCounts, by_flag
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import Summary
 from streamdrift.windows.tally import Tally
@@ -36,6 +38,15 @@ class MonitorState(Stored, frozen=True):
     orphans: list[DriftEvent] = []  # incidents of an earlier reference, to be resolved with the next window
     notices: list[Notice] = []  # to be given with the next window
     told_of_one_class: bool = False
+
+
+# The kinds of part that it stores, by owner.
+PARTS: dict[str, dict[str, type]] = {
+    "monitor": {"state": MonitorState},
+    "reference": {"window": WindowCounts, "learned": LearnedReference},
+    "versions": {"state": VersionState, "warmup": VersionWarmup},
+    "performance": PERFORMANCE_PARTS,
+}
 
 
 class ModelMonitor:
@@ -60,7 +71,7 @@ class ModelMonitor:
 
     @property
     def label_counts(self) -> Counter[str]:
-        return self._book.ledger.counts
+        return self._book.counts
 
     def learn_from_file(self, summaries: Sequence[Summary], timed: bool) -> None:
         windows = [(self._span_in_file(each, timed), each) for each in summaries if self._judgeable(each)]
@@ -136,7 +147,7 @@ class ModelMonitor:
         self._head = replace(self._head, orphans=self.standing().incidents)
         counts = self.label_counts
         self._load({})
-        self._book.ledger.counts = counts
+        self._book.counts = counts
 
     def _learn(self, span: Span, judged: Mapping[str, Summary], labels: Labels) -> Iterator[Notice]:
         if judged and (self._since is None or span.start >= self._since):
@@ -156,7 +167,8 @@ class ModelMonitor:
             seen = sightings.get(summary.slot.version)
             book.add(span, summary, bool(seen and seen.quiet), seen.scores.offsets if seen else _IN_LINE)
         heard = book.receive(labels, span)
-        reviews = book.review(self._versions.levels(book.versions), heard | judged.keys(), self._reference.until)
+        banding = {name: level.bands for name, level in self._versions.levels(book.versions).items()}
+        reviews = book.review(banding, heard | judged.keys(), self._reference.until)
         present = {summary.slot.version for summary in summaries}
         for name, watch in watches.items():
             if review := reviews.get(name):

@@ -12,6 +12,7 @@ from streamdrift.drift.alarms import running
 from streamdrift.drift.features import FeatureFindings, FeatureState
 from streamdrift.drift.releases import vet
 from streamdrift.drift.scores import ScoreFindings, ScoreState, judge_scores
+from streamdrift.labels.shift import ScoreShift
 from streamdrift.outputs import DriftEvent, Verdict, Window
 from streamdrift.performance.harm import HarmState
 from streamdrift.performance.review import PerformanceReview
@@ -132,7 +133,9 @@ class VersionMonitor:
         cleared, scores = self.progress.cleared, sighting.scores
         if sighting.since is None or self.progress.case.harm:
             cleared = 0
-        elif review and review.clears(scores, sighting.since, lenient=cleared > 0):
+        elif review and review.clears(
+            ScoreShift(scores.offsets, scores.errors, scores.flag_change), sighting.since, lenient=cleared > 0
+        ):
             cleared = DOUBTS
         elif cleared and (scores.flagged or not self.ready):
             cleared -= 1

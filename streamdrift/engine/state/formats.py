@@ -6,23 +6,16 @@ Each begins with the number of its format. Whatever is older goes through `migra
 from base64 import b85decode, b85encode
 from collections.abc import Iterator
 
-from streamdrift.baseline.reference import LearnedReference
+from streamdrift.engine.judge import model_monitor
 from streamdrift.engine.judge.inbox import LabelChunk
 from streamdrift.engine.judge.judge_state import JudgeState
-from streamdrift.engine.judge.model_monitor import MonitorState
 from streamdrift.engine.judge.model_windows import ModelState
-from streamdrift.engine.judge.version_monitor import VersionState, VersionWarmup
 from streamdrift.engine.messages import Message, ModelLabels, Progress
 from streamdrift.engine.state import codec, migration
 from streamdrift.engine.state.parts import Key
 from streamdrift.engine.summarise.partition_state import PartitionState
 from streamdrift.errors import UserError
-from streamdrift.labels.events import JoinedLabels, WindowEvents
-from streamdrift.performance.monitor import PerformanceState
-from streamdrift.retraining.outcomes import LateLabels
-from streamdrift.retraining.period_sample import PeriodSample
-from streamdrift.retraining.planner import PlannerState
-from streamdrift.windows.counts import WindowCounts
+from streamdrift.retraining import planner
 from streamdrift.windows.summary import Summary
 
 FORMAT = 2
@@ -30,26 +23,12 @@ RECORD_BYTES = 900_000  # under Kafka's default limit of 1 MB
 _MAP = 0x80  # a message of format 1 has no number: it is a MessagePack map, whose first byte is at least this
 
 # By a part's owner and the first word of its name.
-PARTS: dict[tuple[str, str], type] = {
-    ("judge", "state"): JudgeState,
-    ("inbox", "chunk"): LabelChunk,
-    ("windows", "state"): ModelState,
-    ("windows", "open"): Summary,
-    ("windows", "passed"): Summary,
-    #
-    ("monitor", "state"): MonitorState,
-    ("reference", "window"): WindowCounts,
-    ("reference", "learned"): LearnedReference,
-    ("versions", "state"): VersionState,
-    ("versions", "warmup"): VersionWarmup,
-    #
-    ("performance", "state"): PerformanceState,
-    ("performance", "events"): WindowEvents,
-    ("performance", "labels"): JoinedLabels,
-    ("retraining", "state"): PlannerState,
-    ("retraining", "rows"): PeriodSample,
-    ("retraining", "reports"): LateLabels,
-    ("retraining", "inbox"): LateLabels,
+PARTS: dict[str, dict[str, type]] = {
+    "judge": {"state": JudgeState},
+    "inbox": {"chunk": LabelChunk},
+    "windows": {"state": ModelState, "open": Summary, "passed": Summary},
+    "retraining": planner.PARTS,
+    **model_monitor.PARTS,
 }
 
 
@@ -61,7 +40,7 @@ def decode_part(key: Key, record: bytes) -> tuple[Key, object]:
     """The part, and the key that it has in the present format."""
     if _readable(record[0]) == 1:
         return migration.part(key, record[1:])
-    return key, codec.decode(record[1:], PARTS[key.owner, key.name.partition("/")[0]])
+    return key, codec.decode(record[1:], PARTS[key.owner][key.name.partition("/")[0]])
 
 
 def encode_message(message: Message) -> Iterator[bytes]:

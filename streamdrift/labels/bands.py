@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamdrift.baseline.scores import VersionBaseline
+from streamdrift.stats import ranks
 from streamdrift.windows import grid
 
 COUNT, STEP, LOWEST = 64, 0.125, -3.5  # in standard deviations
@@ -11,15 +11,16 @@ PASSED, FLAGGED = range(2)
 
 
 class Bands:
-    def __init__(self, level: VersionBaseline) -> None:
-        self.level = level
+    """The band and the flag of each cell of the grid, for one version."""
+
+    def __init__(self, counts: np.ndarray, probits: np.ndarray, flagged: np.ndarray) -> None:
+        """`counts` and `probits` hold the version's usual scores and their ranks by bin; `flagged` is by cell."""
         # Ranks end where the reference's scores do. Past that the logit goes on, lest such scores all tie.
-        counts = level.scale.histogram.counts
         seen = grid.LOGITS[counts > 0]
         spread = np.sqrt(np.cov(grid.LOGITS, aweights=counts, ddof=0)) + grid.STEP
-        probits = level.probits + (grid.LOGITS - np.clip(grid.LOGITS, seen[0], seen[-1])) / spread
+        probits = probits + (grid.LOGITS - np.clip(grid.LOGITS, seen[0], seen[-1])) / spread
         band = np.clip((probits - LOWEST) // STEP, 0, COUNT - 1).astype(np.int64)
-        self._of_cell = level.scale.flagged(np.arange(grid.CELLS)) * COUNT + np.tile(band, grid.FLAGS)
+        self._of_cell = flagged * COUNT + np.tile(band, grid.FLAGS)
 
     def count(self, cells: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
         """A row for `PASSED` and one for `FLAGGED`."""
@@ -31,7 +32,4 @@ class Bands:
 
 def auc(negatives: np.ndarray, positives: np.ndarray) -> np.ndarray:
     """From counts by flag and band, in the last two axes; 0.5 where a class is missing."""
-    negatives, positives = negatives.sum(axis=-2), positives.sum(axis=-2)
-    pairs = negatives.sum(axis=-1) * positives.sum(axis=-1)
-    won = ((np.cumsum(negatives, axis=-1) - negatives / 2) * positives).sum(axis=-1)
-    return np.where(pairs > 0, won / np.maximum(pairs, 1e-300), 0.5)
+    return ranks.auc(negatives.sum(axis=-2), positives.sum(axis=-2))
