@@ -9,6 +9,17 @@ from streamdrift.ingest.table import Table
 
 FEW = 64  # distinct values
 _ID_NAME = re.compile(r"(^|[._ -])(id|uuid|guid|ID|Id)$|[a-z](Id|ID)$")
+_PERSONAL_NAME = re.compile(
+    r"^name$|(first|last|full|given|family|sur)[._ -]?name|holder|customer|client|user|account|payer|payee|card"
+    r"|e-?mail|phone|iban|address|device|session",
+    re.IGNORECASE,
+)
+_PERSONAL_VALUE = re.compile(r"\S@\S|[\d*xX][\d*xX -]{11,}\d")  # an email address; a card number, masked or not
+# The chance that two events share a value, from which on a text is a category: that of 1,000 equally common values.
+_RECURRING = 0.001
+_PLACEHOLDERS = 2  # such as "unknown" and "guest", which recur even among identifiers
+_ID_RANGE = 500_000  # identifiers that are drawn at random have six digits or more
+_FLAT = 0.4  # the share of its range that a sample's middle half takes: 0.5 if uniform, and 0.3 if bell-shaped
 _DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}")
 
 
@@ -40,11 +51,9 @@ def _text_kind(name: str, codes: np.ndarray, words: dict[int, str]) -> str | Non
         return "a timestamp"
     if len(codes) < 20:
         return None
-    if (
-        (counts == 1).sum() > 0.1 * len(codes)
-        or len(distinct) > 1000
-        or (len(distinct) > FEW and _ID_NAME.search(name))
-    ):
+    many = (counts == 1).sum() > 0.1 * len(codes) or len(distinct) > 1000
+    named_as_id = len(distinct) > FEW and _ID_NAME.search(name)
+    if (many or named_as_id) and (_is_personal(name, examples) or not _recurs(counts)):
         return "free text" if sum(" " in word for word in examples) > len(examples) / 2 else "an identifier"
     early, _, late = np.array_split(codes, 3)
     if len(distinct) >= 3 and np.isin(late, early).mean() < 0.05:
@@ -58,9 +67,28 @@ def _number_kind(name: str, values: np.ndarray, time: np.ndarray) -> str | None:
         return None
     if time[0] < time[-1] and abs(np.corrcoef(rankdata(values), rankdata(time))[0, 1]) > 0.93:
         return "a timestamp" if np.median(np.abs(values)) >= 1e9 else "a running counter"
-    if (values == np.rint(values)).all():
-        # Amounts crowd at the low end of their range, while identifiers spread over it.
-        scattered = distinct > 0.9 * len(values) and np.median(values) > max(1e4, 0.3 * values.max())
-        if scattered or values.min() >= 1e9 or (distinct > FEW and _ID_NAME.search(name)):
-            return "an identifier"
+    if (values != np.rint(values)).any():
+        return None
+    if _is_scattered(values) or values.min() >= 1e9 or (distinct > FEW and _ID_NAME.search(name)):
+        return "an identifier"
     return None
+
+
+def _is_personal(name: str, examples: list[str]) -> bool:
+    spelled_so = sum(bool(_PERSONAL_VALUE.search(word)) for word in examples) > len(examples) / 2
+    return spelled_so or bool(_PERSONAL_NAME.search(name.rpartition(".")[2]))
+
+
+def _recurs(counts: np.ndarray) -> bool:
+    """Whether values recur as categories do. Simpson's index, unlike a count of values, does not grow with a sample."""
+    counts = np.sort(counts)[:-_PLACEHOLDERS]
+    events = int(counts.sum())
+    return events > 1 and bool((counts * (counts - 1)).sum() >= _RECURRING * events * (events - 1))
+
+
+def _is_scattered(values: np.ndarray) -> bool:
+    """Whether numbers lie evenly over a wide range, as identifiers do. Measurements crowd around a usual value."""
+    lowest, lower, upper, highest = np.quantile(values, [0.01, 0.25, 0.75, 0.99])
+    wide_and_flat = highest - lowest >= _ID_RANGE and upper - lower >= _FLAT * (highest - lowest)
+    counts = np.unique(values, return_counts=True)[1]
+    return bool(wide_and_flat) and len(counts) > FEW and not _recurs(counts)
