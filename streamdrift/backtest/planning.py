@@ -121,17 +121,15 @@ def _scan(ordered: Iterable[Decoded]) -> tuple[dict[str, Extent], set[str], Coun
 
 def _drafts(source: Input, extent: Extent, start: int, period: int) -> Iterator[tuple[Draft, Batch]]:
     """One for each period of each batch, with its events."""
-    seen = 0
+    seen, settings = 0, source.settings.model(extent.model)
     for *_, batch in source.events():
         # No label is joined by id, and row numbers spare decoding every row's features to tell rows apart.
         ids = np.where(batch.id == 0, np.arange(seen + 1, seen + len(batch) + 1, dtype=np.uint64), batch.id)
-        # Only one plan is made, so any label that it knows may steer the sample towards positives.
-        label_time = np.where(batch.label_time < start, batch.time, batch.label_time)
-        batch, seen = replace(batch, id=ids, label_time=label_time), seen + len(batch)
+        batch, seen = replace(batch, id=ids), seen + len(batch)
         usable, starts = extent.holds(batch) & (batch.time < start), batch.time // period * period
         for past in np.unique(starts[usable]).tolist():
             own = batch.take(np.flatnonzero(usable & (starts == past)))
-            yield Draft(Slot(extent.model, past, past, ""), own, 0, source.settings.model(extent.model)), own
+            yield Draft(Slot(extent.model, past, past, ""), own, 0, settings, first_plan=start), own
 
 
 def _summary(drafts: Iterable[tuple[Draft, Batch]]) -> Summary:

@@ -5,7 +5,9 @@ import numpy as np
 from streamdrift.stats import ranks
 from streamdrift.windows import grid
 
-COUNT, STEP, LOWEST = 64, 0.125, -3.5  # in standard deviations
+# In standard deviations. Risk changes little within an eighth of one, and the bands run up to 4.5 because the top of
+# the ranking is where rare positives are.
+COUNT, STEP, LOWEST = 64, 0.125, -3.5
 CENTRES = LOWEST + STEP * (np.arange(COUNT) + 0.5)
 PASSED, FLAGGED = range(2)
 
@@ -26,8 +28,17 @@ class Bands:
         """A row for `PASSED` and one for `FLAGGED`."""
         return np.bincount(self._of_cell[cells], counts, 2 * COUNT).reshape(2, COUNT)
 
-    def passed(self, cells: np.ndarray) -> np.ndarray:
-        return self._of_cell[cells] < COUNT  # type: ignore[no-any-return]
+    def locate(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The flag, `PASSED` or `FLAGGED`, and the band of each of these cells."""
+        flag, band = np.divmod(self._of_cell[cells], COUNT)
+        return flag, band
+
+
+def subtract(counts: np.ndarray, removed: np.ndarray) -> np.ndarray:
+    """Counts by band, in the last axis, less an estimate from a sample. What a band cannot give, the others do."""
+    left = np.maximum(counts - removed, 0)
+    total = np.maximum((counts - removed).sum(axis=-1, keepdims=True), 0)
+    return left * (total / np.maximum(left.sum(axis=-1, keepdims=True), 1e-12))  # type: ignore[no-any-return]
 
 
 def auc(negatives: np.ndarray, positives: np.ndarray) -> np.ndarray:

@@ -5,88 +5,109 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
+from streamdrift.ingest.columns import NO, YES
 from streamdrift.labels import bands
 from streamdrift.labels.bands import FLAGGED, PASSED
+from streamdrift.labels.window import Arrivals
 from streamdrift.outputs import Performance, rounded
+from streamdrift.performance.delays import DelayCurve
 from streamdrift.performance.outcomes import Outcomes
-from streamdrift.stats.glm import linearised, log_odds, newton_step
+from streamdrift.stats.glm import fit_binomial
 
-ENOUGH = 20  # of each class, for labels to say anything
-_TRUST = 30  # the weight of the smooth curve against a band's own labels, in positives
+MIN_LABELS = 20  # of a class; a rate from fewer is off by over a fifth, which is nearly a material harm
+# The weight of the smooth curve against a band's own labels, in positives. It lets a band depart from the curve by
+# about 1 / √30, or 18%, before the band's labels count for more.
+_PRIOR_POSITIVES = 30
+_PROBIT, _FLAG = np.tile(bands.CENTRES, 2), np.repeat([PASSED, FLAGGED], bands.COUNT)
+# Each term of the curve, with its ridge penalty: one over the variance, in logits, that is plausible for it.
+_TERMS = (
+    (np.ones(len(_PROBIT)), 1e-3),  # the level is free
+    (_PROBIT, 0.1),  # a strong model gains about 3 logits in a standard deviation
+    (np.maximum(_PROBIT - 1, 0), 2),  # the slope may change in either tail, by about 0.7
+    (np.minimum(_PROBIT + 1, 0), 2),
+    (_FLAG, 0.3),  # rules beside the model may flag events that are several times riskier than their scores
+)
+# If unflagged events at the top scores are positive this much more often than flagged ones, their labels were picked
+# for being positive. A model's risk rises with its score, so the ratio should be under 1; the rest allows for noise.
+_PICKED = 1.5
+_TOP_BANDS = 3  # that must all be so, since the highest alone may hold a handful of events
 
 
 class Calibration:
-    def __init__(self, reference: Outcomes, arrivals: Sequence[tuple[np.ndarray, np.ndarray]]) -> None:
-        """`arrivals` holds, for each row, when its unflagged positives became known and how many did."""
-        self.arrival = Arrival(reference, arrivals)
-        exposed = np.einsum("w,wfb->fb", self.arrival.share(reference.age), reference.scope)
-        self.rate = _curve(reference.positives.sum(axis=0), exposed)[PASSED]  # positives reported, per event
+    """The reference's labels as rates by flag and band, and what they are fit to measure."""
+
+    def __init__(self, reference: Outcomes, arrivals: Sequence[Arrivals]) -> None:
+        """`arrivals` has an item for each window of `reference`."""
+        self.missed_delay = DelayCurve(reference, arrivals, YES, PASSED)
+        exposure = np.einsum("w,wfb->fb", self.missed_delay.share(reference.age), reference.eligible)
+        # The positives that are reported in the end, for each unflagged event.
+        self.report_rate = smoothed_share(reference.positives.sum(axis=0), exposure)[PASSED]
 
         mature = reference.take(reference.mature)
-        self.settled = bool(min(mature.positives.sum(), mature.negatives.sum()) >= ENOUGH)
-        self.basis = mature if self.settled else reference
-        self.chance = _curve(self.basis.positives.sum(axis=0), self.basis.known.sum(axis=0))  # per known outcome
-        self.coverage = self.basis.known.sum() / self.basis.scope.sum()
+        self.mature = bool(min(mature.positives.sum(), mature.negatives.sum()) >= MIN_LABELS)
+        self.fitted_on = fitted_on = mature if self.mature else reference
+        # P(positive | flag, band), among events whose outcome is known.
+        self.p_positive = smoothed_share(fitted_on.positives.sum(axis=0), fitted_on.known.sum(axis=0))
+        self.coverage = fitted_on.known.sum() / fitted_on.eligible.sum()
+
         # With chargebacks beside reviews, events that were let through are heard of only if they were positive.
-        negatives, positives = self.basis.negatives.sum(axis=(0, 2)), self.basis.positives.sum(axis=(0, 2))
-        self.both_classes = bool(negatives[PASSED] >= max(ENOUGH, positives[PASSED]))
-        riskiest = self.chance[PASSED, self.basis.known[:, PASSED].any(axis=0)][-3:]
-        rises = (
-            not positives[FLAGGED]
-            or riskiest.min(initial=1) <= 1.5 * positives[FLAGGED] / (negatives + positives)[FLAGGED]
-        )
-        self.representative = bool(self.settled and self.both_classes and rises and mature.representative)
+        negatives, positives = fitted_on.negatives.sum(axis=(0, 2)), fitted_on.positives.sum(axis=(0, 2))
+        self.both_classes = bool(negatives[PASSED] >= max(MIN_LABELS, positives[PASSED]))
+        top = self.p_positive[PASSED, fitted_on.known[:, PASSED].any(axis=0)][-_TOP_BANDS:]
+        flagged = negatives[FLAGGED] + positives[FLAGGED]
+        picked = positives[FLAGGED] > 0 and top.min(initial=1) > _PICKED * positives[FLAGGED] / flagged
+        self.representative = bool(self.mature and self.both_classes and not picked and mature.representative)
+
+        self.reviews = ReviewDelays(reference, arrivals, fitted_on)
 
     def estimate(self, events: np.ndarray) -> Performance:
-        """What these events' scores promise, if the chance of a positive at each score still holds."""
-        return performance(events * (1 - self.chance), events * self.chance)
+        """What these events' scores promise, if the probability of a positive at each score still holds."""
+        return performance(events * (1 - self.p_positive), events * self.p_positive)
 
 
-class Arrival:
-    """The share of the positives that is known by each age. A young window counts only for the ages it has reached."""
+class ReviewDelays:
+    """How the labels of flagged events come in. A false alert is often closed long before a true one is."""
 
-    def __init__(self, reference: Outcomes, arrivals: Sequence[tuple[np.ndarray, np.ndarray]]) -> None:
-        known, counts = (np.concatenate(column) for column in zip(*arrivals, strict=True))
-        ages = known - reference.start.repeat([len(times) for times, _ in arrivals])
-        order, oldest = np.argsort(ages), np.argsort(-reference.age)
-        exposed = np.r_[1, 1 + np.cumsum(reference.scope[oldest, PASSED].sum(axis=1))]
-        steps = counts[order] / exposed[np.searchsorted(-reference.age[oldest], -ages[order], side="right")]
-        steps = np.r_[0.5 / exposed[-1], steps]
-        self._ages, self._shares = ages[order], np.cumsum(steps) / steps.sum()
+    def __init__(self, reference: Outcomes, arrivals: Sequence[Arrivals], fitted_on: Outcomes) -> None:
+        self.positives = DelayCurve(reference, arrivals, YES, FLAGGED)
+        self._negatives = DelayCurve(reference, arrivals, NO, FLAGGED)
+        # Negatives that are assumed, not reported, have no times.
+        self.known = min(self.positives.labels, self._negatives.labels) >= MIN_LABELS and not (
+            reference.assumed[:, FLAGGED].any()
+        )
+        flagged = fitted_on.eligible[:, FLAGGED].sum(axis=1) + 1e-9
+        self._fitted = (flagged @ self.positives.share(fitted_on.age)) / (
+            flagged @ self._negatives.share(fitted_on.age)
+        )
 
-        # Labels that come in batches are all ahead of their average just after one.
-        deliveries, at = np.unique(known, return_inverse=True)
-        gaps, sizes = np.diff(deliveries, prepend=reference.start.min()), np.bincount(at, counts)
-        self.gap = int(np.quantile(gaps, 0.9, weights=sizes, method="inverted_cdf")) if len(gaps) else 0
+    def odds_factor(self, age: np.ndarray) -> np.ndarray:
+        """The odds of a positive among the reviews of a window of each age, over those in the calibration.
 
-    def share(self, age: np.ndarray) -> np.ndarray:
-        return self._shares[np.searchsorted(self._ages, age, side="right")]  # type: ignore[no-any-return]
+        It takes positives to be just before a batch and negatives just after one, and is never above 1.
+        """
+        positives = self.positives.share(age - self.positives.gap)
+        negatives = self._negatives.share(age + self._negatives.gap)
+        return np.minimum(1, positives / negatives / self._fitted)  # type: ignore[no-any-return]
 
 
 def performance(negatives: np.ndarray, positives: np.ndarray) -> Performance:
     """From counts by flag and band."""
     caught, flagged = positives[FLAGGED].sum(), (negatives + positives)[FLAGGED].sum()
     return Performance(
-        rounded(float(bands.auc(negatives, positives))) if negatives.any() and positives.any() else None,
-        rounded(caught / flagged) if flagged else None,
-        rounded(caught / positives.sum()) if flagged and positives.any() else None,
+        auc=rounded(float(bands.auc(negatives, positives))) if negatives.any() and positives.any() else None,
+        precision=rounded(caught / flagged) if flagged else None,
+        recall=rounded(caught / positives.sum()) if flagged and positives.any() else None,
     )
 
 
-def _curve(positives: np.ndarray, events: np.ndarray) -> np.ndarray:
-    """The share of positives by flag and band: a smooth curve, from which a band with many labels may depart."""
-    probit, flag = np.tile(bands.CENTRES, 2), np.arange(2).repeat(bands.COUNT)
-    terms = np.column_stack([np.ones(len(flag)), probit, np.maximum(probit - 1, 0), np.minimum(probit + 1, 0), flag])
-    n, found = np.maximum(events, positives).reshape(-1, 1), positives.reshape(-1, 1)
-    coefficients = np.r_[log_odds((found.sum() + 0.5) / (n.sum() + 1)), np.zeros(4)]
-    for _ in range(25):
-        fitted = (terms @ coefficients)[:, None]
-        residual, noise = linearised(fitted, found / np.maximum(n, 1e-9), n)
-        target = newton_step(terms, fitted + residual, 1 / noise, np.array([[1e-3, 0.1, 2, 2, 0.3]]))[0][0]
-        reach = np.abs(terms @ (target - coefficients)).max()
-        coefficients += (target - coefficients) / max(1, reach / 3)
-        if reach < 1e-3:
-            break
-    smooth = np.clip(expit(terms @ coefficients), 1e-6, 1 - 1e-4)[:, None]
-    weight = _TRUST / (smooth * (1 - smooth))
-    return ((found + weight * smooth) / (n + weight)).reshape(2, bands.COUNT)  # type: ignore[no-any-return]
+def smoothed_share(positives: np.ndarray, events: np.ndarray) -> np.ndarray:
+    """The share of positives by flag and band.
+
+    A logistic regression on a linear spline of the rank gives a smooth curve. Each band's share is then the posterior
+    mean under a beta prior centred on that curve, so a band with many labels may depart from it.
+    """
+    terms, penalty = np.column_stack([term for term, _ in _TERMS]), np.array([penalty for _, penalty in _TERMS])
+    successes, trials = positives.ravel(), np.maximum(events, positives).ravel()
+    smooth = np.clip(expit(terms @ fit_binomial(terms, successes, trials, penalty)), 1e-6, 1 - 1e-4)
+    prior_trials = _PRIOR_POSITIVES / (smooth * (1 - smooth))
+    return ((successes + prior_trials * smooth) / (trials + prior_trials)).reshape(positives.shape)  # type: ignore[no-any-return]

@@ -1,85 +1,126 @@
-"""How far a loss may exceed its expectation by chance, and how far it must to matter."""
+"""How far a loss may exceed its expectation with no harm, and how far it must to matter."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from streamdrift.performance.losses import (
-    AUC,
-    IN_FULL,
-    OBSERVED,
-    POSITIVES,
-    PRECISION,
-    PREDICTED,
-    UNITS,
-    VARIANCE,
-    expectation,
-)
+from streamdrift.outputs import HarmKind
+from streamdrift.performance.losses import Loss
 
-# For each kind: a share more missed positives, a share of the precision, a fall in AUC, and a share more log loss.
-MATERIAL = np.array([0.25, 0.10, 0.02, 0.10])  # the least that counts as harm
-RULED_OUT = np.array([0.30, 0.15, 0.04, 0.20])  # what labels must exclude to clear a suspicion
-_FEWEST = np.array([5, 10, 20, 20])  # positives, without which a loss is too skewed to test
-_BLOCKS = 5  # that the reference is cut into at least, to see how losses move over longer stretches
+
+class Criteria(NamedTuple):
+    """What counts as one kind of harm."""
+
+    material: float  # the least change that is worth a page
+    ruled_out: float  # what labels must exclude to clear a suspicion; wider, or clearing would take months of them
+    # The share of a material change that a harmless shift of the inputs may cause, since a calibration by bands is
+    # not exact. Among many stretches, noise on top of that would pass for harm. AUC follows the mix of events most.
+    benign: float
+    min_positives: int  # with fewer, the loss is too skewed for a normal approximation; counts are the least so
+
+
+CRITERIA: dict[HarmKind, Criteria] = {
+    "missed": Criteria(material=0.25, ruled_out=0.30, benign=0, min_positives=5),  # a share more positives missed
+    "precision": Criteria(material=0.10, ruled_out=0.15, benign=0.25, min_positives=10),  # a share of the precision
+    "auc": Criteria(material=0.02, ruled_out=0.04, benign=0.4, min_positives=20),  # a fall in AUC
+    "log_loss": Criteria(material=0.10, ruled_out=0.20, benign=0.25, min_positives=20),  # a share more log loss
+}
+_BLOCKS = 5  # the fewest stretches that the reference is cut into; fewer would say nothing of their variance
+_BLOCK_LENGTHS = 6  # that the variance is measured at; in a week of hours, each is twice the last
+# Missed positives below this share of their usual number, and this many Poisson standard errors below it, are beyond
+# what a calibration can be off by. They mean that fewer events are labelled.
+_THINNED_SHARE, _THINNED_ERRORS = 0.6, 5
 _TINY = 1e-12
 
 
-@dataclass(frozen=True)
-class Excess:
-    """Each field has an entry for each stretch and kind, on the scale 2 √(observed / expected), less 2."""
+class Excess(NamedTuple):
+    """How far the losses of some stretches are above their expectation, on the scale of `size_of_ratio`."""
 
     size: np.ndarray
-    sampling: np.ndarray  # its variance, the reference's included
-    movement: np.ndarray
+    sampling_var: np.ndarray  # the reference's included
+    between_var: np.ndarray  # of normal movement between stretches as long
     testable: np.ndarray
 
-    @property
-    def z(self) -> np.ndarray:
-        return np.where(self.testable, self.size / np.sqrt(self.sampling + self.movement), 0)
+    def z(self, beyond: float = 0) -> np.ndarray:
+        return np.where(self.testable, (self.size - beyond) / np.sqrt(self.sampling_var + self.between_var), 0)
+
+
+def size_of_ratio(ratio: np.ndarray | float) -> np.ndarray:
+    """2 (√ratio - 1). It is about ratio - 1 near 1, and the root keeps a count's variance from growing with it."""
+    return 2 * np.sqrt(ratio) - 2  # type: ignore[no-any-return]
 
 
 class LossNull:
-    def __init__(self, reference: np.ndarray) -> None:
-        """`reference` holds the losses of the reference's own windows."""
-        self._total = reference.sum(axis=0)
-        self._noise = (self._total[:, VARIANCE] + 1e-3) / (self._total[:, PREDICTED] ** 2 + _TINY)
-        self._blocks = np.unique(np.geomspace(1, max(1, len(reference) // _BLOCKS), 6).astype(int))
-        self._movement = np.array([_movement(reference, block) for block in self._blocks])
+    """The distribution of one kind of loss when there is no harm, as the reference's own windows show it.
 
-    def excess(self, sums: np.ndarray, lengths: np.ndarray) -> Excess:
-        """`sums` holds the losses of some stretches, each so many windows long."""
-        expected = expectation(sums) + _TINY
-        size = _size(sums, expected)
-        arrived = np.clip(sums[..., PREDICTED] / (sums[..., IN_FULL] + _TINY), _TINY, 1)
-        sampling = (
-            sums[..., VARIANCE] / (expected * (sums[..., PREDICTED] + _TINY))
-            + np.maximum(1, 1 + size / 2) ** 2 * self._noise / arrived
-        )
-        movement = self._movement[np.searchsorted(self._blocks, lengths, side="right") - 1]
-        testable = (sums[..., POSITIVES] >= _FEWEST) & (self._total[:, POSITIVES] >= _FEWEST)
-        return Excess(size, sampling, movement + self._movement[-1] / _BLOCKS, testable)
+    Its variance has two components. Sampling variance is the binomial or Poisson one, times a quasi-likelihood
+    `dispersion` for events that come in clusters. The variance between stretches is what that leaves unexplained.
+    """
 
-    def size_of(self, harms: np.ndarray) -> np.ndarray:
-        """`MATERIAL` or `RULED_OUT`, on the scale of an excess."""
-        share = np.clip(self._total[:, PREDICTED] / (self._total[:, UNITS] + _TINY), 1e-4, None)
-        rise = harms.copy()
-        rise[PRECISION] *= (1 - share[PRECISION]) / share[PRECISION]
-        rise[AUC] /= share[AUC]
-        return 2 * np.sqrt(1 + rise) - 2  # type: ignore[no-any-return]
+    def __init__(self, kind: HarmKind, reference: Loss) -> None:
+        self._kind, self._criteria, self._total = kind, CRITERIA[kind], reference.total()
+        self.dispersion = _dispersion(reference)
+        self._reference_var = self.dispersion * (self._total.variance + 1e-3) / (self._total.predicted**2 + _TINY)
+        longest = max(1, len(reference.observed) // _BLOCKS)
+        self._lengths = np.unique(np.geomspace(1, longest, _BLOCK_LENGTHS).astype(int))
+        self._between_var = np.array([_between_var(reference, length, self.dispersion) for length in self._lengths])
+        # On the scale of an excess.
+        self.material = self._size_of_change(self._criteria.material)
+        self.ruled_out = self._size_of_change(self._criteria.ruled_out)
+        self.benign = self._criteria.benign * self.material
+
+    def expected(self, sums: Loss) -> np.ndarray:
+        """The higher of what the scores predict and what is usual."""
+        usual = sums.usual
+        if self._kind == "missed":  # when fewer events are labelled, only the share of positives can tell
+            thinned = sums.observed < np.minimum(_THINNED_SHARE * usual, usual - _THINNED_ERRORS * np.sqrt(usual))
+            usual = np.where(thinned, 0, usual)
+        return np.maximum(sums.predicted, usual)  # type: ignore[no-any-return]
+
+    def excess(self, sums: Loss, lengths: np.ndarray) -> Excess:
+        """`sums` holds the losses of some stretches, each so many windows long. Variances are by the delta method."""
+        expected = self.expected(sums) + _TINY
+        half_an_event = sums.variance / expected / 2  # a continuity correction
+        size = size_of_ratio((sums.observed + half_an_event + _TINY) / (expected + half_an_event))
+        own_var = self.dispersion * sums.variance / (expected * (sums.predicted + _TINY))
+        # A young stretch is compared with only the reference's earliest labels, which are fewer than all.
+        arrived = np.clip(sums.predicted / (sums.predicted_final + _TINY), _TINY, 1)
+        reference_var = np.maximum(1, 1 + size / 2) ** 2 * self._reference_var / arrived
+        between_var = self._between_var[np.searchsorted(self._lengths, lengths, side="right") - 1]
+        reference_between_var = self._between_var[-1] / _BLOCKS
+        testable = np.minimum(sums.positives, self._total.positives) >= self._criteria.min_positives
+        return Excess(size, own_var + reference_var, between_var + reference_between_var, testable)
+
+    def _size_of_change(self, change: float) -> float:
+        rate = max(1e-4, (self._total.predicted / (self._total.units + _TINY)).item())
+        if self._kind == "precision":  # the loss is one minus the precision
+            change *= (1 - rate) / rate
+        elif self._kind == "auc":  # the change is absolute
+            change /= rate
+        return float(size_of_ratio(1 + change))
 
 
-def _size(sums: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    half_an_event = sums[..., VARIANCE] / expected / 2
-    return 2 * np.sqrt((sums[..., OBSERVED] + half_an_event + _TINY) / (expected + half_an_event)) - 2  # type: ignore[no-any-return]
+def _dispersion(reference: Loss) -> float:
+    """The variance of residuals over the nominal one, from successive differences, which slow movement leaves alone."""
+    measured = reference.take(reference.variance > 0)
+    nominal = (measured.variance[1:] + measured.variance[:-1]).sum()
+    squares = (np.diff(measured.observed - measured.predicted) ** 2).sum()
+    return max(1.0, float(squares / max(nominal, _TINY)))
 
 
-def _movement(reference: np.ndarray, block: int) -> np.ndarray:
-    """For each kind, the variance between stretches of this length that sampling does not explain."""
-    running = np.concatenate([np.zeros_like(reference[:1]), np.cumsum(reference, axis=0)])
-    sums = np.maximum(running[block:] - running[:-block], 0)
-    expected = sums[..., PREDICTED] + _TINY
-    noise = np.where(expected > 1e-6, sums[..., VARIANCE] / expected**2, np.inf)
-    squares = (2 * np.sqrt(sums[..., OBSERVED] / expected) - 2) ** 2
-    weight = 1 / (np.minimum(noise, 1 / _TINY) + np.median(np.minimum(squares, 4), axis=0) + _TINY) ** 2
-    excess = np.average(np.where(noise < 1, squares - noise, 0), axis=0, weights=weight)
-    return np.maximum(excess, 0) / max(0.5, 1 - block / len(reference))
+def _between_var(reference: Loss, length: int, dispersion: float) -> float:
+    """The variance between stretches of this length that sampling does not explain, by the method of moments.
+
+    Each stretch is weighted by the inverse square of its total variance, for which the median square is a first guess.
+    """
+    first = np.arange(len(reference.observed) - length + 1)
+    sums = reference.running().between(first, first + length)
+    predicted = sums.predicted + _TINY
+    sampling_var = np.where(predicted > 1e-6, dispersion * sums.variance / predicted**2, 1 / _TINY)
+    squares = size_of_ratio(sums.observed / predicted) ** 2
+    typical = np.median(np.minimum(squares, 4))  # 4 is the square for a loss of zero
+    weight = 1 / (sampling_var + typical + _TINY) ** 2
+    unexplained = np.average(np.where(sampling_var < 1, squares - sampling_var, 0), weights=weight)
+    # Each stretch is part of the mean that it is measured from, which hides this share of its variance.
+    hidden = min(0.5, length / len(reference.observed))
+    return max(0.0, float(unexplained)) / (1 - hidden)

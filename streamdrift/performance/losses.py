@@ -1,6 +1,7 @@
 """The four kinds of harm, each as a loss that adds up over windows, beside what it should have been."""
 
-from typing import get_args
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logit
@@ -12,100 +13,171 @@ from streamdrift.performance.calibration import Calibration
 from streamdrift.performance.outcomes import Outcomes
 from streamdrift.stats.ranks import midranks
 
-KINDS: tuple[HarmKind, ...] = get_args(HarmKind)
-MISSED, PRECISION, AUC, LOG_LOSS = range(4)
-# The figures of a loss. It is harm only if above both what the scores predict and what the reference had.
-OBSERVED, PREDICTED, USUAL, VARIANCE, IN_FULL, UNITS, POSITIVES = range(7)
+# Log loss follows the mix of classes, which may have changed if the share of events with a label has. It is measured
+# only while that share is within this much of the reference's, the least rise in log loss that counts as harm.
+_COVERAGE_CHANGE = 0.1
 
 
-def losses(outcomes: Outcomes, calibration: Calibration, unknown: bool) -> np.ndarray:
-    """By window, kind and figure. `unknown` says that an event without a label has no known outcome."""
-    table = np.zeros((len(outcomes), len(KINDS), 7))
-    judged = outcomes.mature & outcomes.negatives.any(axis=(1, 2)) & calibration.settled
-    table[:, MISSED] = _missed(outcomes, calibration, judged & calibration.both_classes, unknown)
-    # Log loss depends on the mix of classes, which may have changed if the share of events with a label has.
-    coverage = _total(outcomes.known) / np.maximum(_total(outcomes.scope), 1) / calibration.coverage
-    for kind, loss, rows in (
-        (PRECISION, _false_flags, judged),
-        (AUC, _misranked, judged & calibration.both_classes),
-        (LOG_LOSS, _log_loss, judged & calibration.both_classes & (np.abs(coverage - 1) < 0.1)),
-    ):
+class Loss(NamedTuple):
+    """One kind of loss. Each field has an entry for each window or, once summed, for each stretch of windows."""
+
+    observed: np.ndarray
+    predicted: np.ndarray  # by the scores of the events that have an outcome
+    usual: np.ndarray  # had it been as in the reference, whatever the scores; harm must exceed both
+    variance: np.ndarray  # of `observed`, if events were independent
+    predicted_final: np.ndarray  # `predicted`, scaled up by the share of positives that is still to come
+    units: np.ndarray  # what the loss is divided by to give a rate
+    positives: np.ndarray  # that it rests on
+
+    def take(self, rows: np.ndarray | slice) -> "Loss":
+        return Loss(*(field[rows] for field in self))
+
+    def total(self) -> "Loss":
+        """As one stretch."""
+        return Loss(*(field.sum(keepdims=True) for field in self))
+
+    def running(self) -> "Loss":
+        """The sums of the first 0, 1, 2, ... windows."""
+        return Loss(*(np.concatenate([[0], np.cumsum(field)]) for field in self))
+
+    def between(self, first: np.ndarray, stop: np.ndarray) -> "Loss":
+        """Of a `running` loss: the sums from each `first` window up to its `stop`."""
+        return self.take(stop).minus(self.take(first))
+
+    def minus(self, other: "Loss") -> "Loss":
+        return Loss(*(np.maximum(own - others, 0) for own, others in zip(self, other, strict=True)))
+
+
+def losses(outcomes: Outcomes, calibration: Calibration, absent_is_unknown: bool) -> dict[HarmKind, Loss]:
+    """In order of how plainly each tells of harm. A loss is zero in the windows that cannot measure it."""
+    both_classes = _has_both_classes(outcomes, calibration)
+    coverage = _total(outcomes.known) / np.maximum(_total(outcomes.eligible), 1)
+    covered = np.abs(coverage / calibration.coverage - 1) < _COVERAGE_CHANGE
+    reviewed = outcomes.mature & calibration.mature
+    if absent_is_unknown and calibration.reviews.known:
+        reviewed = np.ones(len(outcomes), bool)
+    reviewed &= outcomes.counted[:, FLAGGED]
+
+    def where(rows: np.ndarray, loss: Callable[[Outcomes, Calibration], Loss]) -> Loss:
+        every = Loss(*np.zeros((len(Loss._fields), len(outcomes))))
         if rows.any():
-            table[rows, kind] = loss(outcomes.take(rows), calibration)
-    return table
+            for field, values in zip(every, loss(outcomes.take(rows), calibration), strict=True):
+                field[rows] = values
+        return every
+
+    return {
+        "missed": missed(outcomes, calibration, absent_is_unknown),
+        "precision": where(reviewed, _false_flags),
+        "auc": where(both_classes, _misranked),
+        "log_loss": where(both_classes & covered, _log_loss),
+    }
 
 
-def expectation(sums: np.ndarray) -> np.ndarray:
-    """For each kind, from losses summed over some windows."""
-    usual, missed = sums[..., USUAL].copy(), sums[..., MISSED, OBSERVED]
-    # Far fewer positives than usual mean that fewer events are labelled, and then only their share can tell.
-    usual[..., MISSED] *= missed >= np.minimum(
-        0.6 * usual[..., MISSED], usual[..., MISSED] - 5 * np.sqrt(usual[..., MISSED])
+def missed(outcomes: Outcomes, calibration: Calibration, absent_is_unknown: bool) -> Loss:
+    """Positives that were not flagged: a binomial count among known outcomes, and else a Poisson count of reports.
+
+    A young window is held to the reports that the reference had had by the same age.
+    """
+    p_positive, delay = calibration.p_positive[PASSED], calibration.missed_delay
+    known = outcomes.negatives[:, PASSED] + outcomes.positives[:, PASSED]
+    observed, among_known = outcomes.positives[:, PASSED].sum(axis=1), known @ p_positive
+    final = outcomes.eligible[:, PASSED] @ calibration.report_rate
+    by_now = final * delay.share(outcomes.age + delay.gap)
+    if absent_is_unknown and calibration.both_classes:  # more positives are no harm if more of everything is labelled
+        by_now = np.maximum(by_now, among_known)
+    binomial = _has_both_classes(outcomes, calibration)
+    predicted = np.where(binomial, among_known, by_now)
+    return Loss(
+        observed=observed,
+        predicted=predicted,
+        # Negatives that are late, lost or thinned raise the share of positives too, but not their number.
+        usual=np.where(binomial & absent_is_unknown, final, predicted),
+        variance=np.where(binomial, known @ (p_positive * (1 - p_positive)), by_now),
+        predicted_final=np.where(binomial, predicted, np.maximum(final, by_now)),
+        units=np.ones(len(outcomes)),
+        positives=observed,
     )
-    return np.maximum(sums[..., PREDICTED], usual)  # type: ignore[no-any-return]
 
 
-def _figures(*columns: np.ndarray) -> np.ndarray:
-    return np.column_stack(columns)
+def _has_both_classes(outcomes: Outcomes, calibration: Calibration) -> np.ndarray:
+    """The windows whose known outcomes can be compared with the reference's."""
+    return outcomes.mature & outcomes.negatives.any(axis=(1, 2)) & (calibration.mature and calibration.both_classes)  # type: ignore[no-any-return]
 
 
-def _missed(outcomes: Outcomes, calibration: Calibration, judged: np.ndarray, unknown: bool) -> np.ndarray:
-    """Positives that were not flagged. A young window is held to what the reference had had by the same age."""
-    chance, known = calibration.chance[PASSED], outcomes.known[:, PASSED]
-    observed, among_known = outcomes.positives[:, PASSED].sum(axis=1), known @ chance
-    in_full = outcomes.scope[:, PASSED] @ calibration.rate
-    early = in_full * calibration.arrival.share(outcomes.age + calibration.arrival.gap)
-    if unknown and calibration.both_classes:  # more positives are no harm if more of everything is being labelled
-        early = np.maximum(early, among_known)
-    expected = np.where(judged, among_known, early)
-    variance = np.where(judged, known @ (chance * (1 - chance)), early)
-    # Negatives that are late, lost or thinned raise the share of positives too, but not their number.
-    usual = np.where(judged & unknown, in_full, expected)
-    in_full = np.where(judged, expected, np.maximum(in_full, early))
-    return _figures(observed, expected, usual, variance, in_full, np.ones(len(judged)), observed)
+def _false_flags(outcomes: Outcomes, calibration: Calibration) -> Loss:
+    """Flagged events that were negative: a binomial count among the flagged whose outcome is known."""
+    reviews, reference = calibration.reviews, calibration.fitted_on
+    factor = np.where(outcomes.mature, 1, reviews.odds_factor(outcomes.age))
+
+    def by_now(share: np.ndarray, factor: np.ndarray) -> np.ndarray:
+        """A share of positives, with its odds multiplied by `factor`."""
+        return share * factor / (share * factor + 1 - share)  # type: ignore[no-any-return]
+
+    p_positive = by_now(calibration.p_positive[FLAGGED], factor[:, None])
+    precision = reference.positives[:, FLAGGED].sum() / max(1, reference.known[:, FLAGGED].sum())
+    known = outcomes.known[:, FLAGGED]
+    flagged, positives = known.sum(axis=1), (known * p_positive).sum(axis=1)
+    return Loss(
+        observed=outcomes.negatives[:, FLAGGED].sum(axis=1),
+        predicted=flagged - positives,
+        usual=flagged * (1 - by_now(precision, factor)),
+        variance=(known * p_positive * (1 - p_positive)).sum(axis=1),
+        predicted_final=flagged - positives,
+        units=flagged,
+        positives=positives,
+    )
 
 
-def _false_flags(outcomes: Outcomes, calibration: Calibration) -> np.ndarray:
-    chance, known, basis = calibration.chance[FLAGGED], outcomes.known[:, FLAGGED], calibration.basis
-    flagged, predicted = known.sum(axis=1), known @ (1 - chance)
-    usual = flagged * basis.negatives[:, FLAGGED].sum() / max(1, basis.known[:, FLAGGED].sum())
-    observed, variance = outcomes.negatives[:, FLAGGED].sum(axis=1), known @ (chance * (1 - chance))
-    return _figures(observed, predicted, usual, variance, predicted, flagged, known @ chance)
-
-
-def _misranked(outcomes: Outcomes, calibration: Calibration) -> np.ndarray:
-    """One minus the AUC, weighted by how well the window can measure it."""
-    chance, basis = calibration.chance, calibration.basis
+def _misranked(outcomes: Outcomes, calibration: Calibration) -> Loss:
+    """One minus the AUC, weighted by n₀n₁ / (n₀ + n₁) as in van Elteren's stratified test, with DeLong's variance."""
+    p_positive, reference, known = calibration.p_positive, calibration.fitted_on, outcomes.known
 
     def predicted(events: np.ndarray) -> np.ndarray:
-        return 1 - bands.auc(events * (1 - chance), events * chance)  # type: ignore[no-any-return]
+        return 1 - bands.auc(events * (1 - p_positive), events * p_positive)  # type: ignore[no-any-return]
 
     # The labelled events may be easier or harder to rank than the whole; the scores say by how much.
-    expected = predicted(outcomes.known)
+    expected = predicted(known)
     if calibration.representative and outcomes.representative:
-        expected = expected * np.average(predicted(basis.events), weights=_total(basis.events) + 1e-9)
+        expected = expected * np.average(predicted(reference.events), weights=_total(reference.events) + 1e-9)
         expected /= np.maximum(predicted(outcomes.events), 1e-9)
     negatives, positives = _total(outcomes.negatives), _total(outcomes.positives)
     weight = negatives * positives / (negatives + positives)
-    known = outcomes.known.sum(axis=0)
-    classes = (known * (1 - chance)).sum(axis=0), (known * chance).sum(axis=0)
-    of_negative, of_positive = (np.cov(midranks(b), aweights=a, ddof=0) for a, b in (classes, classes[::-1]))
-    variance = weight * (of_positive * negatives + of_negative * positives) / (negatives + positives)
-    observed, expected = weight * (1 - bands.auc(outcomes.negatives, outcomes.positives)), weight * expected
-    return _figures(observed, expected, expected, variance, expected, weight, weight)
+
+    # DeLong's components: the variance of where a member of each class ranks within the other class.
+    pooled = known.sum(axis=0)
+    pooled_negatives, pooled_positives = (pooled * (1 - p_positive)).sum(axis=0), (pooled * p_positive).sum(axis=0)
+    of_negative = np.cov(midranks(pooled_positives), aweights=pooled_negatives, ddof=0)
+    of_positive = np.cov(midranks(pooled_negatives), aweights=pooled_positives, ddof=0)
+    return Loss(
+        observed=weight * (1 - bands.auc(outcomes.negatives, outcomes.positives)),
+        predicted=weight * expected,
+        usual=weight * expected,
+        variance=weight * (of_positive * negatives + of_negative * positives) / (negatives + positives),
+        predicted_final=weight * expected,
+        units=weight,
+        positives=weight,
+    )
 
 
-def _log_loss(outcomes: Outcomes, calibration: Calibration) -> np.ndarray:
-    """Of the calibrated scores, so that a version's scale does not matter."""
-    chance, known, basis = calibration.chance, outcomes.known, calibration.basis
-    if_positive, if_negative = -np.log(chance), -np.log1p(-chance)
-    entropy = chance * if_positive + (1 - chance) * if_negative
-    observed = _total(outcomes.positives, if_positive) + _total(outcomes.negatives, if_negative)
-    predicted, variance = _total(known, entropy), _total(known, chance * (1 - chance) * logit(chance) ** 2)
-    normally = _total(basis.events, entropy).sum() / basis.events.sum()
-    usual = predicted * normally * _total(outcomes.events) / _total(outcomes.events, entropy)
-    return _figures(observed, predicted, usual, variance, predicted, _total(known), _total(outcomes.positives))
+def _log_loss(outcomes: Outcomes, calibration: Calibration) -> Loss:
+    """Of the calibrated scores, so that a version's scale does not matter. Its mean is the binary entropy."""
+    p_positive, known, reference = calibration.p_positive, outcomes.known, calibration.fitted_on
+    if_positive, if_negative = -np.log(p_positive), -np.log1p(-p_positive)
+    entropy = p_positive * if_positive + (1 - p_positive) * if_negative
+    predicted = _total(known, entropy)
+    entropy_then = _total(reference.events, entropy).sum() / reference.events.sum()
+    entropy_now = _total(outcomes.events, entropy) / _total(outcomes.events)
+    return Loss(
+        observed=_total(outcomes.positives, if_positive) + _total(outcomes.negatives, if_negative),
+        predicted=predicted,
+        usual=predicted * entropy_then / entropy_now,
+        variance=_total(known, p_positive * (1 - p_positive) * logit(p_positive) ** 2),
+        predicted_final=predicted,
+        units=_total(known),
+        positives=_total(outcomes.positives),
+    )
 
 
 def _total(counts: np.ndarray, each: np.ndarray | None = None) -> np.ndarray:
+    """For each window, its counts summed over flags and bands, or the sum of a value for `each` of them."""
     return counts.sum(axis=(1, 2)) if each is None else np.einsum("wfb,fb->w", counts, each)  # type: ignore[no-any-return]

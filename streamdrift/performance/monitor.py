@@ -1,7 +1,8 @@
-"""A model's labels as a whole: what is kept, what the standard is, and a review of each version."""
+"""A model's labels as a whole: which windows are kept, which are the reference, and a review of each version."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,148 +11,169 @@ from msgspec.structs import replace
 from streamdrift.config import ModelSettings
 from streamdrift.labels.bands import PASSED, Bands
 from streamdrift.labels.events import JoinedLabels, WindowEvents
+from streamdrift.labels.maturity import is_mature
+from streamdrift.labels.store import LabelStore
+from streamdrift.labels.window import LabelledWindow
+from streamdrift.performance.calibration import MIN_LABELS
 from streamdrift.performance.outcomes import Outcomes
 from streamdrift.performance.reference import LabelledReference, pick
 from streamdrift.performance.review import PerformanceReview
-from streamdrift.performance.store import LabelStore
-from streamdrift.performance.window import LabelledWindow
 from streamdrift.stored import Stored
 from streamdrift.times import DAY, NO_TIME, Span
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import Summary
 
-KEPT = 336  # mature windows of a version in service
-GRACE = 7 * DAY  # how long past maturity those of a retired one are kept
+KEPT = 336  # mature windows of a version in service: two weeks of hours, twice the default reference
+GRACE = 7 * DAY  # how long past maturity those of a retired version are kept, so that a weekly batch still finds them
+_MANY_NEGATIVES = 10_000  # among which even a rate of one in a thousand would have shown a positive
 
 
 class PerformanceState(Stored, frozen=True):
+    """How far a model's labels have come."""
+
     now: int = NO_TIME
-    began: int = NO_TIME  # the start of the first window in which a label came
-    latest: int = NO_TIME  # the end of the latest
-    pinned: list[str] = []  # the pages of the standard, once all its labels are in
+    first_label: int = NO_TIME  # the start of the first window in which a label came
+    labels_until: int = NO_TIME  # the end of the latest
+    reference: list[str] = []  # the keys of the labelled reference's windows, once all its labels are in
 
 
 PARTS: dict[str, type] = {"state": PerformanceState, "events": WindowEvents, "labels": JoinedLabels}
 
 
 class PerformanceMonitor:
+    """Keeps one model's windows until their labels have come, and compares those labels with the reference's.
+
+    For each window, call `add` for each version, and then `receive`, `review` and `expire`.
+    """
+
     def __init__(self, settings: ModelSettings, joins: bool, stored: Mapping[str, Any]) -> None:
+        """`joins` says that there is a labels topic, and `stored` is what `parts` last gave."""
         self._settings, self._joins = settings, joins
-        self._head: PerformanceState = stored.get("state") or PerformanceState()
-        self.ledger = LabelStore(settings.labels.maturity, stored)
+        self._state: PerformanceState = stored.get("state") or PerformanceState()
+        self._store = LabelStore(settings.labels.maturity, stored)
         self._banding: dict[str, Bands] = {}
-        self._standard: LabelledReference | None = None
+        self._reference: LabelledReference | None = None
         self._fitted_to: list[np.ndarray] = []
 
     @property
     def latest(self) -> int:
-        return self._head.latest
+        """The end of the latest window in which a label came."""
+        return self._state.labels_until
 
     @property
     def counts(self) -> Counter[str]:
         """What has become of labels from the labels topic. The caller reads and clears it."""
-        return self.ledger.counts
+        return self._store.counts
 
     @counts.setter
     def counts(self, counts: Counter[str]) -> None:
-        self.ledger.counts = counts
+        self._store.counts = counts
 
     @property
     def versions(self) -> set[str]:
-        return {page.entry.version for page in self.ledger.pages}
+        return {window.version for window in self._store.windows}
 
     def add(self, span: Span, summary: Summary, quiet: bool, offsets: np.ndarray, from_file: bool = False) -> None:
         """A model that has never had a label, and has no topic to get one from, keeps nothing."""
-        if len(summary.labels) or self._joins or self.ledger.pages:
-            entry = WindowEvents.of(span, summary, self._joins and not from_file, quiet, offsets)
-            self.ledger.add(entry, from_file)
+        if len(summary.labels) or self._joins or self._store.windows:
+            events = WindowEvents.of(span, summary, self._joins and not from_file, quiet, offsets)
+            self._store.add(events, from_file)
 
     def receive(self, labels: Labels, span: Span) -> set[str]:
         """Moves on to the end of `span`. Returns the versions that had a label in it, or a window that matured."""
-        head = self._head
-        pages = [page for page in self.ledger.pages if not page.from_file]
-        words = [page.words for page in pages]
+        before, windows = self._state, self._store.live
+        joined_before = [window.joined for window in windows]
         if len(labels):
-            self.ledger.join(labels, span.end)
+            self._store.join(labels, before.labels_until, span.end)
         labelled = {
-            page.entry.version
-            for page, had in zip(pages, words, strict=True)
-            if page.words is not had or page.hears_inline(head.now, span.end)
+            window.version
+            for window, joined in zip(windows, joined_before, strict=True)
+            if window.joined is not joined or window.has_inline_label(before.now, span.end)
         }
-        self._head = replace(head, now=span.end)
+        self._state = replace(before, now=span.end)
         if not labelled:
             return set()
-        began = span.start if head.began == NO_TIME else head.began
-        self._head = replace(self._head, began=began, latest=span.end)
-        due = head.latest - self._settings.labels.maturity, span.end - self._settings.labels.maturity
-        return labelled | {page.entry.version for page in pages if due[0] < page.entry.span.end <= due[1]}
+        first_label = span.start if before.first_label == NO_TIME else before.first_label
+        self._state = replace(self._state, first_label=first_label, labels_until=span.end)
+        matured = self._mature(windows, span.end) & ~self._mature(windows, before.labels_until)
+        return labelled | {window.version for window in compress(windows, matured)}
 
     def review(self, banding: Mapping[str, Bands], wanted: Collection[str], until: int) -> dict[str, PerformanceReview]:
-        """Of the `wanted` versions, if there are labels. `until` is when the reference ended."""
+        """Of the `wanted` versions, if there are labels. `until` is when the reference of scores ended."""
         self._banding = dict(banding)
-        if not wanted or (self._head.latest == NO_TIME and not any(page.from_file for page in self.ledger.pages[:1])):
+        has_labels = self.latest != NO_TIME or any(window.from_file for window in self._store.windows[:1])
+        if not wanted or not has_labels:
             return {}
-        standard = self._fit_standard(until)
-        tested_from = max((page.entry.span.end for page in standard if not page.from_file), default=NO_TIME)
+        reference_windows = self._fit_reference(until)
+        tested_from = max((window.span.end for window in reference_windows if not window.from_file), default=NO_TIME)
         return {
-            version: PerformanceReview(pages, self._outcomes(pages), self._standard, tested_from, self._settings)
-            for version, pages in self._by_version().items()
+            version: PerformanceReview(windows, self._outcomes(windows), self._reference, tested_from, self._settings)
+            for version, windows in self._by_version().items()
             if version in wanted
         }
 
     def expire(self, retired: Collection[str], until: int) -> None:
-        """The windows of the reference, which ended at `until`, stay until the standard has been picked."""
-        horizon, spent = self._head.now - self._settings.labels.maturity, set()
-        keep = KEPT if self._head.pinned else max(KEPT, self._settings.reference.windows)
-        for version, pages in self._by_version().items():
+        """The windows before `until`, when the reference of scores ended, stay until the labelled one is picked."""
+        state, expired = self._state, list[LabelledWindow]()
+        keep = KEPT if state.reference else max(KEPT, self._settings.reference.windows)
+        overdue_until = state.now - self._settings.labels.maturity
+        for version, windows in self._by_version().items():
             if version in retired:
-                spent |= {page.key for page in pages if page.entry.span.end <= horizon - GRACE}
-            # Windows that were fully labelled at once may pile up before any has reached `labels.maturity`.
-            elif len(pages) > keep:
-                mature = [page for page in pages if page.entry.span.end <= horizon or page.labelled_at_once]
-                spent |= {page.key for page in mature[:-keep]}
-        needed = self._head.pinned or [page.key for page in self.ledger.pages if page.entry.span.end <= until]
-        self.ledger.drop(spent.difference(needed))
+                expired += [window for window in windows if window.span.end <= overdue_until - GRACE]
+            elif len(windows) > keep:
+                mature = list(compress(windows, self._mature(windows, state.labels_until)))
+                # While the feed is down, windows that have labels stay, and those that came since cannot all wait.
+                overdue = [w for w in windows if state.labels_until <= w.span.start and w.span.end <= overdue_until]
+                expired += mature[:-keep] + overdue[:-keep]
+        needed = state.reference or [window.key for window in self._store.windows if window.span.end <= until]
+        self._store.drop({window.key for window in expired}.difference(needed))
 
     def one_class(self) -> str | None:
-        """The class of every label of an unflagged event, once there are too many for that to be chance."""
+        """The class of every label of an unflagged event, once there are too many for that to be an accident."""
         if self._settings.labels.absent != "unknown" or not self._banding:
             return None
-        if self._standard and self._head.pinned and self._standard.calibration.both_classes:
+        if self._reference and self._state.reference and self._reference.calibration.both_classes:
             return None
-        outcomes = self._outcomes([page for page in self.ledger.pages if not page.from_file])
+        outcomes = self._outcomes(self._store.live)
         positives, negatives = outcomes.positives[:, PASSED].sum(), outcomes.negatives[:, PASSED].sum()
-        if positives >= 20 and not negatives:
+        if positives >= MIN_LABELS and not negatives:
             return "positive"
-        return "negative" if negatives >= 10_000 and not outcomes.positives.any() else None
+        return "negative" if negatives >= _MANY_NEGATIVES and not outcomes.positives.any() else None
 
     def parts(self) -> dict[str, object]:
-        return {"state": self._head} | self.ledger.parts()
+        return {"state": self._state} | self._store.parts()
 
     def _by_version(self) -> dict[str, list[LabelledWindow]]:
-        pages = defaultdict(list)
-        for page in self.ledger.pages:
-            if not page.from_file:
-                pages[page.entry.version].append(page)
-        return pages
+        windows = defaultdict(list)
+        for window in self._store.live:
+            windows[window.version].append(window)
+        return windows
 
-    def _outcomes(self, pages: list[LabelledWindow]) -> Outcomes:
-        return Outcomes.of(pages, self._banding, self._head.now, self._head.latest, self._settings.labels)
+    def _mature(self, windows: Sequence[LabelledWindow], labels_until: int) -> np.ndarray:
+        """Without counting their labels, so a window is complete only if its events brought them all."""
+        end = np.array([window.span.end for window in windows], np.int64)
+        complete = np.array([window.labelled_at_once for window in windows], bool)
+        return is_mature(end, complete, labels_until, self._settings.labels)
 
-    def _fit_standard(self, until: int) -> list[LabelledWindow]:
-        pages, pinned = self.ledger.pages, set(self._head.pinned)
-        if pinned:
-            pages = [page for page in pages if page.key in pinned]
-            outcomes = self._outcomes(pages)
+    def _outcomes(self, windows: Sequence[LabelledWindow]) -> Outcomes:
+        return Outcomes.of(windows, self._banding, self._state.now, self.latest, self._settings.labels)
+
+    def _fit_reference(self, until: int) -> list[LabelledWindow]:
+        """Fits it again if its labels have changed, and returns its windows."""
+        windows, complete = self._store.windows, False
+        if keys := set(self._state.reference):
+            windows = [window for window in windows if window.key in keys]
         else:
-            windows, outcomes = self._settings.reference.windows, self._outcomes(pages)
-            rows, whole = pick(pages, outcomes, until, windows, self._head.began)
-            pages, outcomes = [pages[at] for at in rows], outcomes.take(rows)
-            if whole and outcomes.mature.all():
-                self._head = replace(self._head, pinned=[page.key for page in pages])
-        basis = [outcomes.scope, outcomes.negatives, outcomes.positives, outcomes.age]
-        if len(self._fitted_to) != len(basis) or not all(map(np.array_equal, basis, self._fitted_to)):
-            unknown = self._settings.labels.absent == "unknown"
-            self._standard = LabelledReference.of(pages, outcomes, self._banding, self._head.now, unknown)
-            self._fitted_to = basis
-        return pages
+            count, first_label = self._settings.reference.windows, self._state.first_label
+            rows, complete = pick(windows, self._outcomes(windows), until, count, first_label)
+            windows = [windows[at] for at in rows]
+        outcomes = self._outcomes(windows)
+        if complete and outcomes.mature.all():
+            self._state = replace(self._state, reference=[window.key for window in windows])
+        inputs = [outcomes.events, outcomes.eligible, outcomes.negatives, outcomes.positives, outcomes.age]
+        if not self._fitted_to or not all(map(np.array_equal, inputs, self._fitted_to)):
+            self._reference, self._fitted_to = None, inputs
+            if outcomes.positives.sum() >= MIN_LABELS:
+                arrivals = [window.arrivals(self._banding[window.version], self._state.now) for window in windows]
+                self._reference = LabelledReference(outcomes, arrivals, self._settings.labels.absent == "unknown")
+        return windows

@@ -1,53 +1,66 @@
-"""Picks the windows whose labels are the standard for all later ones, and fits that standard."""
+"""Picks the windows whose labels all later ones are compared with, and fits to them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
-from streamdrift.labels.bands import Bands
-from streamdrift.performance.calibration import ENOUGH, Calibration
+from streamdrift.labels.window import FOREVER, Arrivals, LabelledWindow
+from streamdrift.outputs import HarmKind
+from streamdrift.performance.bursts import burst_limit, winsorised
+from streamdrift.performance.calibration import MIN_LABELS, Calibration
 from streamdrift.performance.loss_null import LossNull
-from streamdrift.performance.losses import losses
+from streamdrift.performance.losses import Loss, losses, missed
 from streamdrift.performance.outcomes import Outcomes
-from streamdrift.performance.window import NEVER, LabelledWindow
 
-WANTED = 50  # positives; the reference is extended with quiet windows until it has so many
+# The reference is extended with quiet windows until it has so many positives. Its rate is then known to a seventh,
+# which is enough to confirm that missed positives have doubled.
+WANTED_POSITIVES = 50
 
 
-@dataclass(frozen=True)
 class LabelledReference:
-    outcomes: Outcomes
-    calibration: Calibration
-    yardstick: LossNull
+    """The reference's labels, fitted twice.
 
-    @classmethod
-    def of(
-        cls, pages: Sequence[LabelledWindow], outcomes: Outcomes, banding: Mapping[str, Bands], now: int, unknown: bool
-    ) -> "LabelledReference | None":
-        if outcomes.positives.sum() < ENOUGH:
-            return None
-        calibration = Calibration(outcomes, [page.arrivals(banding[page.entry.version], now) for page in pages])
-        return cls(outcomes, calibration, LossNull(losses(outcomes, calibration, unknown)))
+    `calibration` counts every event, and gives estimates of performance. Tests use a second fit in which bursts are
+    discounted as they are in later windows, so that a burst in the reference hides no harm.
+    """
+
+    def __init__(self, outcomes: Outcomes, arrivals: Sequence[Arrivals], absent_is_unknown: bool) -> None:
+        self._absent_is_unknown = absent_is_unknown
+        self.calibration = Calibration(outcomes, arrivals)
+        by_entity = outcomes.by_entity()
+        first_fit = self.calibration if by_entity is outcomes else Calibration(by_entity, arrivals)
+        first_missed = missed(by_entity, first_fit, absent_is_unknown)
+        self._burst_limit = burst_limit(first_missed)
+        capped = winsorised(by_entity, first_missed, self._burst_limit)
+        self._robust = first_fit if capped is by_entity else Calibration(capped, arrivals)
+        own = losses(capped, self._robust, absent_is_unknown)
+        self.nulls = {kind: LossNull(kind, loss) for kind, loss in own.items()}
+
+    def losses(self, outcomes: Outcomes) -> dict[HarmKind, Loss]:
+        """Of later windows, counted by entity, with their bursts capped."""
+        capped = winsorised(outcomes, missed(outcomes, self._robust, self._absent_is_unknown), self._burst_limit)
+        return losses(capped, self._robust, self._absent_is_unknown)
 
 
 def pick(
-    pages: Sequence[LabelledWindow], outcomes: Outcomes, until: int, windows: int, began: int
+    windows: Sequence[LabelledWindow], outcomes: Outcomes, until: int, count: int, first_label: int
 ) -> tuple[np.ndarray, bool]:
-    """The rows that make the standard, and whether they are all that it needs.
+    """The rows that make the labelled reference, and whether they are all that it needs.
 
-    The reference, of so many `windows`, ended at `until`, and the first label came at `began`.
+    The reference of scores, of `count` windows, ended at `until`.
     """
     positives = outcomes.positives.sum(axis=(1, 2))
-    from_file = np.array([page.from_file for page in pages])
-    if positives[from_file].sum() >= ENOUGH:
+    from_file = np.array([window.from_file for window in windows], bool)
+    if positives[from_file].sum() >= MIN_LABELS:
         return np.flatnonzero(from_file), True
-    quiet = np.array([page.entry.quiet for page in pages]) & ~from_file
+    quiet = np.array([window.events.quiet for window in windows], bool) & ~from_file
     own = np.flatnonzero(quiet & (outcomes.end <= until))
-    if outcomes.labels[own[: (len(own) + 1) // 2]].any():
-        rows, least = np.flatnonzero(quiet & (np.cumsum(outcomes.labels * quiet) > 0)), until
+    first_half = own[: (len(own) + 1) // 2]
+    if outcomes.labels[first_half].any():
+        since_first_labelled = np.cumsum(outcomes.labels * quiet) > 0
+        rows, earliest_end = np.flatnonzero(quiet & since_first_labelled), until
     else:  # labels are a later addition, and windows from before it have had only their slowest
-        rows = np.flatnonzero(quiet & (outcomes.end > began))
-        least = outcomes.end[rows[windows - 1]] if len(rows) >= windows else NEVER
-    enough = (outcomes.end[rows] >= least) & (np.cumsum(positives[rows]) >= WANTED)
+        rows = np.flatnonzero(quiet & (outcomes.end > first_label))
+        earliest_end = outcomes.end[rows[count - 1]] if len(rows) >= count else FOREVER
+    enough = (outcomes.end[rows] >= earliest_end) & (np.cumsum(positives[rows]) >= WANTED_POSITIVES)
     return (rows[: enough.argmax() + 1], True) if enough.any() else (rows, False)

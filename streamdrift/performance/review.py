@@ -8,94 +8,98 @@ import numpy as np
 from streamdrift.config import ModelSettings
 from streamdrift.labels.bands import FLAGGED
 from streamdrift.labels.shift import FLAG_RATE, ScoreShift
+from streamdrift.labels.window import LabelledWindow
 from streamdrift.outputs import Harm, LabelState, Performance, Realised, rounded
-from streamdrift.performance.calibration import performance
+from streamdrift.performance.calibration import Calibration, performance
 from streamdrift.performance.harm import HarmScan, HarmState
-from streamdrift.performance.losses import losses
 from streamdrift.performance.outcomes import Outcomes
 from streamdrift.performance.reference import LabelledReference
-from streamdrift.performance.window import LabelledWindow
 from streamdrift.times import instant
 
-_REALISED = 300  # positives that the latest mature windows are pooled to, for figures to be read
-_SLIGHT = 0.15  # a change in the log odds of being flagged that labels need not account for
-_ALIKE = 5  # standard errors within which two windows have drifted in the same way
+_REALISED_POSITIVES = 300  # that the latest mature windows are pooled to, which gives a recall to within 0.03
+_SLIGHT = 0.15  # a change in the log odds of being flagged that labels need not account for; a third of one that pages
+_NOTICEABLE_Z = 3  # standard errors from which the flag rate of pooled windows has moved
+# Standard errors within which two windows have drifted in the same way. Each has an error, so it is 3.5 of their
+# difference's, which seven statistics all stay within 99.7% of the time.
+_ALIKE_Z = 5
+_UNKNOWN = Performance(None, None, None)
 
 
 class PerformanceReview:
+    """One version's labelled windows beside the reference: whether they show harm, rule it out, or neither."""
+
     def __init__(
         self,
-        pages: Sequence[LabelledWindow],
+        windows: Sequence[LabelledWindow],
         outcomes: Outcomes,
-        standard: LabelledReference | None,
-        until: int,
+        reference: LabelledReference | None,
+        tested_from: int,
         settings: ModelSettings,
     ) -> None:
-        """Windows before `until` belong to the standard, and are not tested against it."""
-        self._outcomes, self._standard, self._settings = outcomes, standard, settings
-        later = slice(int(np.searchsorted(outcomes.start, until)), None)
-        self._pages, self._tested = pages[later], outcomes.take(later)
+        """Windows before `tested_from` belong to the reference, and are not tested against it."""
+        self._outcomes, self._reference, self._settings = outcomes, reference, settings
+        later = slice(int(np.searchsorted(outcomes.start, tested_from)), None)
+        self._tested_windows, self._tested = windows[later], outcomes.take(later)
+        # Only a calibration on labels of all kinds of score can estimate or clear.
+        self._calibration = reference.calibration if reference and reference.calibration.representative else None
 
-    def advance(self, case: HarmState) -> HarmState:
-        return self._inquiry.advance(case) if self._inquiry else case
+    def advance(self, state: HarmState) -> HarmState:
+        return self._scan.advance(state) if self._scan else state
 
     def clears(self, scores: ScoreShift, since: int, lenient: bool) -> bool:
         """Whether mature windows, which had drifted as the present one has, show that no harm came of it."""
-        if not (self._standard and self._standard.calibration.representative and self._inquiry):
+        if not self._calibration or not self._scan:
             return False
         rows = self._tested.mature & (self._tested.start >= since)
-        offsets = np.array([page.entry.offsets for page in self._pages])
-        rows &= (np.abs(offsets - scores.offsets) <= _ALIKE * scores.errors).all(axis=1)
+        offsets = np.array([window.events.offsets for window in self._tested_windows])
+        rows &= (np.abs(offsets - scores.offsets) <= _ALIKE_Z * scores.errors).all(axis=1)
         pooled = self._tested.take(rows)
-        if not pooled.representative or not self._inquiry.rules_out(rows, lenient):
+        if not pooled.representative or not self._scan.rules_out(rows, lenient):
             return False
-        noticeable = max(_SLIGHT, 3 * scores.errors[FLAG_RATE] / np.sqrt(rows.sum()))
+        noticeable = max(_SLIGHT, _NOTICEABLE_Z * scores.errors[FLAG_RATE] / np.sqrt(rows.sum()))
         flag_rate_moved = scores.flag_change > _SLIGHT or abs(offsets[rows, FLAG_RATE].mean()) > noticeable
-        return not flag_rate_moved or self._positives_followed(pooled, self._standard)
+        return not flag_rate_moved or _positives_followed(pooled, self._calibration)
 
     def estimate(self) -> Performance | None:
         """For the latest window."""
-        return self._estimate(self._outcomes.events[-1])
+        return self._calibration.estimate(self._outcomes.events[-1]) if self._calibration else None
 
     def state(self, harm: Harm | None, latest: int) -> LabelState:
         outcomes = self._outcomes
-        coverage = outcomes.labels.sum() / max(1, outcomes.scope.sum())
+        coverage = outcomes.labels.sum() / max(1, outcomes.eligible.sum())
         mature = np.flatnonzero(outcomes.mature)
         until = instant(outcomes.end[mature[-1]]) if len(mature) else None
         return LabelState(rounded(coverage), until, instant(latest), self._realised(mature[::-1]), harm)
 
     @cached_property
-    def _inquiry(self) -> HarmScan | None:
-        if not self._standard or not len(self._tested):
+    def _scan(self) -> HarmScan | None:
+        if not self._reference or not len(self._tested):
             return None
-        table = losses(self._tested, self._standard.calibration, self._settings.labels.absent == "unknown")
-        return HarmScan(self._tested, table, self._standard.yardstick, self._settings.alerts.false_alarm_rate)
-
-    def _estimate(self, events: np.ndarray) -> Performance | None:
-        usable = self._standard and self._standard.calibration.representative
-        return self._standard.calibration.estimate(events) if self._standard and usable else None
+        return HarmScan(self._tested, self._reference, self._settings.alerts.false_alarm_rate)
 
     def _realised(self, newest_first: np.ndarray) -> Realised | None:
         positives = np.cumsum(self._outcomes.positives.sum(axis=(1, 2))[newest_first])
-        pooled = self._outcomes.take(newest_first[: np.searchsorted(positives, _REALISED) + 1])
+        pooled = self._outcomes.take(newest_first[: np.searchsorted(positives, _REALISED_POSITIVES) + 1])
         if not pooled.negatives.any():
             return None
         events = pooled.events.sum(axis=0)
         weight = events / np.maximum(pooled.known.sum(axis=0), 1)  # labels may reach some scores more than others
         found = performance(pooled.negatives.sum(axis=0) * weight, pooled.positives.sum(axis=0) * weight)
-        if not pooled.representative or not (self._standard is None or self._standard.calibration.representative):
-            found = Performance(None, found.precision, None)
-        estimated = self._estimate(events) or Performance(None, None, None)
-        return Realised(
-            instant(pooled.start[-1]), instant(pooled.end[0]), int(pooled.positives.sum()), found, estimated
-        )
+        if not pooled.representative or (self._reference and not self._calibration):
+            found = Performance(auc=None, precision=found.precision, recall=None)
+        estimated = self._calibration.estimate(events) if self._calibration else _UNKNOWN
+        start, end = instant(pooled.start[-1]), instant(pooled.end[0])
+        return Realised(start, end, round(pooled.positives.sum()), found, estimated)
 
-    @staticmethod
-    def _positives_followed(pooled: Outcomes, standard: LabelledReference) -> bool:
-        """Whether the share of positives moved at least half as far as the scores say it should have."""
-        if not pooled.known[:, FLAGGED].any():
-            return False
-        chance, basis = standard.calibration.chance, standard.calibration.basis
-        before, predicted = ((each.events * chance).sum() / each.events.sum() for each in (basis, pooled))
-        observed = predicted * pooled.positives.sum() / (pooled.known * chance).sum()
-        return bool((observed - before) * (predicted - before) >= (predicted - before) ** 2 / 2)
+
+def _positives_followed(pooled: Outcomes, calibration: Calibration) -> bool:
+    """Whether the share of positives moved at least half as far as the scores say it should have."""
+    if not pooled.known[:, FLAGGED].any():
+        return False
+
+    def predicted_share(outcomes: Outcomes) -> float:
+        return float((outcomes.events * calibration.p_positive).sum() / outcomes.events.sum())
+
+    before, predicted = predicted_share(calibration.fitted_on), predicted_share(pooled)
+    observed = predicted * pooled.positives.sum() / (pooled.known * calibration.p_positive).sum()
+    return bool((observed - before) * (predicted - before) >= (predicted - before) ** 2 / 2)

@@ -8,24 +8,29 @@ from msgspec.structs import replace
 
 from streamdrift.ingest.kinds import not_features
 from streamdrift.ingest.table import Table
-from streamdrift.retraining.outcomes import Labelled
+from streamdrift.retraining.outcomes import LabelledPeriod
 
-PROBE = 4000  # rows from which the encoding is learned
-COLUMNS = 128  # beyond this many, those least correlated with the label are left out
-CATEGORIES = 24  # of one feature; the rest share the intercept
-LEVELS = 12  # a number with no more distinct values is taken for a category
-SEEN = 5  # rows of the probe in which a category, or a missing value, must occur
-CLIP = 6  # standard deviations
+PROBE = 4000  # rows from which the encoding is learned; they show a value that one event in 500 has
+COLUMNS = 128  # fitting costs their square, so beyond this many, those least correlated with the label are left out
+CATEGORIES = 24  # of one feature, so that no feature takes over a fifth of the columns; the rest share the intercept
+LEVELS = 12  # a number with no more distinct values, such as a month or a weekday, is taken for a category
+SEEN = 5  # rows of the probe in which a category, or a missing value, must occur for its column to have a scale
+CLIP = 6  # standard deviations, beyond which one row would steer a linear fit
+_MADS = 4  # median absolute deviations, about 2.7 standard deviations, within which arcsinh is nearly straight
 
 
 class _Column(NamedTuple):
+    """One column of the linear model: a scaled number, or a mark for one value."""
+
     source: int  # in the probe
     centre: float  # of a number; else the code to mark, which is NaN for missing
     spread: float  # zero for a mark
 
 
 class Encoding:
-    def __init__(self, periods: Sequence[Labelled], listed: bool) -> None:
+    """The columns that some periods' features call for. Calling it encodes a period."""
+
+    def __init__(self, periods: Sequence[LabelledPeriod], listed: bool) -> None:
         """`listed` says that the user named the features, so none is taken for an identifier or a counter."""
         probe, time, positive = _probe(periods)
         left_out = {} if listed else not_features(probe, time)
@@ -43,14 +48,14 @@ class Encoding:
         raw = _raw(probe.values, self._columns)
         self._mean, self._deviation = raw.mean(axis=0), np.maximum(raw.std(axis=0), 1e-3)
 
-    def __call__(self, period: Labelled) -> np.ndarray:
+    def __call__(self, period: LabelledPeriod) -> np.ndarray:
         """A row for each labelled event, with the intercept first."""
         values = period.rows.features.select(self._numbers, self._texts)[period.used]
         scaled = (_raw(values, self._columns) - self._mean) / self._deviation
         return np.hstack([np.ones((len(values), 1), np.float32), scaled.clip(-CLIP, CLIP)])
 
 
-def _probe(periods: Sequence[Labelled]) -> tuple[Table, np.ndarray, np.ndarray]:
+def _probe(periods: Sequence[LabelledPeriod]) -> tuple[Table, np.ndarray, np.ndarray]:
     """Features, times and outcomes of rows from all the periods; over one alone, the hour would pass for a counter."""
     step = -(-sum(len(period.used) for period in periods) // PROBE)
     rows = [period.rows.take(period.used[::step]) for period in periods]
@@ -74,7 +79,7 @@ def _columns(source: int, values: np.ndarray, numeric: bool) -> Iterator[_Column
                 yield _Column(source, codes[at], 0)
     elif len(codes) > 1:
         centre = np.median(present)
-        yield _Column(source, centre, 4 * np.median(np.abs(present[present != centre] - centre)))
+        yield _Column(source, centre, _MADS * np.median(np.abs(present[present != centre] - centre)))
 
 
 def _raw(values: np.ndarray, columns: Sequence[_Column]) -> np.ndarray:
@@ -88,4 +93,5 @@ def _raw(values: np.ndarray, columns: Sequence[_Column]) -> np.ndarray:
 
 
 def _strength(column: np.ndarray, positive: np.ndarray) -> float:
+    """Proportional to the column's correlation with the label."""
     return float(abs((positive - positive.mean()) @ column[:, 0]) / max(column.std(), 1e-3))

@@ -8,90 +8,105 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamdrift.config import LabelSettings
-from streamdrift.retraining.outcomes import NO_REPORTS, Labelled, LateLabels, find, settle
-from streamdrift.retraining.period_sample import PeriodSample, RowBudget, bar
+from streamdrift.labels.join import search
+from streamdrift.retraining.outcomes import NO_LATE_LABELS, LateLabels, PeriodOutcomes, period_outcomes
+from streamdrift.retraining.period_sample import PeriodSample, RowBudget, priority_threshold
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import Summary
 
-MOST = 3000  # rows of a period
-BUDGET = RowBudget(96 * MOST, 48 * 2**20)  # shared among the periods
-STEP = 16  # periods by which their number is rounded up, and that one plan cuts down to a smaller share
-PIECES = 32  # of one period, or of the inbox, before they are joined
+MAX_ROWS = 3000  # of a period; over twenty for each column of the widest encoding
+BUDGET = RowBudget(96 * MAX_ROWS, 48 * 2**20)  # shared among the periods; the default history and its tasks fit whole
+# Periods by which their number is rounded up when the budget is shared, so that shares seldom change. It is also how
+# many one plan cuts down: each is stored again, and all at once would double the memory.
+STEP = 16
+MAX_PIECES = 32  # of one period, or of the inbox, before they are joined; a day of hourly windows never needs it
 
 
 class History:
-    """A summary adds a piece that holds only the rows good enough to stay, and labels wait in an inbox."""
+    """A sample of each period, and the labels that came for it.
 
-    def __init__(self, stored: Mapping[str, Any], most: int) -> None:
-        """Beyond `most` periods, the oldest are dropped."""
-        self._most = most
-        self._rows: dict[int, list[PeriodSample]] = {}  # by the period's start
-        self._reports: dict[int, LateLabels] = {}
+    A summary adds a piece that holds only the rows good enough to stay, and labels wait in an inbox. Both are put in
+    order when a plan is made, so that a window writes little.
+    """
+
+    def __init__(self, stored: Mapping[str, Any], max_periods: int) -> None:
+        """Beyond `max_periods`, the oldest are dropped."""
+        self._max_periods = max_periods
+        self._pieces: dict[int, list[PeriodSample]] = {}  # by the period's start
+        self._labels: dict[int, LateLabels] = {}
         self._inbox: list[LateLabels] = []
         self._ids: np.ndarray | None = None  # of all rows, sorted on demand
         for key in sorted(stored):
             match key.split("/"):
                 case ["rows", start, _]:
-                    self._rows.setdefault(int(start), []).append(stored[key])
-                case ["reports", start]:
-                    self._reports[int(start)] = stored[key]
+                    self._pieces.setdefault(int(start), []).append(stored[key])
+                case ["labels", start]:
+                    self._labels[int(start)] = stored[key]
                 case ["inbox", _]:
                     self._inbox.append(stored[key])
 
     def parts(self) -> dict[str, object]:
         return {
-            **{f"rows/{start}/{n:02}": piece for start, pieces in self._rows.items() for n, piece in enumerate(pieces)},
-            **{f"reports/{start}": reports for start, reports in self._reports.items()},
-            **{f"inbox/{n:02}": reports for n, reports in enumerate(self._inbox)},
+            **{f"rows/{start}/{n:02}": each for start, pieces in self._pieces.items() for n, each in enumerate(pieces)},
+            **{f"labels/{start}": labels for start, labels in self._labels.items()},
+            **{f"inbox/{n:02}": labels for n, labels in enumerate(self._inbox)},
         }
 
     def add(self, summary: Summary, cutoff: int) -> None:
         if not len(summary.sample):
             return
-        rows, pieces = PeriodSample.of(summary, cutoff), self._rows.setdefault(summary.slot.period, [])
-        pieces.append(rows.above(bar([*pieces, rows], self._room)))
-        if len(pieces) >= PIECES:
+        rows, pieces = PeriodSample.of(summary, cutoff), self._pieces.setdefault(summary.slot.period, [])
+        pieces.append(rows.above(priority_threshold([*pieces, rows], self._budget)))
+        if len(pieces) >= MAX_PIECES:
             pieces[:] = [PeriodSample.join(pieces)]
-        self.drop(sorted(self._rows)[: -self._most])
+        self.drop(sorted(self._pieces)[: -self._max_periods])
 
     def label(self, labels: Labels) -> None:
-        if not len(labels) or not self._rows:
+        """Keeps those whose event is in a sample."""
+        if not len(labels) or not self._pieces:
             return
         if self._ids is None:
-            ids = np.concatenate([piece.id for pieces in self._rows.values() for piece in pieces])
+            ids = np.concatenate([piece.id for pieces in self._pieces.values() for piece in pieces])
             self._ids = np.sort(ids[ids != 0])
-        if len(found := find(labels.id, self._ids)[0]):
-            self._inbox.append(LateLabels.join([LateLabels(labels.id, labels.label, labels.known).take(found)]))
-        if len(self._inbox) >= PIECES:
+        found, _ = search(labels.id, self._ids)
+        if len(found):
+            late = LateLabels(labels.id, labels.version, labels.label, labels.known)
+            self._inbox.append(LateLabels.join([late.take(found)]))
+        if len(self._inbox) >= MAX_PIECES:
             self._inbox = [LateLabels.join(self._inbox)]
 
     def close(self, now: int) -> dict[int, float]:
-        """Joins the pieces of each period before `now` and files the inbox. Gives each one's events, oldest first."""
-        news, self._inbox, self._ids = LateLabels.join([NO_REPORTS, *self._inbox]), [], None
-        room, cuts = self._room, 0
-        for start, pieces in sorted(self._rows.items()):
+        """Joins each period's pieces and files the inbox. Gives the events of those before `now`, oldest first."""
+        new, self._inbox, self._ids = LateLabels.join([NO_LATE_LABELS, *self._inbox]), [], None
+        by_id = np.argsort(new.id, kind="stable")
+        budget, cuts = self._budget, 0
+        for start, pieces in sorted(self._pieces.items()):
             rows = PeriodSample.join(pieces)
-            least = bar([rows], room)
-            if not rows.whole:
-                pieces[:] = [replace(rows.above(least), whole=True)]
-            elif least > rows.bar and cuts < STEP:  # a cut period is stored again, and all at once would double memory
-                pieces[:], cuts = [rows.above(least)], cuts + 1
-            if len(news.id) and len(found := find(pieces[0].id, news.id)[1]):
-                self._reports[start] = LateLabels.join([self._reports.get(start, NO_REPORTS), news.take(found)])
-        return {start: rows.weights().sum() for start, (rows,) in sorted(self._rows.items()) if start < now}
+            threshold = priority_threshold([rows], budget)
+            if not rows.closed:
+                pieces[:] = [replace(rows.above(threshold), closed=True)]
+            elif threshold > rows.threshold and cuts < STEP:
+                pieces[:], cuts = [rows.above(threshold)], cuts + 1
+            if len(new.id) and len(found := search(new.id[by_id], np.sort(pieces[0].id))[0]):
+                own = new.take(np.sort(by_id[found]))
+                self._labels[start] = LateLabels.join([self._labels.get(start, NO_LATE_LABELS), own])
+        return {start: rows.weights().sum() for start, rows in self._samples(now).items()}
 
-    def settled(self, start: int, end: int, now: int, settings: LabelSettings) -> Labelled | None:
-        """A closed period's outcomes, unless it awaits labels."""
-        (rows,) = self._rows[start]
-        return settle(rows, self._reports.get(start, NO_REPORTS), end, now, settings)
+    def outcomes(self, period: int, now: int, settings: LabelSettings) -> PeriodOutcomes:
+        """Of the periods before `now`, which `close` has just closed."""
+        return period_outcomes(self._samples(now), self._labels, period, now, settings)
 
     def drop(self, starts: Iterable[int]) -> None:
         for start in starts:
-            del self._rows[start]
-            self._reports.pop(start, None)
+            del self._pieces[start]
+            self._labels.pop(start, None)
         self._ids = None
 
+    def _samples(self, now: int) -> dict[int, PeriodSample]:
+        return {start: rows for start, (rows,) in sorted(self._pieces.items()) if start < now}
+
     @property
-    def _room(self) -> RowBudget:
-        periods = max(BUDGET.rows // MOST, STEP * ceil(min(len(self._rows), self._most) / STEP))
+    def _budget(self) -> RowBudget:
+        """Each period's share."""
+        periods = max(BUDGET.rows // MAX_ROWS, STEP * ceil(min(len(self._pieces), self._max_periods) / STEP))
         return RowBudget(BUDGET.rows // periods, BUDGET.bytes // periods)

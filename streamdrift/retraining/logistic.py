@@ -7,10 +7,15 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-RIDGE = 1.0  # on scaled columns, against a log loss that is summed over events
+RIDGE = 1.0  # on scaled columns, against a log loss that is summed over events; scikit-learn's default
+# L-BFGS stops at this gradient, in whitened units, where it is the distance from the optimum in standard errors.
+_TOLERANCE = 0.03
+_MAX_ITERATIONS = 60  # a bound on the cost; a whitened fit needs far fewer
 
 
 class Examples(NamedTuple):
+    """Encoded rows, whether each is positive, and their weights."""
+
     x: np.ndarray
     y: np.ndarray
     weight: np.ndarray
@@ -26,6 +31,7 @@ class Examples(NamedTuple):
         return float(self.weight @ losses), (self.weight * (expit(logit) - self.y)).astype(self.x.dtype) @ self.x
 
     def curvature(self, coefficients: np.ndarray) -> np.ndarray:
+        """The Hessian of the loss."""
         logit = self.x @ coefficients.astype(self.x.dtype)
         root = self.x * np.sqrt(self.weight * expit(logit) * expit(-logit), dtype=self.x.dtype)[:, None]
         return (root.T @ root).astype(np.float64)  # type: ignore[no-any-return]
@@ -41,7 +47,6 @@ def fit(examples: Examples, start: np.ndarray, curvature: np.ndarray) -> np.ndar
         loss, gradient = examples.loss(at)
         return loss + RIDGE * at @ at / 2, (gradient + RIDGE * at) @ whiten
 
-    found = minimize(
-        penalised, 0 * start, jac=True, method="L-BFGS-B", options={"gtol": 0.03, "ftol": 1e-7, "maxiter": 60}
-    )
+    options = {"gtol": _TOLERANCE, "ftol": 1e-7, "maxiter": _MAX_ITERATIONS}
+    found = minimize(penalised, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options)
     return start + whiten @ found.x  # type: ignore[no-any-return]

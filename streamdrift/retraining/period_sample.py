@@ -10,14 +10,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamdrift.ingest.columns import UNKNOWN, YES
-from streamdrift.ingest.hashing import mix
+from streamdrift.ingest.hashing import hash_text, mix
 from streamdrift.ingest.table import Table
 from streamdrift.stored import Stored
 from streamdrift.windows import grid
 from streamdrift.windows.summary import Summary
 
-_COLUMNS = ("id", "time", "flagged", "label", "label_time", "events", "size", "priority")
-_LARGEST = 1e30  # fits in single precision, with room to subtract
+_COLUMNS = ("id", "version", "time", "flagged", "label", "label_time", "events", "size", "priority")
+_LARGEST = 1e30  # fits in single precision, with budget to subtract
 _CODES = 2**24  # whole numbers below this are exact in single precision
 
 
@@ -29,21 +29,24 @@ class RowBudget(NamedTuple):
 
 
 class PeriodSample(Stored, frozen=True):
+    """Some of one period's events. A row is kept while its priority is above the threshold."""
+
     id: np.ndarray
+    version: np.ndarray  # hashed; zero where it is not known
     time: np.ndarray
     flagged: np.ndarray
     label: np.ndarray  # inline; must not be used before `label_time`
     label_time: np.ndarray
     events: np.ndarray  # that the row stood for in its summary
-    size: np.ndarray  # the row's claim to be kept
+    size: np.ndarray  # the sampling weight: a row is kept with probability size / threshold
     priority: np.ndarray  # its size over a uniform draw
-    features: Table  # in single precision, and without the words that spell its texts
-    bar: float = 0.0  # the highest priority that was turned away
-    whole: bool = False  # whether it was all of its period, and fitted its room, when a plan was made
+    features: Table  # in single precision, and with its texts only as hashes
+    threshold: float = 0.0  # the highest priority that was turned away
+    closed: bool = False  # whether it was all of its period, and fitted its budget, when a plan was made
 
     @classmethod
     def of(cls, summary: Summary, cutoff: int) -> "PeriodSample":
-        """Every stratum gets the same claim, which favours positives and the scores where they are found."""
+        """Every stratum gets the same total size, which favours positives and the scores where they are found."""
         sample, table = summary.sample, summary.sample.features
         flag, score = np.divmod(sample.cell, grid.BINS)
         size = summary.events / np.bincount(sample.stratum)[sample.stratum]
@@ -53,6 +56,7 @@ class PeriodSample(Stored, frozen=True):
         values = np.hstack([numbers.clip(-_LARGEST, _LARGEST), codes % _CODES], dtype=np.float32)
         return cls(
             sample.id,
+            np.full(len(sample), hash_text(summary.slot.version), np.uint64),
             sample.time,
             np.where(flag == UNKNOWN, score >= cutoff, flag == YES),
             sample.label,
@@ -69,8 +73,9 @@ class PeriodSample(Stored, frozen=True):
             return pieces[0]
         columns = {name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in _COLUMNS}
         table = Table.join([piece.features for piece in pieces])
-        joined = cls(**columns, features=replace(table, values=table.values.astype(np.float32)), bar=0.0, whole=False)
-        return joined.above(max(piece.bar for piece in pieces))
+        features = replace(table, values=table.values.astype(np.float32))
+        joined = cls(**columns, features=features, threshold=0.0, closed=False)
+        return joined.above(max(piece.threshold for piece in pieces))
 
     def __len__(self) -> int:
         return len(self.id)
@@ -79,19 +84,21 @@ class PeriodSample(Stored, frozen=True):
         features = replace(self.features, values=self.features.values[rows])
         return replace(self, features=features, **{name: getattr(self, name)[rows] for name in _COLUMNS})
 
-    def above(self, bar: float) -> "PeriodSample":
-        return self if bar <= self.bar else replace(self.take(self.priority > bar), bar=bar)
+    def above(self, threshold: float) -> "PeriodSample":
+        return (
+            self if threshold <= self.threshold else replace(self.take(self.priority > threshold), threshold=threshold)
+        )
 
     def weights(self) -> np.ndarray:
-        """How many events each row stands for."""
-        return self.events * np.maximum(1, self.bar / self.size.astype(np.float64))  # type: ignore[no-any-return]
+        """How many events each row stands for: the Horvitz-Thompson weight."""
+        return self.events * np.maximum(1, self.threshold / self.size.astype(np.float64))  # type: ignore[no-any-return]
 
 
-def bar(pieces: Sequence[PeriodSample], room: RowBudget) -> float:
-    """The priority to beat, if these pieces of one period are to fit in its room."""
+def priority_threshold(pieces: Sequence[PeriodSample], budget: RowBudget) -> float:
+    """The priority to beat, if these pieces of one period are to fit in its budget."""
     newest = pieces[-1]
     row_bytes = 4 * newest.features.values.shape[1] + sum(getattr(newest, name).itemsize for name in _COLUMNS)
-    most = max(1, min(room.rows, room.bytes // row_bytes))
+    max_rows = max(1, min(budget.rows, budget.bytes // row_bytes))
     priority = np.concatenate([piece.priority for piece in pieces])
-    cut = float(np.partition(priority, -most - 1)[-most - 1]) if len(priority) > most else 0.0
-    return max(cut, *(piece.bar for piece in pieces))
+    cut = float(np.partition(priority, -max_rows - 1)[-max_rows - 1]) if len(priority) > max_rows else 0.0
+    return max(cut, *(piece.threshold for piece in pieces))

@@ -12,16 +12,19 @@ from streamdrift.retraining.ddgda.resampler import Resampler
 from streamdrift.retraining.ddgda.tasks import Task
 from streamdrift.retraining.encoding import Encoding
 from streamdrift.retraining.logistic import Examples
-from streamdrift.retraining.outcomes import Labelled
+from streamdrift.retraining.outcomes import LabelledPeriod
 
 
 class TrainingData:
-    def __init__(self, periods: Mapping[int, Labelled], history: int, listed: bool) -> None:
+    """Labelled periods, encoded, with the sums that DDG-DA's proxy needs. It runs the guard's trials."""
+
+    def __init__(self, periods: Mapping[int, LabelledPeriod], history: int, listed: bool) -> None:
         """`periods` are by number, oldest first, and the last `history` of them hold both classes."""
         self.numbers = np.array(list(periods))
         self._periods = list(periods.values())
         self._encode = Encoding(self._periods, listed)
         # Rows stand for many events but carry the evidence of one, and it is the positives that are scarce.
+        # So weights are scaled until the positives add up to Kish's effective sample size.
         positives = np.concatenate([period.weight[period.positive] for period in self._periods])
         self._scale = positives.sum() / (positives @ positives)
         self._pooled = _plain_fit(self._joined(slice(-history, None)))
@@ -47,7 +50,7 @@ class TrainingData:
             losses[method] = test.loss(fit)[0] / self._scale
         return losses, test.weight.sum() / self._scale
 
-    def _examples(self, period: Labelled) -> Examples:
+    def _examples(self, period: LabelledPeriod) -> Examples:
         return Examples(self._encode(period), period.positive, period.weight * self._scale)
 
     def _joined(self, periods: slice) -> Examples:

@@ -1,9 +1,31 @@
-"""Logistic regression of many statistics at once, and the movement that is left around it."""
+"""The binomial GLM with a logit link, fitted by iteratively reweighted least squares (IRLS)."""
 
 import numpy as np
 from scipy.special import expit, logit
 
 TINY = 1e-9  # keeps a share off 0 and 1, and a divisor off 0
+_MAX_STEP = 3  # logits by which one step may move a fitted value; Newton's method overshoots where shares are tiny
+_TOLERANCE = 1e-3  # logits, which is a thousandth of a small share
+_MAX_ITERATIONS = 25  # enough damped steps to cross every logit that `TINY` allows, and then converge
+
+
+def fit_binomial(terms: np.ndarray, successes: np.ndarray, trials: np.ndarray, penalty: np.ndarray) -> np.ndarray:
+    """The coefficients β that maximise the log likelihood less Σ penalty · β² / 2, by damped IRLS.
+
+    `terms` has a row for each group of trials, and its first column is the intercept. Counts need not be whole.
+    """
+    coefficients = np.zeros(terms.shape[1])
+    coefficients[0] = log_odds((successes.sum() + 0.5) / (trials.sum() + 1))
+    observed = successes / np.maximum(trials, TINY)
+    for _ in range(_MAX_ITERATIONS):
+        fitted = terms @ coefficients
+        residual, variance = linearised(fitted, observed, trials)
+        (target,), _ = newton_step(terms, (fitted + residual)[:, None], 1 / variance[:, None], penalty[None])
+        step = np.abs(terms @ (target - coefficients)).max()
+        coefficients += (target - coefficients) / max(1, step / _MAX_STEP)
+        if step < _TOLERANCE:
+            break
+    return coefficients
 
 
 def newton_step(

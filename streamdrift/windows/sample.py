@@ -8,10 +8,10 @@ from streamdrift.ingest.table import Table
 from streamdrift.stored import Stored
 from streamdrift.windows import grid
 
-UNIFORM = 2000  # events kept whatever their score
-PER_BAND = 250  # and from each band of scores, which is where rare positives will be
-POSITIVES = 500  # and of those known to be positive before their summary ends
-_BAND_FLOORS = np.searchsorted(grid.LOGITS, [-5, -3, -1, 1])
+UNIFORM = 2000  # events kept whatever their score; they give any share to about a percentage point
+PER_BAND = 250  # and from each band of scores, since the top ones are thin and are where rare positives will be
+POSITIVES = 500  # and of those known to be positive before their summary ends, which are what a fit is short of
+_BAND_FLOORS = np.searchsorted(grid.LOGITS, [-5, -3, -1, 1])  # scores of 0.007, 0.05, 0.27 and 0.73
 BANDS = len(_BAND_FLOORS) + 1
 STRATA = 2 * BANDS  # a stratum is band * 2 + positive
 

@@ -11,7 +11,7 @@ from streamdrift.windows import grid
 from streamdrift.windows.sample import STRATA, Sample
 from streamdrift.windows.tally import Tally
 
-COARSE = 16  # bins of the grid in one bin of a segment's histogram
+COARSE = 16  # bins of the grid in one bin of a segment's histogram; a quarter of a logit is detail enough
 SEGMENT_CELLS = grid.CELLS // COARSE
 
 
@@ -25,6 +25,8 @@ class Slot(NamedTuple):
 
 
 class Summary(Stored, frozen=True, tag="Summary"):
+    """All or part of one slot's events. Counts cover every event, and `sample` holds the features of some."""
+
     slot: Slot
     first: int  # the earliest and latest event times
     last: int

@@ -8,6 +8,8 @@ from streamdrift.stored import Stored
 
 
 class Tally(Stored, frozen=True):
+    """A count for each key that has occurred."""
+
     keys: np.ndarray  # sorted and distinct
     counts: np.ndarray
 

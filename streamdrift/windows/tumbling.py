@@ -30,14 +30,17 @@ def known_from(label_time: np.ndarray, time: np.ndarray, settings: ModelSettings
 class Draft:
     """The events of one batch in one slot: counted, and waiting for the features of those that are sampled."""
 
-    def __init__(self, slot: Slot, batch: Batch, rejected: int, settings: ModelSettings) -> None:
+    def __init__(
+        self, slot: Slot, batch: Batch, rejected: int, settings: ModelSettings, first_plan: int = NO_TIME
+    ) -> None:
+        """`first_plan` is a time before which no plan will be made, if that is known."""
         self.slot, self._batch, self._rejected = slot, batch, rejected
         self._cell = grid.cells(batch.score, batch.flag)
         self._known = known_from(batch.label_time, batch.time, settings)
         # A label may shape the sample only if no plan can be made between its event and its arrival.
         period = settings.retraining.period or 1
         at_once = (self._known == NO_TIME) & (batch.label_time // period == batch.time // period)
-        self._stratum = strata(self._cell, (batch.label == YES) & at_once)
+        self._stratum = strata(self._cell, (batch.label == YES) & (at_once | (batch.label_time < first_plan)))
         self._hash = hash_events(batch.id, batch.time, batch.score)
         if len(nameless := np.flatnonzero(batch.id == 0)):  # their times and scores may tie by the thousand
             self._hash[nameless] ^= batch.features(nameless).digest()

@@ -43,10 +43,10 @@ def test_guard_drops_ddg_da_when_its_recent_record_is_worse():
     def trials(*losses):
         return [Trial(0, {"uniform": 10, "linear": 9, "ddg-da": loss}, 20) for loss in losses]
 
-    assert guard.choose(guard.record(trials(*[8] * 20)), covered=True)[::2] == ("ddg-da", 0.2)
-    assert guard.choose(guard.record(trials(*[8] * 20, *[10] * 20)), covered=True)[::2] == ("linear", 0.1)
-    assert guard.choose(guard.record(trials(*[9] * 20)), covered=True)[0] == "linear"
-    assert guard.choose(guard.record(trials(8, 8)), covered=True)[::2] == ("uniform", None)
+    assert guard.choose(guard.backtest_scores(trials(*[8] * 20)), covered=True)[::2] == ("ddg-da", 0.2)
+    assert guard.choose(guard.backtest_scores(trials(*[8] * 20, *[10] * 20)), covered=True)[::2] == ("linear", 0.1)
+    assert guard.choose(guard.backtest_scores(trials(*[9] * 20)), covered=True)[0] == "linear"
+    assert guard.choose(guard.backtest_scores(trials(8, 8)), covered=True)[::2] == ("uniform", None)
 
 
 def test_a_few_events_get_no_plan():
@@ -162,7 +162,7 @@ def test_a_planner_restored_at_every_step_gives_the_same_plans():
                 planner = Planner("fraud", config, False, stored(planner))
 
     steady = list(plans(restore=False))
-    assert steady[-1].record.horizons >= guard.FEWEST
+    assert steady[-1].record.horizons >= guard.MIN_TRIALS
     assert list(plans(restore=True)) == steady
 
 

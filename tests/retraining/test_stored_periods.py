@@ -4,7 +4,7 @@ import pytest
 
 from streamdrift.engine.state import codec
 from streamdrift.retraining import history as store
-from streamdrift.retraining.history import MOST, History
+from streamdrift.retraining.history import MAX_ROWS, History
 from streamdrift.retraining.period_sample import RowBudget
 from streamdrift.times import DAY, HOUR
 from streamdrift.windows import grid
@@ -19,10 +19,13 @@ def outcomes(events, on, *reports, absent="unknown"):
     """The labels in use on a day, by row, or None while some are awaited. A report is (id, label, day)."""
     kept, config = History({}, 10), settings("labels.maturity=5d", f"labels.absent={absent}")
     kept.add(summary(events, config), int(grid.bins(0.5)))
-    for name, label, known in reports:
-        kept.label(labels(pl.DataFrame({"id": [name], "label": [label], "label_ts": [FIRST + known * DAY]}), config))
+    kept.add(summary(FOUR.with_columns(id=pl.lit("next"), ts=FIRST + (on - 1) * DAY), config), 0)
+    for name, label, known in (*reports, ("next", 0, on - 0.01)):  # so that the feed is alive
+        kept.label(
+            labels(pl.DataFrame({"id": [name], "label": [label], "label_ts": [FIRST + int(known * DAY)]}), config)
+        )
     kept.close(FIRST + on * DAY)
-    period = kept.settled(FIRST, FIRST + DAY, FIRST + on * DAY, config.labels)
+    period = kept.outcomes(DAY, FIRST + on * DAY, config.labels).mature.get(FIRST)
     return period and dict(zip(period.rows.features.values[period.used, 0], period.positive, strict=True))
 
 
@@ -45,7 +48,7 @@ def test_an_events_own_flag_outranks_the_cutoff():
     assert outcomes(events, 6, absent="negative_unless_flagged") == {1: 0, 2: 0}
 
 
-def test_the_last_word_wins():
+def test_the_last_label_wins():
     events = FOUR.with_columns(label=0, label_ts=FIRST + DAY * pl.Series([0, 0, 3, 9]))
     reports = ("a", 1, 1), ("b", 1, 1), ("c", 1, 1), ("d", 1, 1), ("b", 0, 2)
     assert outcomes(events, 4, *reports) == {0: 1, 1: 0, 2: 0, 3: 1}
@@ -57,9 +60,9 @@ def test_sample_stands_for_busy_and_quiet_windows_alike():
     for window in (busy, quiet):
         kept.add(summary(window, CONFIG), 0)
     assert kept.close(FIRST + DAY) == {FIRST: pytest.approx(61_500, rel=0.05)}
-    period = kept.settled(FIRST, FIRST + DAY, FIRST + DAY, CONFIG.labels)
+    period = kept.outcomes(DAY, FIRST + DAY, CONFIG.labels).mature[FIRST]
     from_quiet = period.rows.features.values[:, 0] > 25
-    assert len(period.rows) == MOST
+    assert len(period.rows) == MAX_ROWS
     assert period.weight[from_quiet].sum() == pytest.approx(1500, rel=0.2)
     assert period.weight[period.positive & ~from_quiet].sum() == pytest.approx(busy["label"].sum(), rel=0.1)
     assert (period.positive & ~from_quiet).sum() > 0.8 * busy["label"].sum()
@@ -74,24 +77,24 @@ def test_hourly_windows_and_labels_write_little():
         last = kept.parts()
     kept.close(FIRST + DAY)
     closed = kept.parts()
-    assert kept.settled(FIRST, FIRST + DAY, FIRST + DAY, CONFIG.labels)
+    assert kept.outcomes(DAY, FIRST + DAY, CONFIG.labels).mature[FIRST]
     assert written < 5 * sum(len(codec.encode(part)) for part in closed.values())
     kept.close(FIRST + 2 * DAY)
     assert all(part is closed[key] for key, part in kept.parts().items())
 
 
 def test_periods_share_a_fixed_budget(monkeypatch):
-    monkeypatch.setattr(store, "BUDGET", RowBudget(96 * MOST, 200_000))
+    monkeypatch.setattr(store, "BUDGET", RowBudget(96 * MAX_ROWS, 200_000))
     kept = History({}, 1000)
     for _, own in history(200, events=60).group_by(pl.col("ts") // DAY, maintain_order=True):
         kept.add(summary(own, CONFIG), 0)
     assert np.mean(list(kept.close(FIRST + 200 * DAY).values())) == pytest.approx(60, rel=0.1)
-    size = sum(len(rows) * (38 + 4 * 2) for rows in kept.parts().values())
+    size = sum(len(rows) * (46 + 4 * 2) for rows in kept.parts().values())
     assert 150_000 < size <= 200_000
 
 
 def test_a_growing_history_is_cut_down_a_few_periods_at_a_time_and_alike_after_a_restart(monkeypatch):
-    monkeypatch.setattr(store, "MOST", 50)
+    monkeypatch.setattr(store, "MAX_ROWS", 50)
     monkeypatch.setattr(store, "BUDGET", RowBudget(96 * 50, 10**9))
     kept, restarted, last = History({}, 160), History({}, 160), {}
     for (day,), own in history(180, events=60).group_by(pl.col("ts") // DAY, maintain_order=True):

@@ -9,8 +9,10 @@ from streamdrift.stored import Stored
 from streamdrift.times import DAY, NO_TIME
 from streamdrift.windows.labels import NO_LABELS, Labels
 
-EARLY = DAY  # how long a label waits for an event that is later than itself
-_CHUNK = 4096  # labels gathered before a new part of the state is begun
+EARLY = (
+    DAY  # how long a label waits for an event that is later than itself: one dated by its day alone is up to that early
+)
+_CHUNK = 4096  # labels in one part of the state, which is written again as it grows; about 170 kB
 
 
 class Cursor(Stored, frozen=True):

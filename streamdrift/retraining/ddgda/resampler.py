@@ -12,12 +12,13 @@ from streamdrift.retraining.ddgda.proxy import Moments, similarity
 from streamdrift.retraining.ddgda.tasks import Task
 from streamdrift.stored import Stored
 
-REACH = np.log(10)  # a weight lies between a tenth and ten
+REACH = np.log(10)  # a weight lies between a tenth and ten, so that no period is dropped or stands alone
 PENALTY = 0.1  # on θ², against an error in which one horizon's log loss is about 1
 # The scales of the features say how readily each is believed: a trend is one term, and likenesses are many and noisy.
 _LIKENESS = 0.1
 _AGE = 3.0
-_ITERATIONS = 30
+_ITERATIONS = 30  # a bound on the cost of a plan; the guard judges whatever θ they reach
+_COVERED = 0.75  # the share of lags that θ must have terms for; the rest allows for empty periods and a varying delay
 
 
 class Resampler(Stored, frozen=True):
@@ -28,7 +29,7 @@ class Resampler(Stored, frozen=True):
 
     def covers(self, lags: np.ndarray) -> bool:
         """Whether it was learned on most of these lags. It was not if labels have since fallen far behind."""
-        return bool(np.isin(lags, self.lags).mean() >= 0.75)
+        return bool(np.isin(lags, self.lags).mean() >= _COVERED)
 
     def weights(self, lags: np.ndarray, skill: np.ndarray) -> np.ndarray:
         """For periods at these lags, with this block of `Moments.skill`."""

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-FEWEST = 4  # periods to train on
+MIN_PERIODS = 4  # to train on; among fewer, a weighting has little to choose
 
 
 class Task(NamedTuple):
+    """One past retraining."""
+
     start: int  # of the horizon, as a period's number
     train: slice  # positions among the labelled periods
     test: slice
@@ -18,6 +20,6 @@ def rolling(numbers: np.ndarray, history: int, horizon: int, delay: int) -> list
     tasks = []
     for at, start in enumerate(numbers.tolist()):
         known, served = np.searchsorted(numbers, [start - delay, start + horizon]).tolist()
-        if known >= min(FEWEST, history) and start + horizon <= numbers[-1] + 1:
+        if known >= min(MIN_PERIODS, history) and start + horizon <= numbers[-1] + 1:
             tasks.append(Task(start, slice(max(0, known - history), known), slice(at, served)))
     return tasks

@@ -1,33 +1,82 @@
 """Migrates the windows that wait for labels, and the history that retraining plans draw on."""
 
+import numpy as np
+
 from streamdrift.engine.state import format1
 from streamdrift.engine.state.migration.convert import unchanged
+from streamdrift.ingest.table import Table
 from streamdrift.labels.events import JoinedLabels, WindowEvents
 from streamdrift.performance.harm import HarmState
 from streamdrift.performance.monitor import PerformanceState
 from streamdrift.retraining.outcomes import LateLabels
 from streamdrift.retraining.period_sample import PeriodSample
 from streamdrift.retraining.planner import PlannerState
+from streamdrift.times import Span
+from streamdrift.windows.tally import Tally
 
 
-def performance_part(old: format1.Frozen, name: str) -> tuple[str, object]:
+def performance_part(old: format1.BookHead | format1.Entry | format1.Words, name: str) -> tuple[str, object]:
     """`name` is the old one without its first word. Returns the present name and value."""
     match old:
         case format1.Entry():
-            return f"events/{name}", unchanged(old, WindowEvents)
+            return f"events/{name}", _window_events(old)
         case format1.Words():
-            return f"labels/{name}", unchanged(old, JoinedLabels)
-    return "state", unchanged(old, PerformanceState)
+            return f"labels/{name}", _joined_labels(old)
+    return "state", PerformanceState(now=old.now, first_label=old.began, labels_until=old.latest, reference=old.pinned)
 
 
-def retraining_part(old: format1.Frozen, name: str) -> tuple[str, object]:
+def retraining_part(old: format1.Rows | format1.Reports | format1.Learned, name: str) -> tuple[str, object]:
+    """Format 1 kept no versions here, so its rows take the labels of any version, and its labels are for all."""
     match old:
         case format1.Rows():
-            return name, unchanged(old, PeriodSample)
+            return name, _period_sample(old)
         case format1.Reports():
-            return name, unchanged(old, LateLabels)
+            labels = LateLabels(id=old.id, version=np.zeros_like(old.id), label=old.label, known=old.known)
+            return name.replace("reports/", "labels/"), labels
     return "state", unchanged(old, PlannerState)
 
 
 def harm_state(old: format1.Case) -> HarmState:
     return unchanged(old, HarmState)
+
+
+def _window_events(old: format1.Entry) -> WindowEvents:
+    return WindowEvents(
+        span=Span(*old.span),
+        version=old.version,
+        quiet=old.quiet,
+        offsets=old.offsets,
+        scores=unchanged(old.scores, Tally),
+        inline=unchanged(old.inline, Tally),
+        ids=old.ids,
+        cells=old.cells,
+        sample_labels=old.said,
+    )
+
+
+def _joined_labels(old: format1.Words) -> JoinedLabels:
+    return JoinedLabels(
+        sample_labels=old.said,
+        positive_ids=old.positive_ids,
+        positive_cells=old.positive_cells,
+        others=unchanged(old.others, Tally),
+        arrivals=unchanged(old.arrivals, Tally),
+        sample_only=old.sampled,
+    )
+
+
+def _period_sample(old: format1.Rows) -> PeriodSample:
+    return PeriodSample(
+        id=old.id,
+        version=np.zeros_like(old.id),
+        time=old.time,
+        flagged=old.flagged,
+        label=old.label,
+        label_time=old.label_time,
+        events=old.events,
+        size=old.size,
+        priority=old.priority,
+        features=unchanged(old.features, Table),
+        threshold=old.bar,
+        closed=old.whole,
+    )

@@ -85,7 +85,7 @@ def test_chargebacks_that_are_sent_twice_count_once(form, rate):
 
 
 @pytest.mark.parametrize("form", [BARE, FULL], ids=["bare", "full"])
-def test_the_last_word_wins(form):
+def test_the_last_label_wins(form):
     events = Traffic(2, 44, rate=600, bias=-2).labelled(delay=2)
     wrong = pl.col("ts").dt.epoch("ms").sub(pl.col("ts").dt.epoch("ms").min()).is_between(20 * HOUR, 24 * HOUR)
     mistaken = events.with_columns(label=pl.when(wrong).then(1.0).otherwise("label"))
@@ -97,7 +97,7 @@ def test_the_last_word_wins(form):
 def test_a_label_may_come_before_its_event():
     events = harmed()
     run = Run(events, later(events.select(BARE), -7).filter(pl.col("label_ts") >= events["ts"].min()))
-    assert set(run.letters[25:]) == {"C"}
+    assert set(run.letters[26:]) == {"C"}
 
 
 def test_labels_for_unknown_ids_are_counted_and_change_nothing():
@@ -117,7 +117,7 @@ def test_what_is_kept_stops_growing(monkeypatch):
     assert sizes[1] == pytest.approx(sizes[0], rel=0.1)
 
 
-def test_windows_too_short_to_wait_one_by_one_share_a_page():
+def test_windows_too_short_to_wait_one_by_one_are_kept_several_as_one():
     events = harmed()
     run = Run(events, events.select(FULL), "window.size=10m", "reference.windows=72")
     assert sum("events/" in key for key in run.stored) == pytest.approx(len(run.windows) / 3, abs=2)

@@ -57,13 +57,13 @@ def test_a_clearing_does_not_cover_further_drift():
 
 
 def test_rare_labels_show_harm_at_a_hundred_thousand_events_a_window():
-    traffic = Traffic(4, 20, rate=100_000, bias=-8)
+    traffic = Traffic(4, 21, rate=100_000, bias=-8)
     flagged = traffic.risk > -3.5
     traffic.truth += 1.0 * (traffic.after(16) & ~flagged & (traffic.risk > -5))  # just under the cutoff
     result = replay(scores(traffic.labelled(flagged=flagged)), reference__windows=12)
     assert traffic.positive.mean() < 0.002
     assert letters(result)[12:16] == "----"
-    assert letters(result)[18:] == "CC"
+    assert letters(result)[19:] == "CC"
     assert result.windows[-1].labels.harm.kind == "missed"
 
 

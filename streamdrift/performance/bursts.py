@@ -1,0 +1,78 @@
+"""Bounds what one burst can add to the evidence: a stolen card's payments are one fact, not a hundred."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from streamdrift.ingest.columns import NO
+from streamdrift.labels.bands import FLAGGED, PASSED, subtract
+from streamdrift.labels.counts import Errors
+from streamdrift.performance.losses import Loss
+from streamdrift.performance.outcomes import Outcomes
+
+BURST_WINDOWS = 2  # a burst that is shorter than a window may still straddle two
+_LIMIT = 3  # standard deviations; the usual bound of a Hampel filter, which one ordinary window in 700 passes
+_MAD_TO_SD = 1.4826
+_MARGIN = 2  # standard errors that are added to an entity's size, where it is known only from a sample
+
+
+def burst_limit(missed: Loss) -> float:
+    """How far a window's residual may be above its neighbours', given the reference's missed positives."""
+    residuals = _residuals(missed)
+    spread = _MAD_TO_SD * np.median(np.abs(residuals - np.median(residuals)))
+    return _LIMIT * max(1.0, float(spread))
+
+
+def winsorised(outcomes: Outcomes, missed: Loss, limit: float) -> Outcomes:
+    """Caps each window's missed positives at `limit` above the running median of its neighbours' residuals.
+
+    A running median of five passes over any two windows, and keeps a rise that lasts for three.
+    """
+    padded = np.pad(_residuals(missed), BURST_WINDOWS)
+    level = np.maximum(0, np.median(sliding_window_view(padded, 2 * BURST_WINDOWS + 1), axis=1))
+    cap = (np.sqrt(missed.predicted) + (level + limit) / 2) ** 2
+    over = missed.observed > cap
+    if not over.any():
+        return outcomes
+    positives = outcomes.positives.copy()
+    positives[over, PASSED] *= (cap[over] / missed.observed[over])[:, None]
+    return outcomes.with_labels(outcomes.negatives, positives)
+
+
+def _residuals(missed: Loss) -> np.ndarray:
+    """On the square-root scale, where a Poisson count has a standard deviation of about 1 whatever its mean."""
+    return 2 * (np.sqrt(missed.observed) - np.sqrt(missed.predicted))  # type: ignore[no-any-return]
+
+
+class EntityErrors:
+    """Some windows' missed positives and false flags by entity, from which the worst entities can be taken out."""
+
+    def __init__(self, outcomes: Outcomes) -> None:
+        """`outcomes` are by entity, and some of their windows have entities."""
+        self.outcomes = outcomes
+        windows = [at for at, each in enumerate(outcomes.entities) if each]
+        each = [outcomes.entities[at].errors for at in windows]
+        self._errors = errors = Errors(*map(np.concatenate, zip(*each, strict=True)))
+        self._window = np.repeat(windows, [len(some.entity) for some in each])
+        known = (errors.flag == PASSED) | (errors.label == NO) | outcomes.assumed[self._window, FLAGGED]
+        self._present = known & outcomes.counted[self._window, errors.flag]
+
+    def drop_worst(self, first: int, stop: int) -> None:
+        """Takes out of `outcomes` the entity with the most errors of each sort from window `first` up to `stop`."""
+        inside = (self._window >= first) & (self._window < stop)
+        positives = subtract(self.outcomes.positives, self._take_worst(inside, PASSED))
+        negatives = subtract(self.outcomes.negatives, self._take_worst(inside, FLAGGED))
+        self.outcomes = self.outcomes.with_labels(negatives, positives)
+
+    def _take_worst(self, inside: np.ndarray, flag: int) -> np.ndarray:
+        """Its errors in all the windows, by window, flag and band."""
+        errors, counts = self._errors, np.zeros(self.outcomes.positives.shape)
+        candidates = self._present & (errors.flag == flag)
+        if not (candidates & inside).any():
+            return counts
+        entities, entity = np.unique(errors.entity[candidates & inside], return_inverse=True)
+        worst = entities[np.bincount(entity, errors.weight[candidates & inside]).argmax()]
+        own = candidates & (errors.entity == worst)
+        self._present &= ~own
+        margin = _MARGIN * np.sqrt(errors.variance[own].sum()) / errors.weight[own].sum()
+        np.add.at(counts, (self._window[own], flag, errors.band[own]), errors.weight[own] * (1 + margin))
+        return counts
