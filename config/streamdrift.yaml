@@ -45,7 +45,7 @@ labels:
 window:
   size: 1h                      # a duration, or a number of events
   lateness: 1m
-  idle: 1m
+  idle: 90m
   min_events: 30
   timezone: UTC
 

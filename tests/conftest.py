@@ -12,6 +12,7 @@ BROKER_VARIABLE = "STREAMDRIFT_TEST_BROKER"
 def pytest_addoption(parser):
     parser.addoption("--faults", type=int, default=5, help="how many faults the chaos test inflicts")
     parser.addoption("--fault-seed", type=int, default=1, help="the seed that chooses and times them")
+    parser.addoption("--mixes", type=int, default=12, help="how many seeds the property test of event time tries")
 
 
 @pytest.fixture(scope="session")

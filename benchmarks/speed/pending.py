@@ -72,7 +72,7 @@ class Payments:
 def main(pending: int, weeks: int, per_window: int) -> None:
     settings = load(None, ["topics.labels=labels", f"labels.maturity={7 * pending}d", "labels.absent=negative"])
     engine, payments, delay = (
-        Local(settings, BootstrapData(), START, [ONLY, LABELS]),
+        Local(settings, BootstrapData(), [ONLY, LABELS]),
         Payments(per_window),
         168 * pending - 1,
     )

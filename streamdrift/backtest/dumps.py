@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from streamdrift.files.inputs import Input
 from streamdrift.files.sorting import Sorter
 
 
-def replay_dump(source: Input, seeds: BootstrapData) -> Result:
+def replay_dump(source: Input, bootstrap: BootstrapData) -> Result:
     """Partitions come in long runs, so they are first set apart on disk."""
     with ExitStack() as stack:
         sorters: dict[tuple[str, int], Sorter] = defaultdict(lambda: stack.enter_context(closing(Sorter())))
@@ -31,12 +32,14 @@ def replay_dump(source: Input, seeds: BootstrapData) -> Result:
                     sorters[topic, partition].add(part, offsets)
                     records[topic] += len(part)
         roles, repeats = _roles(records, source.settings, source.name), Counter[str]()
+        rows = chunk_rows(len(sorters))
         partitions = {
-            Source(roles[topic], partition): _once_each(sorter.drain(chunk_rows(len(sorters))), repeats, topic)
+            Source(roles[topic], partition): _once_each(sorter.drain(rows), repeats, topic, partition)
             for (topic, partition), sorter in sorters.items()
             if topic in roles
         }
-        run, total = Run(source.settings, seeds, source.where, list(partitions)), sum(map(records.__getitem__, roles))
+        run = Run(source.settings, bootstrap, source.where, list(partitions), source.run)
+        total = sum(records[topic] for topic in roles)
         feed(run, partitions, lambda done: source.watch("Replaying", done / total, done))
     notes = [f"{records[topic]:,} records of the topic {topic} were passed over." for topic in records.keys() - roles]
     notes += [
@@ -44,6 +47,8 @@ def replay_dump(source: Input, seeds: BootstrapData) -> Result:
     ]
     if (labels := source.settings.topics.labels) and labels not in roles:
         notes.append(f"There is no record of {labels}, the labels topic, so the verdicts rest on none of its labels.")
+    if count := sum(events.events for events in set(source.run.set_aside)):
+        notes.append(f"`run` set {count:,} records aside by its own clock or limits, so this replay does too.")
     if broken:
         lines, first = sum(count for count, _ in broken), broken[0][1]
         notes.append(f"Lines that are cut off or not from kcat were passed over: {lines:,}, the first at {first}.")
@@ -62,7 +67,9 @@ def _roles(topics: Collection[str], settings: Settings, name: str) -> dict[str, 
     return {scored if scored in others else others[0]: False} | ({labels: True} if labels and labels in topics else {})
 
 
-def _once_each(chunks: Iterator[tuple[Chunk, np.ndarray]], repeats: Counter[str], topic: str) -> Iterator[Chunk]:
+def _once_each(
+    chunks: Iterator[tuple[Chunk, np.ndarray]], repeats: Counter[str], topic: str, partition: int
+) -> Iterator[Chunk]:
     """Dumps that overlap repeat some offsets."""
     last = -1
     for chunk, offsets in chunks:
@@ -71,4 +78,4 @@ def _once_each(chunks: Iterator[tuple[Chunk, np.ndarray]], repeats: Counter[str]
             repeats[topic] += int((~new).sum())
             chunk = Chunk.unframed(chunk.framed().filter(new))
         if len(chunk):
-            yield chunk
+            yield replace(chunk, origin=(topic, partition, offsets[new]))

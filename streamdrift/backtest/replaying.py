@@ -35,8 +35,8 @@ def replay(
     fields.check(source)
     if tell and (delay := window_sizes.many_plans(source.head.batch, settings)):
         tell(delay)
-    started = read_bootstrap(settings)
-    result = replay_dump(source, started) if source.dump else _replay_file(source, started)
+    bootstrap = read_bootstrap(settings)
+    result = replay_dump(source, bootstrap) if source.dump else _replay_file(source, bootstrap)
     if not result.intake.summarised:
         raise UserError(fields.nothing_usable(source, result.intake))
     absent = [
@@ -57,17 +57,17 @@ def without_plans(settings: Settings) -> Settings:
     return settings.model_copy(update=off(settings) | {"models": models})
 
 
-def _replay_file(source: Input, started: BootstrapData) -> Result:
+def _replay_file(source: Input, bootstrap: BootstrapData) -> Result:
     """Most files are in order, so each is taken to be until it shows otherwise."""
     with suppress(OutOfOrder):
-        return _run(source, started, as_stored(source, "Replaying"))
-    result = _run(source, started, sorted_by_time(source, "Replaying"))
+        return _run(source, bootstrap, as_stored(source, "Replaying"))
+    result = _run(source, bootstrap, sorted_by_time(source, "Replaying"))
     result.intake.sorted = True
     return result
 
 
-def _run(source: Input, started: BootstrapData, events: Iterator[Decoded]) -> Result:
-    run = Run(source.settings, started, source.where)
+def _run(source: Input, bootstrap: BootstrapData, events: Iterator[Decoded]) -> Result:
+    run = Run(source.settings, bootstrap, source.where)
     for decoded in events:
         run.add(decoded)
     return run.finish(source.name, source.notes)

@@ -1,6 +1,5 @@
 """One pass of the engine over some input, gathering what it says."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
@@ -12,6 +11,7 @@ from streamdrift.config import Settings
 from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.judge.model_windows import Output
 from streamdrift.engine.local import ONLY, Local
+from streamdrift.engine.losses import RunDecisions, SetAsideIndex
 from streamdrift.engine.messages import Source
 from streamdrift.files.chunks import Decoded
 from streamdrift.files.intake import Intake
@@ -22,18 +22,29 @@ T = TypeVar("T")
 
 
 class Run:
+    """The engine, with all that it has said so far and an account of its input."""
+
     def __init__(
-        self, settings: Settings, seeds: BootstrapData, where: Callable[[int], str], sources: Sequence[Source] = (ONLY,)
+        self,
+        settings: Settings,
+        bootstrap: BootstrapData,
+        where: Callable[[int], str],
+        sources: Sequence[Source] = (ONLY,),
+        live: RunDecisions | None = None,
     ) -> None:
-        """`where` turns a record's place into words."""
+        """`where` turns a record's place into words. `live` is what `run` decided about these records."""
         self.settings = settings
-        self.engine = Local(settings, seeds, time.time_ns() // 1_000_000, sources)
+        self.engine = Local(settings, bootstrap, sources)
+        live = live or RunDecisions()
+        self._set_aside, self._judged = SetAsideIndex(live.set_aside), live.judged
         self.intake = Intake([], sum(not source.labels for source in sources))
         self._where = where
         self._outputs: list[Output] = []
 
     def add(self, decoded: Decoded, source: Source = ONLY) -> None:
-        reasons = self.engine.add(decoded.batch, source)
+        origin = decoded.chunk.origin
+        set_aside = self._set_aside.reasons(source, decoded.batch, origin[2]) if origin else None
+        reasons = self.engine.add(decoded.batch, source, set_aside)
         if source.labels:
             self.intake.label_records += Counter({Reason(at): int(n) for at, n in enumerate(np.bincount(reasons))})
         else:
@@ -43,7 +54,7 @@ class Run:
 
     def finish(self, name: str, notes: Iterable[str] = ()) -> Result:
         """`notes` say what was assumed in reading the input."""
-        self._outputs += self.engine.finish()
+        self._outputs += self.engine.finish(self._judged)
         self.intake.outcomes = self.engine.outcomes
         for (_, outcome), count in self.engine.judge.labels.items():
             self.intake.labels[outcome] += count

@@ -17,40 +17,37 @@ def check(config: Config = None, overrides: Overrides = None) -> None:
     """
     from streamdrift.advice import fields
     from streamdrift.advice.preview import preview
-    from streamdrift.cli.findings import say_preview
+    from streamdrift.cli.findings import say_account, say_preview
     from streamdrift.config import load
     from streamdrift.files.bootstrap import read_bootstrap
     from streamdrift.files.inputs import Input
     from streamdrift.kafka.client.topics import inputs
-    from streamdrift.kafka.runtime.loss_warnings import LARGE_SHARE, REREAD
     from streamdrift.kafka.tools.reading import reading
     from streamdrift.kafka.tools.survey import survey
 
     quiet_client()
     settings = load(config, overrides or ())
     read_bootstrap(settings)
-    (counts, outcomes, guess), scored = survey(settings), settings.topics.scored
+    (counts, account, guess), scored = survey(settings), settings.topics.scored
     say(f"The settings are valid, and Kafka at {settings.kafka.bootstrap_servers} answers.")
     say()
     for topic, count in counts.items():
         missing = "missing" if topic in inputs(settings) else "to be created by `run`"
-        state = f"{count} partition{'s' * (count > 1)}" if count else missing
+        state = {0: missing, 1: "1 partition"}.get(count, f"{count} partitions")
         say(f"  {topic.ljust(max(map(len, counts)))}  {state}")
     say()
-    if outcomes:
-        account = "{:,} summarised, {:,} skipped, {:,} late and {:,} rejected".format(*outcomes)
-        say(f"The group {settings.kafka.group} has read {sum(outcomes):,} records of {scored}: {account}.")
-        if sum(outcomes[2:]) > LARGE_SHARE * sum(outcomes):
-            say(REREAD, "yellow")
+    problems = say_account(account, settings)
     with reading(settings.kafka, inputs(settings)) as reader:
         blocks, backlog = list(reader.latest(_SAMPLE, _SAMPLE_BYTES)), reader.size(scored)
     if not any(block.topic == scored for block in blocks):
         say(f"{scored} has no records yet. {guess or 'Check again once it has, to see how they are read.'}")
+        if problems:
+            raise UserError(" ".join(problems))
         return
     with recorded(blocks, settings) as file:
         source = Input(file, settings)
         fields.check(source)
-        problems = say_preview(preview(source), settings, backlog)
+        problems += say_preview(preview(source), settings, backlog)
         for notice in fields.notices(source):
             say(notice.text, "yellow")
     say()

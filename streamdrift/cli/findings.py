@@ -6,8 +6,9 @@ from streamdrift.advice.preview import ROLES, ModelPreview, Preview
 from streamdrift.cli.terminal import say
 from streamdrift.config import ModelSettings, Settings
 from streamdrift.ingest.batch import Reason
-from streamdrift.kafka.runtime.loss_warnings import LARGE_SHARE
-from streamdrift.times import DAY, HOUR, MINUTE, SECOND, Duration
+from streamdrift.kafka.runtime.accounts import STALLED, GroupAccount
+from streamdrift.kafka.runtime.loss_warnings import LARGE_SHARE, REREAD
+from streamdrift.times import DAY, HOUR, MINUTE, SECOND, Duration, instant, spoken
 
 _SHOWN = 30  # models, features or versions
 _SIZES = [Duration.parse(size) for size in ("1m", "5m", "15m", "1h", "6h", "1d", "7d", "28d")]
@@ -20,6 +21,34 @@ _WITHOUT = {
     "model": "all events are of the model `default`",
     "version": "all events are of the version `default`",
 }
+
+
+def say_account(account: GroupAccount, settings: Settings) -> list[str]:
+    """Says what the group has made of the topic so far. Returns the problems that stop its verdicts."""
+    scored = settings.topics.scored
+    if account.records:
+        say(
+            f"The group {settings.kafka.group} has read {account.records:,} records of {scored}: "
+            f"{account.summarised:,} summarised, {account.skipped:,} skipped, {account.late:,} late "
+            f"and {account.rejected:,} rejected."
+        )
+    for model, losses in sorted(account.losses.items(), key=lambda item: -item[1].total())[:_SHOWN]:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in losses.most_common())
+        say(f"  Left out, of {f'model {model}' if model else 'no known model'}: {reasons}.", "yellow")
+    if account.late + account.rejected > LARGE_SHARE * account.records:
+        say(REREAD, "yellow")
+    for model, time in sorted(account.judged.items())[:_SHOWN]:
+        say(f"  Model {model} is judged up to {spoken(instant(time))}.")
+    stalls = [
+        f"The event time of {f'model {model}' if model else scored} has stood still for {_about(length)} "
+        "while there was input: see EventTimeStalled in docs/runbooks.md."
+        for model, length in sorted(account.stalled.items())
+        if length > STALLED
+    ]
+    failures = [
+        f"Model {model} is set aside after a fault: see ModelFailed in docs/runbooks.md." for model in account.failed
+    ]
+    return [*stalls[:_SHOWN], *failures[:_SHOWN]]
 
 
 def say_preview(seen: Preview, settings: Settings, backlog: int) -> list[str]:
@@ -52,7 +81,8 @@ def _say_records(seen: Preview, settings: Settings) -> Iterator[str]:
     say()
     for role in ROLES:
         if path := getattr(settings.fields, role):
-            state = "found" if role in seen.found else "not found" + f", so {_WITHOUT.get(role)}" * (role in _WITHOUT)
+            missing = f"not found, so {_WITHOUT[role]}" if role in _WITHOUT else "not found"
+            state = "found" if role in seen.found else missing
             say(f"  {f'fields.{role}':<18} `{path}` {state}")
     if intake.fields:
         say(f"  {intake.fields_seen()}")
@@ -105,4 +135,5 @@ def _about(span: float) -> str:
 
 def _listed(names: Iterable[str]) -> str:
     names = list(names)
-    return ", ".join(names[:_SHOWN]) + f" and {len(names) - _SHOWN} more" * (len(names) > _SHOWN)
+    shown = ", ".join(names[:_SHOWN])
+    return f"{shown} and {len(names) - _SHOWN} more" if len(names) > _SHOWN else shown

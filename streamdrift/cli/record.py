@@ -20,6 +20,7 @@ from streamdrift.times import Duration, millis
 
 if TYPE_CHECKING:
     from streamdrift.config import Settings
+    from streamdrift.engine.losses import RunDecisions
     from streamdrift.files.recordings import Written
     from streamdrift.ingest.block import Block
 
@@ -42,7 +43,7 @@ def record(
     start, end = (_moment(text, settings.window.timezone) for text in (since, until))
     if start is not None and end is not None and start >= end:
         raise UserError(f"--since {since} is not before --until {until}. Swap or change them.")
-    written = _save(file, _blocks(settings, start, end), settings, overwrite)
+    written = _save(file, _blocks(settings, start, end), settings, overwrite, _run_decisions(settings, start, end))
     counts = " and ".join(f"{count:,} records of {name}" for name, count in written.records.items())
     say(f"Saved {counts} to {file} ({written.size / 1e6:,.1f} MB).")
 
@@ -56,23 +57,35 @@ def on_disk(source: Path, config: Path | None, overrides: list[str] | None) -> I
         yield source
         return
     settings = load(config, [*(overrides or ()), f"topics.scored={topic}"])
-    with recorded(_blocks(settings), settings) as file:
+    with recorded(_blocks(settings), settings, _run_decisions(settings)) as file:
         yield file
 
 
 @contextmanager
-def recorded(blocks: Iterable["Block"], settings: "Settings") -> Iterator[Path]:
+def recorded(blocks: Iterable["Block"], settings: "Settings", run: "RunDecisions | None" = None) -> Iterator[Path]:
     """A recording that is deleted after use."""
     with TemporaryDirectory(prefix="streamdrift-") as folder:
-        _save(file := Path(folder, f"kafka:{settings.topics.scored}"), blocks, settings)
+        _save(file := Path(folder, f"kafka:{settings.topics.scored}"), blocks, settings, False, run)
         yield file
 
 
-def _save(file: Path, blocks: Iterable["Block"], settings: "Settings", overwrite: bool = False) -> "Written":
+def _save(
+    file: Path, blocks: Iterable["Block"], settings: "Settings", overwrite: bool, run: "RunDecisions | None"
+) -> "Written":
     from streamdrift.files import recordings
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too leaves no copy of the events behind
-    return recordings.write(file, blocks, settings, overwrite)
+    return recordings.write(file, blocks, settings, overwrite, run)
+
+
+def _run_decisions(settings: "Settings", since: int | None = None, until: int | None = None) -> "RunDecisions":
+    from streamdrift.kafka.tools.decisions import run_decisions
+
+    quiet_client()
+    decisions, denied = run_decisions(settings, since, until)
+    for topic in denied:
+        say(f"There is no right to read {topic}, so a replay may count events that `run` left out.", "yellow")
+    return decisions
 
 
 def _blocks(settings: "Settings", since: int | None = None, until: int | None = None) -> Iterator["Block"]:

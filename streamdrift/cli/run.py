@@ -49,14 +49,14 @@ def _monitor(config: Path | None, overrides: list[str]) -> None:
     from streamdrift.web.server import listen
 
     settings = load(config, overrides)
-    service = Service(settings, _seeds(settings))
+    service = Service(settings, _bootstrap(settings))
     if settings.metrics.listen:
         listen(settings.metrics.listen, Collector(settings, service.summarise, service.judge))
     service.run(stop)
     log.info("Stopped.")
 
 
-def _seeds(settings: "Settings") -> "BootstrapData":
+def _bootstrap(settings: "Settings") -> "BootstrapData":
     """The readers of files take 60 MB, so they are imported only if there is a file."""
     from streamdrift.engine.bootstrap import BootstrapData
 

@@ -131,8 +131,8 @@ class WindowSettings(Section):
     """A duration, or a number of events."""
     lateness: Wait = Duration(MINUTE)
     """How long a window stays open past its end, in event time."""
-    idle: Length = Duration(MINUTE)
-    """How long a partition with no lag must be silent before windows stop waiting for it."""
+    idle: Length = Duration(90 * MINUTE)
+    """How long windows wait for a silent partition or model: the longest stall, or gap between batches."""
     min_events: int = Field(default=30, ge=1)
     """A window with fewer events is insufficient."""
     timezone: Zone = "UTC"

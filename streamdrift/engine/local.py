@@ -1,7 +1,7 @@
 """Both stages wired together in one process, as replays and tests run them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,28 +10,27 @@ from streamdrift.config import Settings
 from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.judge.judge import Judge
 from streamdrift.engine.judge.model_windows import Output
-from streamdrift.engine.messages import Progress, Source
+from streamdrift.engine.messages import PartitionWatermark, Progress, Source
 from streamdrift.engine.summarise.summariser import Summariser
 from streamdrift.ingest.batch import Batch, Reason
-from streamdrift.times import NO_TIME
+from streamdrift.times import FOREVER, NO_TIME
 
 ONLY = Source(False, 0)
 
 
 class Local:
-    """The input is finite, so a source is never idle: it is waited for until it is `exhausted`."""
+    """Both stages on a finite input. It has no clock, so a source is waited for until it is `exhausted`."""
 
-    def __init__(self, settings: Settings, seeds: BootstrapData, now: int, sources: Sequence[Source] = (ONLY,)) -> None:
-        """`now` stands in for the timestamp of a record that has none."""
-        self.summariser = Summariser(settings, dict.fromkeys(sources, ""), now)
-        self.judge = Judge(settings, seeds, {})
-        self._now, self._sources, self._unread = now, sources, set(sources)
+    def __init__(self, settings: Settings, bootstrap: BootstrapData, sources: Sequence[Source] = (ONLY,)) -> None:
+        self.summariser = Summariser(settings, dict.fromkeys(sources, ""), FOREVER)
+        self.judge = Judge(settings, bootstrap, {})
+        self._sources, self._unread = sources, set(sources)
         self._end = NO_TIME
         self._refused: Counter[Reason] = Counter()
 
-    def add(self, batch: Batch, source: Source = ONLY) -> np.ndarray:
-        """Returns a `Reason` for each record, zero if it counts."""
-        reason = self.summariser.add(source, batch, self._now)
+    def add(self, batch: Batch, source: Source = ONLY, set_aside: np.ndarray | None = None) -> np.ndarray:
+        """Returns a `Reason` for each record, zero if it counts. `set_aside` holds those that `run` gave them."""
+        reason = self.summariser.add(source, batch, FOREVER, set_aside=set_aside)
         if not source.labels:
             self._end = int(batch.time.max(where=reason == 0, initial=self._end))
             self._refused.update({Reason(code): int(n) for code, n in enumerate(np.bincount(reason)) if code and n})
@@ -46,9 +45,10 @@ class Local:
         for outputs in self.judge.advance():
             yield from outputs
 
-    def finish(self) -> Iterator[Output]:
+    def finish(self, judged: Mapping[str, int] = {}) -> Iterator[Output]:
+        """`judged` says how far `run` had judged each model, which may be past the last event."""
         self._deliver()
-        for outputs in self.judge.finish(self._end):
+        for outputs in self.judge.finish(self._end, judged):
             yield from outputs
 
     @property
@@ -60,9 +60,12 @@ class Local:
         return outcomes
 
     def _deliver(self) -> None:
-        *messages, progress = self.summariser.flush(self._now, self._sources, ())
+        *messages, progress = self.summariser.flush(FOREVER, self._sources, (), self._unread)
         assert isinstance(progress, Progress)
         # An exhausted source has passed every event that there is.
-        marks = [m if m.source in self._unread else replace(m, watermark=self._end) for m in progress.marks]
+        marks = [
+            mark if mark.source in self._unread else PartitionWatermark(mark.source, FOREVER, self._end)
+            for mark in progress.marks
+        ]
         for message in (*messages, replace(progress, marks=marks)):
             self.judge.receive(message)

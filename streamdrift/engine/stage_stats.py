@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from streamdrift.engine.judge.judge import Status
+from streamdrift.engine.losses import Losses
 from streamdrift.ingest.batch import Reason
 from streamdrift.times import NO_TIME
 
@@ -22,6 +23,7 @@ class StageStats:
     failures: int = 0
     lag: dict[tuple[str, int], int] = field(default_factory=dict)  # offsets, by topic and partition
     gaps: dict[str, int] = field(default_factory=dict)  # offsets deleted unread, by topic
+    losses: Losses = field(default_factory=dict)  # the events that it has left out
 
     # The first stage.
     read: dict[str, Counter[Reason]] = field(default_factory=dict)  # by topic; `Reason.NONE` for those passed on
@@ -33,6 +35,13 @@ class StageStats:
     statuses: list[Status] = field(default_factory=list)
     heard: float = field(default_factory=time.monotonic)  # when a message last came from the first stage
     frontier: int | None = NO_TIME  # of its slowest judge; None if it has none
+    stalled: int = 0  # the longest `Judge.stalled`
+    failed: set[str] = field(default_factory=set)  # the models that are set aside
+    judged_until: dict[int, int] = field(default_factory=dict)  # by partition, when the last judged message was written
+    retention: int | None = None  # of the summaries topic, if it is finite
 
     def beat(self) -> None:
         self.beaten = time.monotonic()
+
+    def hear(self) -> None:
+        self.heard = time.monotonic()

@@ -1,6 +1,5 @@
 """Reads `reference.file` and `retraining.file` into the summaries that the engine starts from."""
 
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -20,7 +19,7 @@ from streamdrift.files.inputs import Input
 from streamdrift.files.ordering import in_time_order
 from streamdrift.ingest.batch import DEFAULT, Batch, Reason
 from streamdrift.ingest.columns import UNKNOWN, Names
-from streamdrift.times import HOUR, Duration
+from streamdrift.times import FOREVER, HOUR, NO_TIME, Duration
 from streamdrift.windows.summary import Summary
 
 Section = Literal["reference", "retraining"]
@@ -97,7 +96,7 @@ class _BootstrapFile:
         return next(iter(self._models)) if len(self._models) == 1 and DEFAULT in (model, *self._models) else None
 
     def _summarise(self, model: str, named: str) -> Iterator[Summary]:
-        settings, now = self._settings, time.time_ns() // 1_000_000
+        settings = self._settings
         batches = self._events(model, named)
         if not self.timed:
             folds = self._own.reference.folds
@@ -105,10 +104,10 @@ class _BootstrapFile:
             retraining = settings.retraining.model_copy(update={"period": None})
             settings = settings.model_copy(update={"window": window, "retraining": retraining})
             batches = _folded(batches, folds)
-        summariser = Summariser(settings, {ONLY: ""}, now)
+        summariser = Summariser(settings, {ONLY: ""}, FOREVER)
         for batch in batches:
-            summariser.add(ONLY, batch, now)
-            yield from (message for message in summariser.flush(now, [ONLY], ()) if isinstance(message, Summary))
+            summariser.add(ONLY, batch, FOREVER)
+            yield from (message for message in summariser.flush(FOREVER, [ONLY], ()) if isinstance(message, Summary))
 
     def _events(self, model: str, named: str) -> Iterator[Batch]:
         for *_, batch in in_time_order(self._input):
@@ -167,4 +166,4 @@ def _folded(batches: Iterable[Batch], folds: int) -> Iterator[Batch]:
         rounds = -((len(spare) - len(batch)) // folds)
         dealt = np.append(spare, np.argsort(random.random((rounds, folds)), axis=1))
         times, spare = dealt[: len(batch)] * HOUR, dealt[len(batch) :]
-        yield replace(batch, time=times, label_time=times)
+        yield replace(batch, time=times, label_time=times, received=np.full(len(batch), NO_TIME))

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from streamdrift.config import Settings
+from streamdrift.engine.losses import RunDecisions
 from streamdrift.errors import UserError
 from streamdrift.files import formats, recordings
 from streamdrift.files.chunks import PER_FILE, Chunk, Decoded, decode
@@ -43,6 +44,7 @@ class Input:
             )
         self._source, self._formats = source, [formats.format_of(file) for file in self.files]
         self._unframer = Unframer(settings.registry)
+        self.run = RunDecisions([], {})
         self._settle_recordings()
         if (head := next(self.stored(), None)) is None:
             raise UserError(f"{self.name} is empty: it holds no events. Check the export that made it.")
@@ -82,7 +84,8 @@ class Input:
     def where(self, place: int) -> str:
         file, line = divmod(place, PER_FILE)
         if self.files and self._formats[file] == "recording":
-            return f"{self.files[file]}, " * (len(self.files) > 1) + recordings.where(self.files[file], line)
+            inside = recordings.where(self.files[file], line)
+            return f"{self.files[file]}, {inside}" if len(self.files) > 1 else inside
         unit = "line" if self.files and self._formats[file] != "Parquet" else "row"
         return f"{self.files[file]}, {unit} {line}" if len(self.files) > 1 else f"{unit} {line}"
 
@@ -112,12 +115,16 @@ class Input:
             count += len(chunk)
 
     def _settle_recordings(self) -> None:
-        """A recording brings its schemas, and says which of its topics is which."""
+        """A recording brings its schemas and what `run` decided, and says which of its topics is which."""
         if "recording" in self._formats and len(set(self._formats)) > 1:
             raise UserError(f"{self.name} holds both recordings and other files. Give each kind a folder of its own.")
         for file in filter(recordings.is_recording, self.files):
             found, topics = recordings.contents(file), self.settings.topics
             self._unframer.schemas |= found.schemas
+            self.run.set_aside.extend(found.set_aside)
+            self.run.judged.update(
+                {model: max(at, self.run.judged.get(model, at)) for model, at in found.judged.items()}
+            )
             topics = topics.model_copy(update={"scored": found.scored, "labels": found.labels or topics.labels})
             self.settings = self.settings.model_copy(update={"topics": topics})
             if file.name == f"kafka:{found.scored}":

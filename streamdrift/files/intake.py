@@ -68,10 +68,11 @@ class Intake:
         for reason, count in self.losses():
             outcome = "rejected" if reason.rejected else "late" if reason == Reason.LATE else "skipped"
             examples = ", ".join(map(str, self.examples.get(reason, ())))
-            yield f"{count:,} {outcome}: {reason.advice}." + f" See {examples}." * bool(examples)
+            sentence = f"{count:,} {outcome}: {reason.advice}."
+            yield f"{sentence} See {examples}." if examples else sentence
 
     def fields_seen(self) -> str:
-        more = f" and {len(self.fields) - _FIELDS} more" * (len(self.fields) > _FIELDS)
+        more = f" and {len(self.fields) - _FIELDS} more" if len(self.fields) > _FIELDS else ""
         return f"The fields seen were: {', '.join(name[:60] for name in self.fields[:_FIELDS]) or 'none'}{more}."
 
     def sample(self, decoded: Decoded, reasons: np.ndarray, named: FieldSettings, where: Callable[[int], str]) -> None:

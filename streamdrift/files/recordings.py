@@ -14,6 +14,7 @@ import numpy as np
 from msgspec import Struct
 
 from streamdrift.config import Settings
+from streamdrift.engine.losses import RunDecisions, SetAside
 from streamdrift.errors import UserError
 from streamdrift.files.chunks import Chunk
 from streamdrift.ingest.block import Block
@@ -21,7 +22,7 @@ from streamdrift.ingest.framing import Unframer
 from streamdrift.ingest.registry import Schema
 from streamdrift.times import NO_TIME
 
-FORMAT = 1
+FORMAT = 2
 _MARK = "streamdrift-recording"  # the name of the first member, which holds the format
 _MARK_AT = 30  # where a zip has that name
 _CONTENTS = "contents.json"
@@ -29,13 +30,19 @@ _LEVEL = 4  # of compression
 
 
 class Contents(Struct, frozen=True):
+    """What a recording holds beside its blocks."""
+
     scored: str
     labels: str | None
     blocks: list[int]  # how many records each holds
     schemas: dict[int, Schema]  # so that a replay needs no registry
+    set_aside: list[SetAside] = []  # this and the next are a `RunDecisions`, which format 1 lacks
+    judged: dict[str, int] = {}
 
 
 class Written(NamedTuple):
+    """The size of a new recording."""
+
     records: dict[str, int]  # by topic
     size: int  # bytes
 
@@ -46,7 +53,9 @@ def is_recording(file: Path) -> bool:
     return False
 
 
-def write(file: Path, blocks: Iterable[Block], settings: Settings, overwrite: bool = False) -> Written:
+def write(
+    file: Path, blocks: Iterable[Block], settings: Settings, overwrite: bool = False, run: RunDecisions | None = None
+) -> Written:
     """The file appears whole or not at all, and only its owner may read it."""
     topics, unframer, sizes = settings.topics, Unframer(settings.registry), list[int]()
     records = dict.fromkeys(filter(None, (topics.scored, topics.labels)), 0)
@@ -62,7 +71,7 @@ def write(file: Path, blocks: Iterable[Block], settings: Settings, overwrite: bo
                 f"{topics.scored} has no records to save. A range goes by the timestamps of Kafka's records, "
                 "which may differ from the times in the events."
             )
-        contents = Contents(topics.scored, topics.labels, sizes, unframer.schemas)
+        contents = Contents(topics.scored, topics.labels, sizes, unframer.schemas, *(run or RunDecisions()))
         archive.writestr(ZipInfo(_CONTENTS), msgspec.json.encode(contents))
     return Written(records, file.stat().st_size)
 
@@ -104,9 +113,9 @@ def _block(archive: ZipFile, number: int) -> Block:
 def _opened(file: Path) -> Iterator[tuple[ZipFile, Contents]]:
     try:
         with ZipFile(file) as archive:
-            if (version := int(archive.read(_MARK))) != FORMAT:
+            if not 1 <= (version := int(archive.read(_MARK))) <= FORMAT:
                 raise UserError(
-                    f"{file} is a recording of format {version}, and this release reads format {FORMAT}. "
+                    f"{file} is a recording of format {version}, and this release reads formats up to {FORMAT}. "
                     "Use the release that wrote it or a later one."
                 )
             yield archive, msgspec.json.decode(archive.read(_CONTENTS), type=Contents)

@@ -18,7 +18,7 @@ DEFAULT = "default"  # the model and the version of an event that names none
 
 
 class Reason(IntEnum):
-    """Why a record is not summarised. Its name in lower case is the one in headers and metrics."""
+    """Why a record is not summarised. Its `label` is its name in headers and metrics."""
 
     advice: str
 
@@ -36,7 +36,13 @@ class Reason(IntEnum):
     BAD_SCORE = 6, "the score is not a number from 0 to 1; send a probability, not a percentage or a logit"
     NO_TIME = 7, "the time is missing; if it has another name, set fields.time"
     BAD_TIME = 8, "a time is neither RFC 3339 nor an epoch number; set fields.time_format"
-    FUTURE = 9, "the time is more than a year ahead of the events around it"
+    FUTURE = (
+        9,
+        (
+            "the time is ahead of its record's timestamp or of the clock, or a year after the rest of a file; "
+            "mend the producer's clock or, if it writes local times with no offset, set window.timezone"
+        ),
+    )
     BAD_LABEL = 10, "the label is not 0 or 1; set fields.label to another field, or to null"
     BAD_FLAG = 11, "the flag is not true or false; set fields.flagged to another field, or to null"
     NO_ID = 12, "a label needs its event's id, or its time and score; if the id has another name, set fields.id"
@@ -58,11 +64,16 @@ class Reason(IntEnum):
         24,
         "the record is in Confluent framing, and no known schema fits it; set registry.url to the registry that has it",
     )
+    MODEL_FAILED = 25, "judging its model failed, which is a fault in streamdrift; see the log"
+
+    @property
+    def label(self) -> str:
+        return self.name.lower()
 
     @property
     def rejected(self) -> bool:
-        """Whether the record goes to the rejected topic. Tombstones and late events are only counted."""
-        return self > Reason.LATE
+        """Whether the record is counted as rejected. Tombstones and late events have counts of their own."""
+        return self not in (Reason.NONE, Reason.TOMBSTONE, Reason.LATE)
 
 
 class Rows(Protocol):
@@ -72,6 +83,9 @@ class Rows(Protocol):
 
     def column(self, path: str) -> Column | None:
         """The values at a dotted path, or None if no record has one."""
+
+    def mention(self, path: str, rows: np.ndarray) -> np.ndarray:
+        """Which of these records have the field at all, if only as a null."""
 
     def features(self, rows: np.ndarray) -> Table: ...
 
@@ -115,12 +129,16 @@ def read_events(
     time = np.where(batch.time == NO_TIME, batch.received, batch.time)
     unscored = np.isnan(batch.score)
     reason = np.select([rows.faults > 0, unscored], [rows.faults, Reason.NO_SCORE], batch.reason)
+    # A record with neither a model nor a field for the score is another producer's, and counts against no model.
+    foreign = rows.faults > 0
+    if len(doubtful := np.flatnonzero(unscored & ~foreign & batch.model.equal(""))):
+        foreign[doubtful] = ~rows.mention(settings.fields.score, doubtful)
     return replace(
         batch,
         reason=np.where((reason == 0) & (time == NO_TIME), Reason.NO_TIME, reason).astype(np.uint8),
         time=time,
         label_time=np.maximum(batch.label_time, time),
-        model=_or_default(batch.model),
+        model=_without(_or_default(batch.model), foreign),
         version=_or_default(batch.version),
     )
 
@@ -182,6 +200,12 @@ def _read(rows: Rows, settings: Settings, received: np.ndarray | None, previous:
     return Batch(
         reason, ids, entity, time, received, score, flag, label, label_time, model, version, segment, rows.features
     )
+
+
+def _without(given: Names, nameless: np.ndarray) -> Names:
+    if not nameless.any():
+        return given
+    return Names(np.where(nameless, len(given.names), given.codes), [*given.names, ""])
 
 
 def _or_default(given: Names) -> Names:

@@ -31,6 +31,9 @@ class Names(Struct, frozen=True):
     def take(self, rows: np.ndarray | slice) -> "Names":
         return Names(self.codes[rows], self.names)
 
+    def equal(self, name: str) -> np.ndarray:
+        return self.codes == (self.names.index(name) if name in self.names else -1)  # type: ignore[no-any-return]
+
     def hashes(self) -> np.ndarray:
         return hash_texts(self.names)[self.codes]  # type: ignore[no-any-return]
 

@@ -25,6 +25,13 @@ def at_path(value: Any, path: str) -> Any:
     return at_path(value.get(first), rest)
 
 
+def has_path(value: Any, path: str) -> bool:
+    if not isinstance(value, dict):
+        return False
+    first, _, rest = path.partition(".")
+    return path in value or has_path(value.get(first), rest)
+
+
 def past_limits(event: Event) -> Reason:
     level: list[Any] = [event]
     fields = 0

@@ -14,7 +14,7 @@ from streamdrift.config import FieldSettings, limits
 from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.columns import Column
 from streamdrift.ingest.framing import is_framed
-from streamdrift.ingest.objects import at_path, features_of, flattened, past_limits
+from streamdrift.ingest.objects import at_path, features_of, flattened, has_path, past_limits
 from streamdrift.ingest.protobuf import is_protobuf
 from streamdrift.ingest.selection import role_paths
 from streamdrift.ingest.table import Table
@@ -45,6 +45,9 @@ class Payloads:
         elif any(other.startswith(f"{path}.") for other in self._slots):
             values = list(map(_scalar, values))
         return None if not values or (values[0] is None and values.count(None) == len(values)) else values
+
+    def mention(self, path: str, rows: np.ndarray) -> np.ndarray:
+        return np.array([has_path(_parse(self._payloads[row]), path) for row in rows.tolist()], bool)
 
     def features(self, rows: np.ndarray) -> Table:
         return features_of([_parse(self._payloads[row]) for row in rows.tolist()], self._fields)

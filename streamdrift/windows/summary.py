@@ -24,6 +24,15 @@ class Slot(NamedTuple):
     version: str
 
 
+class OffsetRange(NamedTuple):
+    """The stretch of a partition of the scored topic that holds so many of a summary's events, among others."""
+
+    partition: int
+    first: int
+    last: int
+    events: int
+
+
 class Summary(Stored, frozen=True, tag="Summary"):
     """All or part of one slot's events. Counts cover every event, and `sample` holds the features of some."""
 
@@ -37,6 +46,7 @@ class Summary(Stored, frozen=True, tag="Summary"):
     segment_names: dict[int, str]  # by `segment_codes`
     strata: np.ndarray  # events in each stratum
     sample: Sample
+    offsets: tuple[OffsetRange, ...] = ()  # only on its way to a judge, which names them if it refuses it
 
     @classmethod
     def merge(cls, parts: Sequence["Summary"]) -> "Summary":
@@ -73,6 +83,7 @@ class Summary(Stored, frozen=True, tag="Summary"):
             return replace(
                 self,
                 rejected=self.rejected * which,
+                offsets=self.offsets if which else (),
                 scores=self.scores.take(alternate),
                 labels=self.labels.take(alternate),
                 segments=segments,

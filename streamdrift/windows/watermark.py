@@ -1,34 +1,106 @@
-"""How far event time has come in one partition."""
+"""How far event time has come in one partition, and for each model in it."""
+
+from statistics import median_low
 
 import numpy as np
 from msgspec import Struct
 from numpy.lib.stride_tricks import sliding_window_view
 
-from streamdrift.times import NO_TIME
+from streamdrift.times import MINUTE, NO_TIME, YEAR
 
 SPAN = 15  # events whose median is taken; it takes eight wild times among them to move the watermark
+MAJORITY = SPAN // 2 + 1
+CLOCK_SKEW = 5 * MINUTE  # by which sound clocks may differ; well under the smallest step between time zones
+
+
+def stamped(received: np.ndarray) -> np.ndarray:
+    """Which records have a timestamp. One in 1970 is a placeholder, or was given in seconds."""
+    return received > YEAR
+
+
+def ahead_of_record(time: np.ndarray, received: np.ndarray) -> np.ndarray:
+    """Which events claim to have happened after their record was made."""
+    return stamped(received) & (time > received + CLOCK_SKEW)  # type: ignore[no-any-return]
 
 
 class Watermark(Struct, array_like=True, forbid_unknown_fields=True):
-    """The running maximum of the median of the last few event times, in offset order."""
+    """A partition's watermark: the running maximum of the median of its last few event times, in offset order.
+
+    The median trails a thin stream by hours. So while records' timestamps bear the times out, it follows each event.
+    """
 
     time: int = NO_TIME
     recent: tuple[int, ...] = (NO_TIME,) * (SPAN - 1)
+    confirmed: int = 0  # how many events in a row were close to their record's timestamp
 
-    def advance(self, times: np.ndarray) -> np.ndarray:
+    def advance(self, times: np.ndarray, confirmed: np.ndarray | None = None) -> np.ndarray:
         """Takes in these times, and returns the watermark that each of them met."""
         if not len(times):
             return times
         series = np.concatenate([self.recent, times])
         if (np.diff(series) >= 0).all():
-            medians = series[SPAN // 2 : -(SPAN // 2)]
+            reached = series[SPAN // 2 : -(SPAN // 2)]
         else:
-            medians = np.sort(sliding_window_view(series, SPAN))[:, SPAN // 2]
-        marks = np.maximum.accumulate(np.concatenate([[self.time], medians]))
+            reached = np.sort(sliding_window_view(series, SPAN))[:, SPAN // 2]
+        if confirmed is not None:
+            rows = np.arange(len(times))
+            in_a_row = rows - np.maximum.accumulate(np.where(confirmed, -1 - self.confirmed, rows))
+            reached = np.where(in_a_row >= MAJORITY, np.maximum(reached, times), reached)
+            self.confirmed = min(int(in_a_row[-1]), MAJORITY)
+        marks = np.maximum.accumulate(np.concatenate([[self.time], reached]))
         self.time, self.recent = int(marks[-1]), tuple(series[1 - SPAN :].tolist())
         return marks[:-1]
 
     @property
+    def median(self) -> int:
+        """Where the partition is now. Unlike the watermark, this comes back after a run of wild times."""
+        return sorted(self.recent)[len(self.recent) // 2]
+
+    @property
     def at_rest(self) -> int:
-        """The watermark of a partition that has gone quiet, where no more events will come to move the median."""
-        return max(self.time, sorted(self.recent[-3:])[1])
+        """The watermark of a partition that has gone quiet, which may have had too few events to have one."""
+        times = [time for time in self.recent if time != NO_TIME]
+        return median_low(times) if times and self.time == NO_TIME else self.time
+
+
+class ModelWatermark(Struct, array_like=True, forbid_unknown_fields=True):
+    """One model's watermark in a partition, which may hold other models that are scored sooner.
+
+    It follows the model's own events, but never passes the partition's watermark. While the model is absent it is
+    drawn along by the partition's, at the model's last distance from it plus `idle`. It begins a year behind.
+    """
+
+    time: int = NO_TIME  # as its latest event found it
+    last: int = NO_TIME  # the time of that event
+    partition: int = NO_TIME  # the partition's watermark just after it
+    disorder: int = 0  # how far behind the watermark recent events have come
+    disorder_at: int = NO_TIME  # the timestamp of the latest record that came anywhere near so far behind
+
+    def advance(self, times: np.ndarray, before: np.ndarray, after: np.ndarray, idle: int) -> np.ndarray:
+        """Returns the watermark that each event met. `before` and `after` are the partition's around each."""
+        previous, partition = np.append(self.last, times[:-1]), np.append(self.partition, after[:-1])
+        drawn = before - np.maximum(0, partition - previous) - idle
+        reached = np.where(previous == NO_TIME, before - YEAR, np.maximum(np.minimum(previous, before), drawn))
+        met = np.maximum.accumulate(np.maximum(reached, self.time))
+        self.time, self.last, self.partition = int(met[-1]), int(times[-1]), int(after[-1])
+        return met
+
+    def note_disorder(self, behind: int, received: int, memory: int) -> None:
+        """Remembers for `memory` that an event came so far behind the watermark."""
+        if received > self.disorder_at + memory:
+            self.disorder = 0
+        if behind > self.disorder // 2:
+            self.disorder, self.disorder_at = max(behind, self.disorder), received
+
+    def at(self, partition: int, idle: int) -> int:
+        """The watermark, now that the partition's has come to this."""
+        drawn = partition - max(0, self.partition - self.last) - idle
+        return max(self.time, min(self.last, partition), drawn)
+
+    def at_rest(self, partition: Watermark) -> int:
+        """Where the model would be by now, had it kept its distance from the partition's watermark."""
+        return max(self.at(partition.time, 0), min(self.last, partition.at_rest))
+
+    def absence(self, partition: int) -> int:
+        """How far the partition has come since the model's latest event."""
+        return max(0, partition - max(self.partition, self.last))

@@ -13,7 +13,7 @@ import streamdrift
 from streamdrift.backtest.api import _events
 from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Reason
-from streamdrift.times import DAY, instant
+from streamdrift.times import DAY, YEAR, instant
 from tests.backtest.exports import DAILY, START, as_read, outputs, payments
 
 EVENTS = payments()
@@ -132,7 +132,7 @@ def test_the_night_that_daylight_saving_ends_loses_and_doubles_no_window(step):
 
 
 def envelope(partition, offset, payload):
-    record = {"topic": "scored", "partition": partition, "offset": offset, "ts": START, "key": None}
+    record = {"topic": "scored", "partition": partition, "offset": offset, "ts": START + YEAR, "key": None}
     return json.dumps(record | {"payload": payload}) + "\n"
 
 

@@ -27,7 +27,7 @@ def refusal(function, *arguments):
 
 def test_overrides_lie_over_the_file_and_the_last_wins(saved):
     window = saved("window: {size: 1d, lateness: 2h}", "window.size=5m", "window.size=1h30m").window
-    assert (window.size, window.lateness, window.idle) == (90 * MINUTE, 2 * HOUR, MINUTE)
+    assert (window.size, window.lateness, window.idle) == (90 * MINUTE, 2 * HOUR, 90 * MINUTE)
 
 
 def test_a_model_inherits_key_by_key(saved):

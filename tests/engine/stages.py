@@ -7,9 +7,11 @@ from streamdrift.engine.state.formats import decode_message, decode_part, encode
 from streamdrift.engine.state.parts import Key
 from streamdrift.engine.summarise.summariser import Summariser
 from streamdrift.ingest.payloads import Payloads
+from streamdrift.times import DAY
 from tests.kafka.payments import START, encoded
 
 ONLY = Source(False, 0)
+WALL = START + 1000 * DAY  # when the records were written and read
 
 
 def summarised(settings, events, batch, position="", source=ONLY, sources=(ONLY,)):
@@ -17,12 +19,12 @@ def summarised(settings, events, batch, position="", source=ONLY, sources=(ONLY,
     records = []
     for at in range(0, len(events), batch):
         summariser, values = (
-            Summariser(settings, {source: position}, START),
+            Summariser(settings, {source: position}, WALL),
             list(map(encoded, events[at : at + batch])),
         )
-        summariser.read(source, Payloads(values, settings.fields), np.full(len(values), START), START)
-        records += (record for message in summariser.flush(START, sources, ()) for record in encode_message(message))
-        position = summariser.position(source)
+        summariser.read(source, Payloads(values, settings.fields), np.full(len(values), WALL), WALL)
+        records += (record for message in summariser.flush(WALL, sources, ()) for record in encode_message(message))
+        position = summariser.note(source)
     return records, position
 
 

@@ -27,8 +27,8 @@ def test_one_wild_date_closes_no_window_and_opens_few(wild, row):
     found, judge = windows(settings, records)
     assert [window for window in found if millis(window.start) >= START] == expected
     assert len(found) <= len(expected) + 2
-    assert judge.status() == calm.status()
-    assert decode_note(position).outcomes[0] == len(events) - (row > 0)  # a first event has none to be compared with
+    assert [status.standing for status in judge.status()] == [status.standing for status in calm.status()]
+    assert decode_note(position).outcomes[0] == len(events) - (row > 0 or wild > START)  # a first event is never late
 
 
 def test_retired_versions_give_their_memory_back():

@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from streamdrift.config import limits, load
-from streamdrift.engine.judge.clock import Clock
-from streamdrift.engine.messages import PartitionWatermark, Source
+from streamdrift.engine.judge.clock import Clock, model_reach
+from streamdrift.engine.messages import ModelProgress, PartitionWatermark, Source
 from streamdrift.engine.summarise.summariser import Summariser
 from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.payloads import Payloads
@@ -15,11 +15,18 @@ from streamdrift.times import DAY, HOUR, MINUTE, NO_TIME, SECOND
 from tests.kafka.payments import START, encoded
 
 A, B, LABELS = Source(False, 0), Source(False, 1), Source(True, 0)
+MODEL = 1  # its key
 WALL = START + 1000 * DAY
 
 
 def mark(source, second, watermark, quiet=None):
-    return PartitionWatermark(source, WALL + second * SECOND, watermark, watermark, quiet)
+    models = {} if source.labels else {MODEL: ModelProgress(watermark, watermark)}
+    return PartitionWatermark(source, WALL + second * SECOND, watermark, quiet, models=models)
+
+
+def advance(clock, marks):
+    scored = [mark for mark in marks if not mark.source.labels]
+    clock.advance(model_reach(MODEL, scored, MINUTE, clock.time, NO_TIME, hurried=False), marks)
 
 
 def read(summariser, settings, events):
@@ -28,37 +35,37 @@ def read(summariser, settings, events):
 
 
 def test_a_partition_with_lag_is_waited_for_however_long():
-    clock = Clock(MINUTE)
-    clock.advance([mark(A, 10_000, START + DAY), mark(B, 10_000, START)])
+    clock = Clock()
+    advance(clock, [mark(A, 10_000, START + DAY), mark(B, 10_000, START)])
     assert clock.time == START
 
 
 def test_an_idle_partition_is_passed_only_once_it_is_seen_idle_again():
-    clock = Clock(MINUTE)
-    clock.advance([mark(A, 2, START + DAY), mark(B, 0, START, quiet=HOUR)])
-    clock.advance([mark(A, 4, START + DAY), mark(B, 0, START, quiet=HOUR)])
+    clock = Clock()
+    advance(clock, [mark(A, 2, START + DAY), mark(B, 0, START, quiet=HOUR)])
+    advance(clock, [mark(A, 4, START + DAY), mark(B, 0, START, quiet=HOUR)])
     assert clock.time == NO_TIME
-    clock.advance([mark(A, 4, START + DAY), mark(B, 3, START, quiet=HOUR)])
+    advance(clock, [mark(A, 4, START + DAY), mark(B, 3, START, quiet=HOUR)])
     assert clock.time == START + DAY
 
 
 def test_an_idle_partition_that_has_filled_meanwhile_loses_nothing():
-    clock = Clock(MINUTE)
-    clock.advance([mark(A, 2, START + DAY), mark(B, 0, START, quiet=HOUR)])
-    clock.advance([mark(A, 2, START + DAY), mark(B, 3, START + HOUR)])
+    clock = Clock()
+    advance(clock, [mark(A, 2, START + DAY), mark(B, 0, START, quiet=HOUR)])
+    advance(clock, [mark(A, 2, START + DAY), mark(B, 3, START + HOUR)])
     assert clock.time == START + HOUR
 
 
 def test_when_all_are_idle_event_time_moves_on_by_the_time_that_passes():
-    clock = Clock(MINUTE)
+    clock = Clock()
     for second in (100, 200, 300):
-        clock.advance([mark(source, second, START, quiet=second * SECOND) for source in (A, B)])
-    assert clock.time == START + 200 * SECOND
+        advance(clock, [mark(source, second, START, quiet=second * SECOND) for source in (A, B)])
+    assert clock.time == START + 200 * SECOND - MINUTE
 
 
 def test_unread_labels_hold_event_time_back():
-    clock = Clock(MINUTE)
-    clock.advance([mark(A, 0, START + DAY), mark(LABELS, 0, START)])
+    clock = Clock()
+    advance(clock, [mark(A, 0, START + DAY), mark(LABELS, 0, START)])
     assert clock.time == START
 
 
@@ -71,7 +78,7 @@ def test_the_night_that_daylight_saving_ends_loses_and_doubles_no_window():
         summariser = Summariser(settings, {A: position}, WALL)
         assert not any(read(summariser, settings, events[at : at + 60]))
         summaries += summariser.flush(WALL, [A], ())[:-1]
-        position = summariser.position(A)
+        position = summariser.note(A)
     assert [(summary.slot.window, summary.events) for summary in summaries] == [
         (moment.timestamp() * SECOND, 60) for moment in moments[::60]
     ]
@@ -83,11 +90,3 @@ def test_retired_versions_give_up_their_places():
     for day in (0, 2, 4):
         events = [{"ts": START + day * DAY, "score": 0.5, "model_version": f"{day}.{n}"} for n in range(101)]
         assert read(summariser, settings, events) == [Reason.NONE] * limits.VERSIONS + [Reason.TOO_MANY_VERSIONS]
-
-
-def test_a_position_with_the_most_counted_models_fits_an_offsets_metadata():
-    settings = load(None, ["window.size=1000"])
-    summariser = Summariser(settings, {A: ""}, WALL)
-    read(summariser, settings, [{"ts": START, "score": 0.5, "model": f"m{n}"} for n in range(limits.MODELS)])
-    grown = 8 * 1.25 * limits.COUNTED_MODELS  # each count may grow by eight bytes, which base 85 writes as ten
-    assert len(summariser.position(A)) + grown < 4096

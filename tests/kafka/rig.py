@@ -66,7 +66,6 @@ class Rig(ExitStack):
             "kafka.client.heartbeat_interval_ms=200",
             "kafka.client.metadata_max_age_ms=1000",
             "metrics.listen=127.0.0.1:0",
-            "window.idle=1h",
             *overrides,
         ]
         self.settings = load(None, self.overrides)
@@ -152,7 +151,8 @@ class Threaded:
         self.outcome = self._pool.submit(service.run, self._stop)
 
     def metric(self, name, **labels):
-        assert self._stop.is_set() or not self.outcome.done() or self.outcome.result()
+        if self.outcome.done():
+            self.outcome.result()  # raises what stopped the copy
         return total(self.collector.collect(), name, **labels)
 
     def stop(self):

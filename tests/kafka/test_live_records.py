@@ -52,7 +52,8 @@ def test_every_record_is_counted_once_and_a_bad_one_is_kept_with_its_reason(rig)
     rig.create(1)
     rig.send(events)
     places = rig.send(record for record, _ in bad)
-    rig.send([None, {"ts": "1970-01-02T00:00:00Z", "score": 0.5}, *odd])
+    places += rig.send([late := {"ts": "1970-01-02T00:00:00Z", "score": 0.5}])
+    rig.send([None, *odd])
     copy = rig.start()
 
     counted = outcomes(copy, len(events) + len(bad) + 2 + len(odd))
@@ -61,7 +62,7 @@ def test_every_record_is_counted_once_and_a_bad_one_is_kept_with_its_reason(rig)
         assert copy.metric("events_rejected_total", reason=reason) == count
     assert [(record.value, {k: v.decode() for k, v in record.headers}) for record in rig.read(rig.topics.rejected)] == [
         (encoded(record), {"reason": reason, "topic": rig.topics.scored, "partition": "0", "offset": str(offset)})
-        for (record, reason), (_, offset) in zip(bad, places, strict=True)
+        for (record, reason), (_, offset) in zip([*bad, (late, "late")], places, strict=True)
     ]
     assert copy.metric("event_time_timestamp_seconds", model="cards") * 1000 < START + 4 * HOUR
 

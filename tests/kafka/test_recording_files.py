@@ -14,6 +14,7 @@ from streamdrift.files import recordings
 from streamdrift.files.publishing import payloads
 from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.block import Block
+from streamdrift.times import DAY
 from tests.kafka.payments import START, encoded, payments, written
 
 FORMAT_1 = Path(__file__).with_name("format-1.rec")
@@ -23,7 +24,7 @@ EVENTS = payments(hours=3, models=("cards",))
 def block(events, first=0, partition=0):
     offsets = list(range(first, first + len(events)))
     return Block(
-        "scored-events", partition, offsets, [START] * len(events), [None] * len(events), [*map(encoded, events)]
+        "scored-events", partition, offsets, [START + DAY] * len(events), [None] * len(events), [*map(encoded, events)]
     )
 
 
@@ -42,8 +43,8 @@ def test_a_recording_of_format_1_is_still_read():
 
 def test_a_later_format_is_refused_by_its_number(tmp_path):
     with ZipFile(file := tmp_path / "later.rec", "w") as archive:
-        archive.writestr("streamdrift-recording", "2")
-    with pytest.raises(UserError, match="format 2, and this release reads format 1"):
+        archive.writestr("streamdrift-recording", "3")
+    with pytest.raises(UserError, match="format 3, and this release reads formats up to 2"):
         replay(file, load())
 
 

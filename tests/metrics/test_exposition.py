@@ -20,7 +20,7 @@ from streamdrift.engine.stage_stats import StageStats
 from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Reason
 from streamdrift.outputs import BacktestScores, Plan, Verdict
-from streamdrift.times import DAY, HOUR, MINUTE, instant
+from streamdrift.times import DAY, HOUR, MINUTE, NO_TIME, instant
 from streamdrift.web.metrics import models
 from streamdrift.web.metrics.catalogue import Metric
 from streamdrift.web.metrics.collector import STUCK_SECONDS, Collector
@@ -81,6 +81,10 @@ def served():
 
 
 def test_every_metric_in_the_catalogue_is_served_with_its_labels(served):
+    unlabelled = replace(STATUS, model="loans", standing=changed(STANDING, last_label=NO_TIME), began=NOW)
+    served.judge.statuses.append(unlabelled)
+    served.judge.failed, served.judge.losses = {"wallets"}, {"cards": {"late": 1}}
+    served.judge.retention, served.judge.judged_until = 30 * DAY, {0: NOW}
     families = text_string_to_metric_families(served.get("/metrics")[1])
     found = {s.name: sorted(s.labels) for f in families for s in f.samples if not s.name.startswith("process_")}
     assert found == {metric.exposed: sorted(metric.labels) for metric in Metric}

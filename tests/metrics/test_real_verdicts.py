@@ -1,6 +1,5 @@
 """The metrics of a real judge, which is restored from its stored state before each look."""
 
-import numpy as np
 import pytest
 
 from streamdrift.config import load
@@ -20,11 +19,11 @@ from tests.kafka.rig import total
 class Watched:
     def __init__(self, *overrides):
         self._settings = load(None, ["retraining.period=null", *overrides])
-        self._local, self._stored, self.events = Local(self._settings, BootstrapData(), START), {}, []
+        self._local, self._stored, self.events = Local(self._settings, BootstrapData()), {}, []
 
     def read(self, events):
         payloads = Payloads([encoded(event) for event in events], self._settings.fields)
-        self._local.add(read_events(payloads, self._settings, np.full(len(events), START)))
+        self._local.add(read_events(payloads, self._settings))
         self.events += [output for output in self._local.advance() if isinstance(output, DriftEvent)]
         changed = self._stored | self._local.judge.changes()
         self._stored = {key: value for key, value in changed.items() if value is not None}

@@ -57,7 +57,7 @@ def send(rig, start, end):
 
 
 def _idle_judge(self):
-    self._vitals.frontier = None
+    self._stats.frontier = None
     time.sleep(0.05)
 
 

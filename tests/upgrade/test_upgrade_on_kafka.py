@@ -7,9 +7,9 @@ from contextlib import closing
 import pytest
 from kafka import OffsetAndMetadata, TopicPartition
 
-from streamdrift.engine.state.formats import decode_note
 from streamdrift.kafka.client.compacted import read_table
 from streamdrift.kafka.client.topics import prepare
+from streamdrift.kafka.runtime.accounts import GroupAccount
 from streamdrift.times import HOUR, instant
 from tests.kafka.rig import until
 from tests.upgrade import fixture, story
@@ -76,12 +76,9 @@ def test_open_incidents_are_resolved_with_nothing_relearned_lost_or_doubled(numb
 
     # Every record was read once, and the unjudged summaries were judged.
     events, labels = story.between(story.START, END)
-    read = Counter()
-    for key, value in notes.items():
-        summarised, *unused = decode_note(json.loads(value)[1]).outcomes
-        assert not any(unused)
-        read[key.decode().split()[0]] += summarised
-    assert read == {rig.topics.scored: len(events), rig.topics.labels: len(labels)}
+    for topic, sent in ((rig.topics.scored, events), (rig.topics.labels, labels)):
+        account = GroupAccount.read(notes, topic)
+        assert account.summarised == account.records == len(sent)
     unjudged = Counter(event["model"] for event in events if event["ts"] >= story.JUDGED_UNTIL)
     assert {model: copy.metric("model_events_total", model=model) for model in unjudged} == unjudged
 

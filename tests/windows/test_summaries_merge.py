@@ -14,6 +14,7 @@ from streamdrift.engine.messages import Source
 from streamdrift.engine.state import codec
 from streamdrift.engine.summarise.summariser import Summariser
 from streamdrift.ingest.payloads import Payloads
+from streamdrift.times import NO_TIME
 from streamdrift.windows.sample import BANDS, PER_BAND, POSITIVES, UNIFORM
 from streamdrift.windows.summary import Summary
 
@@ -48,7 +49,7 @@ def summarise(values, partition, cuts, flush_every):
         batches = np.split(np.arange(len(values)), sorted(cuts))
         for number, rows in enumerate(batches, 1):
             if own := [values[at] for at in rows if partition[at] == source.partition]:
-                summariser.read(source, Payloads(own, SETTINGS.fields), np.full(len(own), START), START)
+                summariser.read(source, Payloads(own, SETTINGS.fields), np.full(len(own), NO_TIME), START)
             if number % flush_every == 0 or number == len(batches):
                 for summary in summariser.flush(START, sources, ())[:-1]:
                     parts[summary.slot].append(summary)

@@ -21,6 +21,7 @@ from streamdrift.stored import Stored
 from streamdrift.times import DAY, NO_TIME, Span
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import Slot, Summary
+from streamdrift.windows.watermark import CLOCK_SKEW
 
 Output = Finding | Plan
 
@@ -31,6 +32,7 @@ class ModelState(Stored, frozen=True):
     windowing: Windowing
     time: int = NO_TIME  # all before this is closed
     window: int = NO_TIME  # the first that is not yet judged
+    began: int = NO_TIME  # the end of the first summary that was closed
     heard: int = NO_TIME  # the end of the latest summary that was closed
     planned: int = NO_TIME  # the start of the latest period that was planned
     plan: bytes | None = None  # the latest, as published
@@ -39,19 +41,23 @@ class ModelState(Stored, frozen=True):
 
 
 class ModelWindows:
-    def __init__(self, model: str, settings: Settings, seeds: BootstrapData, inbox: Inbox, stored: ModelParts) -> None:
-        self._model, self._settings, self._seeds, self._inbox = model, settings.model(model), seeds, inbox
+    """One model's open windows. It hands each to the model's monitor and planner when event time has passed it."""
+
+    def __init__(
+        self, model: str, settings: Settings, bootstrap: BootstrapData, inbox: Inbox, stored: ModelParts
+    ) -> None:
+        self._model, self._settings, self._bootstrap, self._inbox = model, settings.model(model), bootstrap, inbox
         self._hash, self._size = hash_text(model), int(self._settings.window.size)
         self._period = int(self._settings.retraining.period or 0)
         own = stored.get("windows", {})
-        head: ModelState = own.get("state") or ModelState(windowing(settings, model))
-        self._head = replace(head, windowing=check_windowing(head.windowing, settings, model))
+        state: ModelState = own.get("state") or ModelState(windowing(settings, model))
+        self._state = replace(state, windowing=check_windowing(state.windowing, settings, model))
         # Open summaries, and those that the planner has had while their window is still open.
         self._open: dict[Slot, Summary] = {part.slot: part for name, part in own.items() if name.startswith("open/")}
         self._passed: dict[Slot, Summary] = {each.slot: each for key, each in own.items() if key.startswith("passed/")}
         self.monitor = ModelMonitor(model, self._settings, settings.fields, bool(settings.topics.labels), stored)
         if self.monitor.wants_file:
-            self.monitor.learn_from_file(*seeds.reference(model))
+            self.monitor.learn_from_file(*bootstrap.reference(model))
         self._shelved = {} if self._period else stored.get("retraining", {})
         listed = settings.fields.features != "auto"
         self._planner = Planner(model, self._settings, listed, stored.get("retraining", {})) if self._period else None
@@ -59,7 +65,7 @@ class ModelWindows:
     def receive(self, summary: Summary) -> bool:
         """False if its window is closed."""
         slot = summary.slot
-        if slot.window < self._head.window:
+        if slot.window < self._state.window:
             return False
         self._open[slot] = Summary.merge([self._open[slot], summary]) if slot in self._open else summary
         return True
@@ -87,6 +93,37 @@ class ModelWindows:
             self._passed, self._open = self._passed | self._open, {}
             yield outputs + self._judge(Span(start, start + self._size), final=True)
 
+    def reopen(self, now: int) -> bool:
+        """Takes back windows that were closed ahead of the wall clock, which was `now`. False if there are none."""
+        state = self._state
+        if self._settings.window.counted or state.time <= now + CLOCK_SKEW:
+            return False
+        start = min(state.heard, now) // self._size * self._size  # no window from `heard` on had any event
+        self._open, self._passed = self._open | self._passed, {}
+        self._state = replace(
+            state,
+            time=start,
+            window=start,
+            began=min(state.began, start),
+            heard=start,
+            planned=min(state.planned, start),
+            judged_labels=replace(state.judged_labels, time=min(state.judged_labels.time, start)),
+            planned_labels=replace(state.planned_labels, time=min(state.planned_labels.time, start)),
+        )
+        return True
+
+    def due(self, clock: int) -> bool:
+        """False if `advance` has nothing to do."""
+        if self._settings.window.counted:
+            return sum(part.events for part in self._first_window()) >= self._size
+        if self.dormant or self._state.time == NO_TIME:
+            return bool(self._open)
+        return self._boundary(self._state.time) <= clock - self._settings.window.lateness
+
+    @property
+    def state(self) -> ModelState:
+        return self._state
+
     @property
     def load(self) -> int:
         """Sampled events in open windows, with an allowance for each summary."""
@@ -99,27 +136,30 @@ class ModelWindows:
     def dormant(self) -> bool:
         """Whether it has been silent for so long that no label and no plan is still to come."""
         patience = max(2 * self._settings.labels.maturity, self._settings.retraining.history * self._period, DAY)
-        return self._head.time >= self._head.heard + patience
+        return self._state.time >= self._state.heard + patience
 
     @property
-    def spent(self) -> bool:
+    def blank(self) -> bool:
         """Whether nothing would be lost by forgetting it."""
-        return self.dormant and not self._open and not self._passed and self.monitor.blank
+        return not self._open and not self._passed and self.monitor.blank
 
     @property
     def cursors(self) -> list[Cursor]:
-        return [] if self.dormant else [self._head.judged_labels, *[self._head.planned_labels] * bool(self._planner)]
+        if self.dormant:
+            return []
+        state = self._state
+        return [state.judged_labels, state.planned_labels] if self._planner else [state.judged_labels]
 
     @property
     def plan(self) -> Plan | None:
-        return msgspec.json.decode(self._head.plan, type=Plan) if self._head.plan else None
+        return msgspec.json.decode(self._state.plan, type=Plan) if self._state.plan else None
 
     @property
     def label_counts(self) -> Counter[str]:
         return self.monitor.label_counts
 
     def parts(self) -> dict[str, dict[str, object]]:
-        own: dict[str, object] = {"state": self._head}
+        own: dict[str, object] = {"state": self._state}
         for kind, summaries in (("open", self._open), ("passed", self._passed)):
             own |= {f"{kind}/{slot.window}/{slot.period}/{slot.version}": each for slot, each in summaries.items()}
         retraining = self._planner.parts() if self._planner else dict(self._shelved)
@@ -129,27 +169,28 @@ class ModelWindows:
         """Each step runs to the next boundary of a window or a period."""
         waiting = sorted(self._open, key=self._start, reverse=True)
         while True:
-            start = self._head.time
+            start = self._state.time
             if self.dormant or start == NO_TIME:
                 if not waiting:
                     return
                 start = max(start, self._start(waiting[-1]))
             window = start // self._size * self._size
-            end = min(
-                window + self._size, (start // self._period + 1) * self._period if self._period else window + self._size
-            )
-            if end > until:
+            if (end := self._boundary(start)) > until:
                 return
             due = []
             while waiting and self._start(waiting[-1]) < end:
                 due.append(self._open.pop(waiting.pop()))
             outputs = self._plan(start)
             self._pass(sorted(due, key=lambda summary: summary.slot), end)
-            self._head = replace(self._head, window=window)
+            self._state = replace(self._state, window=window)
             if end == window + self._size:
                 outputs += self._judge(Span(window, end), final=False)
-                self._head = replace(self._head, window=end)
+                self._state = replace(self._state, window=end)
             yield outputs + self._plan(end)
+
+    def _boundary(self, time: int) -> int:
+        """The first end of a window or a period after this time."""
+        return min((time // length + 1) * length for length in (self._size, self._period) if length)
 
     def _start(self, slot: Slot) -> int:
         return max(slot.window, slot.period)
@@ -164,7 +205,7 @@ class ModelWindows:
             parts = [self._open.pop(summary.slot) for summary in grouped]
             outputs += self._plan(min(part.first for part in parts))
             self._pass(parts, max(part.last for part in parts) + 1)
-        self._head = replace(self._head, window=window[0].slot.window + 1)
+        self._state = replace(self._state, window=window[0].slot.window + 1)
         span = Span(min(part.first for part in window), max(part.last for part in window) + 1)
         return outputs + self._judge(span, final)
 
@@ -176,21 +217,23 @@ class ModelWindows:
             if self._planner:
                 self._planner.add(summary, self.monitor.cutoff(summary.slot.version))
         self._teach(summaries, end)
-        time = max(end, self._head.time)
-        self._head = replace(self._head, time=time, heard=time if summaries else self._head.heard)
+        time = max(end, self._state.time)
+        heard = time if summaries else self._state.heard
+        began = heard if self._state.began == NO_TIME else self._state.began
+        self._state = replace(self._state, time=time, began=began, heard=heard)
 
     def _teach(self, summaries: Sequence[Summary], until: int) -> None:
         if self._planner:
-            labels, cursor = self._labels(self._head.planned_labels, until, summaries)
-            self._head = replace(self._head, planned_labels=cursor)
+            labels, cursor = self._labels(self._state.planned_labels, until, summaries)
+            self._state = replace(self._state, planned_labels=cursor)
             if len(labels):
                 self._planner.label(labels)
 
     def _judge(self, span: Span, final: bool) -> list[Output]:
         passed = sorted(self._passed.values(), key=lambda summary: (summary.slot.version, summary.slot))
         summaries = [Summary.merge(list(parts)) for _, parts in groupby(passed, lambda summary: summary.slot.version)]
-        labels, cursor = self._labels(self._head.judged_labels, span.end, summaries)
-        self._passed, self._head = {}, replace(self._head, judged_labels=cursor)
+        labels, cursor = self._labels(self._state.judged_labels, span.end, summaries)
+        self._passed, self._state = {}, replace(self._state, judged_labels=cursor)
         return [*self.monitor.close(span, summaries, labels, final)]
 
     def _labels(self, cursor: Cursor, until: int, summaries: Sequence[Summary]) -> tuple[Labels, Cursor]:
@@ -199,18 +242,18 @@ class ModelWindows:
 
     def _plan(self, time: int) -> list[Output]:
         """The plan for the period that holds `time`, unless it has been made."""
-        if not self._planner or (start := time // self._period * self._period) <= self._head.planned:
+        if not self._planner or (start := time // self._period * self._period) <= self._state.planned:
             return []
-        if self._head.planned == NO_TIME:
+        if self._state.planned == NO_TIME:
             self._recall(self._planner, start)
         self._teach([], start)
         plan = self._planner.plan(start)
-        self._head = replace(self._head, planned=start, plan=msgspec.json.encode(plan) if plan else self._head.plan)
+        self._state = replace(self._state, planned=start, plan=msgspec.json.encode(plan) if plan else self._state.plan)
         return [plan] if plan else []
 
     def _recall(self, planner: Planner, before: int) -> None:
         """Takes the planner through the periods of `retraining.file`, so that it starts with a record."""
-        for period, summaries in groupby(self._seeds.history(self._model), lambda summary: summary.slot.period):
+        for period, summaries in groupby(self._bootstrap.history(self._model), lambda summary: summary.slot.period):
             if period >= before:
                 break
             planner.plan(period)

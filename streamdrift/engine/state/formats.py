@@ -46,8 +46,11 @@ def decode_part(key: Key, record: bytes) -> tuple[Key, object]:
 def encode_message(message: Message) -> Iterator[bytes]:
     """The message as one record or, where that would be too large, as several that mean the same."""
     record = encode_part(message)
-    if len(record) <= RECORD_BYTES or isinstance(message, Progress):
+    if len(record) <= RECORD_BYTES:
         yield record
+    elif isinstance(message, Progress):
+        for marks in (message.marks[::2], message.marks[1::2]):
+            yield from encode_message(Progress(message.at, message.sources, marks))
     elif isinstance(message, Summary):
         for half in message.halves():
             yield from encode_message(half)

@@ -37,6 +37,9 @@ class Frame:
         moments = series.to_numpy()
         return moments if series.dtype.time_zone else moments - np.datetime64(0, "ms")
 
+    def mention(self, path: str, rows: np.ndarray) -> np.ndarray:
+        return np.full(len(rows), path in self._columns)
+
     def features(self, rows: np.ndarray) -> Table:
         names = feature_names(self._columns, self._fields)
         return Table.of({name: _column(self._columns[path].gather(rows)) for path, name in names.items()}, len(rows))

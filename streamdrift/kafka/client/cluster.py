@@ -30,11 +30,12 @@ _MISCONFIGURED = (
 
 
 class Cluster:
+    """The address and the options that every client of one command shares."""
+
     def __init__(self, settings: KafkaSettings) -> None:
         self.address = settings.bootstrap_servers
         self._options: dict[str, Any] = client_options(settings.client) | {
             "bootstrap_servers": self.address.split(","),
-            "allow_auto_create_topics": False,
             "metrics_enabled": False,
         }
         self._options["ssl_context"] = tls_context(self._options)
@@ -74,7 +75,11 @@ class Cluster:
             logger.removeHandler(said)
 
     def _client(self, kind: Any, **options: object) -> Any:
-        return kind(**{key: value for key, value in self._options.items() if key in kind.DEFAULT_CONFIG} | options)
+        client = kind(**{key: value for key, value in self._options.items() if key in kind.DEFAULT_CONFIG} | options)
+        # kafka-python 3.0 drops this option on the way, and would have the broker make a deleted topic anew.
+        metadata = client._metadata if kind is KafkaProducer else client._manager.cluster
+        metadata.config["allow_auto_create_topics"] = False
+        return client
 
 
 @contextmanager

@@ -1,47 +1,50 @@
 """The second stage on Kafka: summaries in; drift events, plans and state out."""
 
 import logging
-import time
 from collections import Counter, deque
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
 
 from streamdrift.config import Settings
-from streamdrift.engine import messages
 from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.judge.judge import Judge
 from streamdrift.engine.judge.model_windows import Output
+from streamdrift.engine.losses import with_losses
+from streamdrift.engine.messages import Progress
 from streamdrift.engine.state.formats import decode_message
 from streamdrift.ingest.batch import Reason
-from streamdrift.kafka.client.compacted import read_table
 from streamdrift.kafka.client.topics import Layout
+from streamdrift.kafka.runtime.accounts import JudgeAccount
+from streamdrift.kafka.runtime.client import Client, Partition, Polled, Record
 from streamdrift.kafka.runtime.loss_warnings import LossWarnings
+from streamdrift.kafka.runtime.rejections import set_aside_record
 from streamdrift.kafka.runtime.state_store import Store
-from streamdrift.kafka.runtime.transaction import Partition, Record, TransactionalConsumer
 from streamdrift.outputs import DriftEvent, Notice, Plan
+from streamdrift.times import MINUTE
 
 log = logging.getLogger(__name__)
 
 _TURN_SECONDS = 0.2  # a judge's share of work between polls
 _LAZY_COMMITS = 15  # intervals between commits with nothing to publish: each one rewrites the open windows
+_SILENCE_LOGGED = 5 * MINUTE
 _OFFSET = "offset"  # kept with the state, since a group's offsets expire and the state does not
 
 
 class PartitionTask:
     """One partition's judge, with the messages that it has yet to see."""
 
-    def __init__(
-        self, member: TransactionalConsumer, partition: Partition, settings: Settings, seeds: BootstrapData
-    ) -> None:
+    def __init__(self, client: Client, partition: Partition, settings: Settings, bootstrap: BootstrapData) -> None:
+        self._client, self._settings, self._number = client, settings, partition[1]
         topic = Layout.of(settings).state
-        self._store = Store(topic, partition[1])
-        stored = self._store.restore(read_table(member.cluster, topic, partition[1], member.vitals.beat))
+        self._store = Store(topic, self._number)
+        stored = self._store.restore(client.table(topic, self._number))
         if _OFFSET in stored:
-            member.seek(partition, int(stored.pop(_OFFSET)))
-        self.judge = Judge(settings, seeds, stored)
-        self.waiting: deque[Any] = deque()
+            client.seek(partition, int(stored.pop(_OFFSET)))
+        self.judge = Judge(settings, bootstrap, stored, isolate=True)
+        self.waiting: deque[Polled] = deque()
+        self.frontier = self.judge.frontier
+        self._account: JudgeAccount | None = None
         self._steps: Iterator[list[Output]] | None = self.judge.advance()  # the last commit may have cut one short
 
     @property
@@ -49,60 +52,74 @@ class PartitionTask:
         return bool(self._steps or self.waiting)
 
     def work(self) -> Iterator[Output]:
-        deadline = time.monotonic() + _TURN_SECONDS
-        while self.busy and time.monotonic() < deadline:
+        deadline = self._client.monotonic() + _TURN_SECONDS
+        while self.busy and self._client.monotonic() < deadline:
             if not self._steps:
-                message = decode_message(self.waiting.popleft().value)
+                message = decode_message(self.waiting.popleft().value or b"")
                 self.judge.receive(message)
-                self._steps = self.judge.advance() if isinstance(message, messages.Progress) else None
+                if isinstance(message, Progress):
+                    self._steps, self.frontier = self.judge.advance(), self.judge.frontier
             elif (outputs := next(self._steps, None)) is None:
                 self._steps = None
             else:
                 yield from outputs
 
     def records(self, offset: int) -> Iterator[Record]:
-        return self._store.records(self.judge.changes() | {_OFFSET: b"%d" % offset})
+        """All that it has to commit but its outputs."""
+        settings, judge = self._settings, self.judge
+        yield from self._store.records(judge.changes() | {_OFFSET: b"%d" % offset})
+        yield from (set_aside_record(settings, events) for events in judge.set_aside)
+        judge.set_aside.clear()
+        if (account := JudgeAccount.of(judge, judge.status(), settings.topics.scored)) != self._account:
+            self._account = account
+            yield account.record(Layout.of(settings).offsets, self._number)
 
 
 class JudgeStage:
-    def __init__(self, member: TransactionalConsumer, settings: Settings, seeds: BootstrapData) -> None:
-        self._member, self._settings, self._vitals = member, settings, member.vitals
+    """Runs a judge for each assigned partition of the summaries topic, and commits what they give."""
+
+    def __init__(self, client: Client, settings: Settings, bootstrap: BootstrapData) -> None:
+        self._client, self._settings, self._stats = client, settings, client.stats
         self._interval = settings.kafka.commit_interval / 1000
-        self._seats = {partition: PartitionTask(member, partition, settings, seeds) for partition in member.rewind()}
+        self._tasks = {where: PartitionTask(client, where, settings, bootstrap) for where in client.rewind()}
         self._outputs: list[DriftEvent | Plan | Notice] = []
-        self._losses = LossWarnings(settings.topics.scored)
-        self._committed = self._reported = time.monotonic()
+        self._warnings = LossWarnings(settings.topics.scored)
+        self._committed = self._reported = client.monotonic()
+        self._failed: set[str] = set()
+        self._silent = False
         self._report()
 
     def step(self) -> None:
-        busy = [partition for partition, seat in self._seats.items() if seat.busy]
-        self._member.pause_only(busy)
-        for partition, records in self._member.poll(5 if busy else 100).items():
-            self._seats[partition].waiting += records
-            self._vitals.heard = time.monotonic()
-        for seat in self._seats.values():
-            self._outputs += (output for output in seat.work() if isinstance(output, DriftEvent | Plan | Notice))
-        self._vitals.frontier = min((seat.judge.frontier for seat in self._seats.values()), default=None)
-        if time.monotonic() >= self._committed + self._interval * (1 if self._outputs else _LAZY_COMMITS):
+        client, tasks = self._client, self._tasks.values()
+        busy = [partition for partition, task in self._tasks.items() if task.busy]
+        client.pause_only(busy)
+        for partition, records in client.poll(5 if busy else 100).items():
+            self._tasks[partition].waiting += records
+            self._stats.hear()
+        for task in tasks:
+            self._outputs += (output for output in task.work() if isinstance(output, DriftEvent | Plan | Notice))
+        self._stats.frontier = min((task.frontier for task in tasks), default=None)
+        urgent = self._outputs or any(task.judge.set_aside for task in tasks)
+        if client.monotonic() >= self._committed + self._interval * (1 if urgent else _LAZY_COMMITS):
             self.commit()
-        if time.monotonic() >= self._reported + self._interval:
+        if client.monotonic() >= self._reported + self._interval:
             self._report()
 
     def commit(self) -> None:
         if offsets := self._offsets():
             published = [self._record(output) for output in self._outputs if not isinstance(output, Notice)]
-            state = [record for partition, seat in self._seats.items() for record in seat.records(offsets[partition])]
-            self._member.commit(published + state, {partition: (offset, "") for partition, offset in offsets.items()})
+            state = [record for partition, task in self._tasks.items() for record in task.records(offsets[partition])]
+            self._client.commit(published + state, {partition: (offset, "") for partition, offset in offsets.items()})
         for output in self._outputs:
             _announce(output)
         self._count()
-        self._outputs, self._committed = [], time.monotonic()
+        self._outputs, self._committed = [], self._client.monotonic()
 
     def _offsets(self) -> dict[Partition, int]:
         """Of the first message that each judge has not had."""
         return {
-            partition: waiting[0].offset if (waiting := self._seats[partition].waiting) else position
-            for partition, position in self._member.positions().items()
+            partition: waiting[0].offset if (waiting := self._tasks[partition].waiting) else position
+            for partition, position in self._client.positions().items()
         }
 
     def _record(self, output: DriftEvent | Plan) -> Record:
@@ -121,27 +138,47 @@ class JudgeStage:
         return Record(topics.drift, value, key, headers=headers)
 
     def _count(self) -> None:
-        vitals, outcomes = self._vitals, Counter[Reason]()
-        events, labels = vitals.model_events.copy(), vitals.model_labels.copy()
-        for seat in self._seats.values():
-            for (model, reason), count in seat.judge.events.items():
+        stats, judges = self._stats, [task.judge for task in self._tasks.values()]
+        outcomes, events, labels = Counter[Reason](), stats.model_events.copy(), stats.model_labels.copy()
+        for judge in judges:
+            for (model, reason), count in judge.events.items():
                 outcomes[reason] += count
-                events[model] += count * (reason is Reason.NONE)
-            labels.update(seat.judge.labels)
-            seat.judge.events.clear()
-            seat.judge.labels.clear()
-        self._losses.add(outcomes)
-        here = {"", *(status.model for seat in self._seats.values() for status in seat.judge.status())}
-        vitals.judged = vitals.judged + outcomes
-        vitals.model_events = Counter({model: count for model, count in events.items() if model in here})
-        vitals.model_labels = Counter({key: count for key, count in labels.items() if key[0] in here})
+                if reason is Reason.NONE:
+                    events[model] += count
+                else:
+                    stats.losses = with_losses(stats.losses, {(model, reason): count})
+            labels.update(judge.labels)
+            judge.events.clear()
+            judge.labels.clear()
+        self._warnings.add(outcomes)
+        here = {"", *(status.model for judge in judges for status in judge.status())}
+        stats.judged = stats.judged + outcomes
+        stats.model_events = Counter({model: count for model, count in events.items() if model in here})
+        stats.model_labels = Counter({key: count for key, count in labels.items() if key[0] in here})
+        stats.judged_until = {number: task.judge.heard for (_, number), task in self._tasks.items()}
 
     def _report(self) -> None:
         """What is not yet committed may be shown, since doing it again would give the same."""
-        self._vitals.statuses = [status for seat in self._seats.values() for status in seat.judge.status()]
-        ends = self._member.ends()
-        self._vitals.lag = {partition: max(0, ends[partition] - at) for partition, at in self._offsets().items()}
-        self._vitals.ready, self._reported = True, time.monotonic()
+        stats, judges = self._stats, [task.judge for task in self._tasks.values()]
+        stats.statuses = [status for judge in judges for status in judge.status()]
+        stats.stalled = max((judge.stalled for judge in judges), default=0)
+        self._log_failures({model: failure.error for judge in judges for model, failure in judge.failures.items()})
+        self._log_silence(min((status.silence for status in stats.statuses), default=0))
+        ends = self._client.ends()
+        stats.lag = {partition: max(0, ends[partition].stable - at) for partition, at in self._offsets().items()}
+        stats.ready, self._reported = True, self._client.monotonic()
+
+    def _log_failures(self, errors: dict[str, Exception]) -> None:
+        for model in errors.keys() - self._failed:
+            text = "%s: a fault in streamdrift has set this model aside until the next restart. The others go on."
+            log.error(text, model, exc_info=errors[model], extra={"model": model})
+        self._failed = self._stats.failed = set(errors)
+
+    def _log_silence(self, silence: int) -> None:
+        if silence >= _SILENCE_LOGGED and not self._silent:
+            text = "%s has had no event for %d minutes. Windows wait for up to window.idle, %s, and then close."
+            log.warning(text, self._settings.topics.scored, silence // MINUTE, self._settings.window.idle)
+        self._silent = silence >= _SILENCE_LOGGED
 
 
 def _announce(output: DriftEvent | Plan | Notice) -> None:

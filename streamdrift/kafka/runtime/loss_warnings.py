@@ -16,6 +16,8 @@ _FIELDS_SHOWN = 40
 
 
 class LossWarnings:
+    """Counts one topic's outcomes, and warns at most once a minute."""
+
     def __init__(self, topic: str) -> None:
         self._topic = topic
         self._counts: Counter[Reason] = Counter()
@@ -33,7 +35,7 @@ class LossWarnings:
             self._counts, self._since, self._warned = Counter(), time.monotonic(), warn
 
     def _warn(self, lost: Counter[Reason], total: int) -> None:
-        causes = [f"{count} {reason.name.lower()} ({reason.advice})" for reason, count in lost.most_common(3)]
+        causes = [f"{count} {reason.label} ({reason.advice})" for reason, count in lost.most_common(3)]
         shown = self.fields[:_FIELDS_SHOWN] if any(reason.rejected for reason in lost) else []
         log.warning(
             "%.0f%% of the last %d records of %s were not used: %s. %s%s",

@@ -6,41 +6,60 @@ from functools import cached_property
 import msgspec
 
 from streamdrift.engine.state.formats import decode_note
-from streamdrift.kafka.client.cluster import Cluster
-from streamdrift.kafka.client.compacted import read_table
-from streamdrift.kafka.runtime.transaction import Checkpoint, Partition, Record, TransactionalConsumer
+from streamdrift.engine.summarise.partition_state import PartitionState
+from streamdrift.kafka.runtime.client import Checkpoint, Client, Partition, Record, TopicInfo
+
+_METADATA_LENGTH = 4000  # Kafka allows 4,096 characters with an offset
+_ELSEWHERE = "see the offsets topic"
 
 
 class OffsetBackup:
-    def __init__(self, member: TransactionalConsumer, topic: str) -> None:
-        self._member, self._topic = member, topic
-        self._ids = member.topic_ids()  # a topic that is deleted and made anew must be read from its start
+    """Keeps each checkpoint on the offsets topic, which is the only place for a note too long to go with its offset."""
+
+    def __init__(self, client: Client, topic: str, inputs: Mapping[str, TopicInfo]) -> None:
+        self._client, self._topic, self._inputs = client, topic, inputs
         self._written: dict[Partition, Checkpoint] = {}
 
-    def recall(self, partition: Partition) -> Checkpoint | None:
+    def rewind(self) -> dict[Partition, str]:
+        """Takes the client back to the last commit, and returns its notes."""
+        notes = {}
+        for partition, (offset, note) in self._client.rewind(self._recall).items():
+            notes[partition] = (self._recall(partition) or (offset, ""))[1] if note == _ELSEWHERE else note
+        return notes
+
+    def records(self, checkpoints: Mapping[Partition, Checkpoint]) -> Iterator[Record]:
+        """What must be committed along with these."""
+        for partition, checkpoint in checkpoints.items():
+            if checkpoint != self._written.get(partition):
+                self._written[partition] = checkpoint
+                yield Record(self._topic, msgspec.json.encode(checkpoint), self._key(partition), 0)
+
+    def _recall(self, partition: Partition) -> Checkpoint | None:
         stored = self._table.get(self._key(partition))
         return msgspec.json.decode(stored, type=Checkpoint) if stored else None
 
-    def records(self, bookmarks: Mapping[Partition, Checkpoint]) -> Iterator[Record]:
-        """What must be committed along with these."""
-        for partition, bookmark in bookmarks.items():
-            if bookmark != self._written.get(partition):
-                self._written[partition] = bookmark
-                yield Record(self._topic, msgspec.json.encode(bookmark), self._key(partition), 0)
-
     @cached_property
     def _table(self) -> dict[bytes, bytes]:
-        return read_table(self._member.cluster, self._topic, 0, self._member.vitals.beat)
+        return self._client.table(self._topic, 0)
 
     def _key(self, partition: Partition) -> bytes:
+        """It has the topic's id, since a topic that is deleted and made anew must be read from its start."""
         topic, number = partition
-        return f"{topic} {self._ids[topic]} {number}".encode()
+        return f"{topic} {self._inputs[topic].id} {number}".encode()
 
 
-def outcomes(cluster: Cluster, topic: str, of: str) -> tuple[int, ...]:
-    """The `PartitionState.outcomes` of all that the group has read from the topic `of`; empty before it begins."""
-    table = read_table(cluster, topic, 0, lambda: None)
-    notes = [
-        msgspec.json.decode(value, type=Checkpoint)[1] for key, value in table.items() if key.split()[0] == of.encode()
+def for_group(checkpoints: Mapping[Partition, Checkpoint]) -> dict[Partition, Checkpoint]:
+    """The checkpoints as they are committed to the consumer group."""
+    return {
+        partition: (offset, note if len(note) <= _METADATA_LENGTH else _ELSEWHERE)
+        for partition, (offset, note) in checkpoints.items()
+    }
+
+
+def partition_states(table: Mapping[bytes, bytes], topic: str) -> list[PartitionState]:
+    """From the offsets topic, those of every partition that the group has read under this topic's name."""
+    return [
+        decode_note(msgspec.json.decode(value, type=Checkpoint)[1])
+        for key, value in table.items()
+        if key.split()[0] == topic.encode()
     ]
-    return tuple(map(sum, zip(*(decode_note(note).outcomes for note in notes), strict=True)))

@@ -12,11 +12,12 @@ from streamdrift.engine.stage_stats import StageStats
 from streamdrift.engine.summarise.summariser import refuse_count_windows
 from streamdrift.ingest.framing import Unframer
 from streamdrift.kafka.client.cluster import Cluster
+from streamdrift.kafka.client.compacted import read_table
 from streamdrift.kafka.client.topics import Layout, inputs, partition_counts, prepare
+from streamdrift.kafka.runtime.client import Client
 from streamdrift.kafka.runtime.judge_stage import JudgeStage
 from streamdrift.kafka.runtime.stage import Work, serve
 from streamdrift.kafka.runtime.summarise_stage import SummariseStage
-from streamdrift.kafka.runtime.transaction import TransactionalConsumer
 from streamdrift.kafka.runtime.windowing_guard import WindowingGuard
 
 log = logging.getLogger(__name__)
@@ -25,8 +26,10 @@ _GRACE_SECONDS = 20  # for the last commits; within the 30 s that Kubernetes all
 
 
 class Service:
-    def __init__(self, settings: Settings, seeds: BootstrapData) -> None:
-        self._settings, self._seeds, self._cluster = settings, seeds, Cluster(settings.kafka)
+    """Checks the topics, and runs both stages until it is told to stop."""
+
+    def __init__(self, settings: Settings, bootstrap: BootstrapData) -> None:
+        self._settings, self._bootstrap, self._cluster = settings, bootstrap, Cluster(settings.kafka)
         self._unframer = Unframer(settings.registry)
         self.summarise, self.judge = StageStats(), StageStats()
 
@@ -36,15 +39,13 @@ class Service:
         with self._cluster.first_contact() as admin:
             prepare(admin, settings)
             refuse_count_windows(settings, partition_counts(admin, [scored])[scored])
-            WindowingGuard(self._cluster, settings, self.summarise.beat)
+            WindowingGuard(read_table(self._cluster, Layout.of(settings).shapes, 0, self.summarise.beat), settings)
         failures: list[Exception] = []
 
-        def start(
-            name: str, topics: Sequence[str], begin: Callable[[TransactionalConsumer], Work], vitals: StageStats
-        ) -> Thread:
+        def start(name: str, topics: Sequence[str], begin: Callable[[Client], Work], stats: StageStats) -> Thread:
             def stage() -> None:
                 try:
-                    serve(self._cluster, f"{settings.kafka.group}-{name}", topics, begin, vitals, stop)
+                    serve(self._cluster, f"{settings.kafka.group}-{name}", topics, begin, stats, stop)
                 except Exception as error:
                     failures.append(error)
                     stop.set()
@@ -56,7 +57,7 @@ class Service:
         summarising = partial(
             SummariseStage, settings=settings, unframer=self._unframer, frontier=lambda: self.judge.frontier
         )
-        judging = partial(JudgeStage, settings=settings, seeds=self._seeds)
+        judging = partial(JudgeStage, settings=settings, bootstrap=self._bootstrap)
         threads = [
             start("summarise", inputs(settings), summarising, self.summarise),
             start("judge", [Layout.of(settings).summaries], judging, self.judge),

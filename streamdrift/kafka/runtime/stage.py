@@ -11,7 +11,8 @@ from kafka import errors
 
 from streamdrift.engine.stage_stats import StageStats
 from streamdrift.kafka.client.cluster import Cluster, refusals
-from streamdrift.kafka.runtime.transaction import Rebalanced, TransactionalConsumer
+from streamdrift.kafka.runtime.client import Client, Rebalanced, TopicReplaced
+from streamdrift.kafka.runtime.transaction import TransactionalConsumer
 
 log = logging.getLogger(__name__)
 
@@ -31,24 +32,26 @@ def serve(
     cluster: Cluster,
     group: str,
     topics: Sequence[str],
-    begin: Callable[[TransactionalConsumer], Work],
-    vitals: StageStats,
+    begin: Callable[[Client], Work],
+    stats: StageStats,
     stop: Event,
 ) -> None:
     identity = uuid4().hex
     while not stop.is_set():
-        vitals.beat()
+        stats.beat()
         try:
-            with refusals(), closing(TransactionalConsumer(cluster, group, identity, topics, vitals)) as member:
+            with refusals(), closing(TransactionalConsumer(cluster, group, identity, topics, stats)) as client:
                 try:
-                    while member.join(stop):
-                        log.info("%s: reading %s.", group, _spoken(member) or "nothing, as a spare")
+                    while client.join(stop):
+                        log.info("%s: reading %s.", group, _spoken(client) or "nothing, as a spare")
                         with suppress(Rebalanced):
-                            _work(begin(member), stop)
+                            _work(begin(client), stop)
                 finally:
-                    vitals.ready = False
+                    stats.ready = False
+        except TopicReplaced as topic:
+            log.warning("%s: the topic %s was made anew, and will be read from its start.", group, topic)
         except errors.KafkaError as error:
-            vitals.failures += 1
+            stats.failures += 1
             log.warning("%s: Kafka at %s failed (%s). Resuming from the last commit.", group, cluster.address, error)
             stop.wait(_RETRY_SECONDS)
 
@@ -59,6 +62,6 @@ def _work(work: Work, stop: Event) -> None:
     work.commit()
 
 
-def _spoken(member: TransactionalConsumer) -> str:
-    topics = sorted({topic for topic, _ in member.partitions})
-    return " and ".join(f"{topic} {[n for own, n in member.partitions if own == topic]}" for topic in topics)
+def _spoken(client: Client) -> str:
+    topics = sorted({topic for topic, _ in client.partitions})
+    return " and ".join(f"{topic} {[n for own, n in client.partitions if own == topic]}" for topic in topics)

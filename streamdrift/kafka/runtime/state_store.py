@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from streamdrift.engine.state.formats import RECORD_BYTES
-from streamdrift.kafka.runtime.transaction import Record
+from streamdrift.kafka.runtime.client import Record
 
 
 class Store:
+    """Turns changes of state into records, and a partition's records back into state."""
+
     def __init__(self, topic: str, partition: int) -> None:
         self._topic, self._partition = topic, partition
         self._pieces: Counter[str] = Counter()  # how many each value has on the topic

@@ -1,31 +1,30 @@
 """The first stage on Kafka: scored events and labels in, summaries and rejected records out."""
 
 import logging
-import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
-from zlib import crc32
 
 import numpy as np
 
 from streamdrift.config import Settings
-from streamdrift.engine import messages
-from streamdrift.engine.messages import Message, Source
-from streamdrift.engine.state.formats import RECORD_BYTES, encode_message
+from streamdrift.engine.losses import SetAside, losses_in, with_losses
+from streamdrift.engine.messages import Message, Source, addressee, model_key
+from streamdrift.engine.state.formats import encode_message
 from streamdrift.engine.summarise.summariser import Summariser
 from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.framing import Unframer
 from streamdrift.ingest.payloads import Payloads
 from streamdrift.ingest.registry import RegistryError
 from streamdrift.kafka.client.topics import Layout, inputs
+from streamdrift.kafka.runtime.client import Client, Ends, Partition, Polled, Record, TopicReplaced
 from streamdrift.kafka.runtime.loss_warnings import LossWarnings
-from streamdrift.kafka.runtime.offset_backup import OffsetBackup
-from streamdrift.kafka.runtime.transaction import Partition, Record, TransactionalConsumer
+from streamdrift.kafka.runtime.offset_backup import OffsetBackup, for_group
+from streamdrift.kafka.runtime.rejections import rejection, set_aside_record
 from streamdrift.kafka.runtime.windowing_guard import WindowingGuard
 from streamdrift.times import NO_TIME
 from streamdrift.windows.summary import Summary
+from streamdrift.windows.watermark import CLOCK_SKEW, ahead_of_record
 
 log = logging.getLogger(__name__)
 
@@ -48,33 +47,37 @@ class _Gathered:
 
 
 class SummariseStage:
+    """Feeds a `Summariser` from one assignment of partitions, and commits what it gives."""
+
     def __init__(
-        self, member: TransactionalConsumer, settings: Settings, unframer: Unframer, frontier: Callable[[], int | None]
+        self, client: Client, settings: Settings, unframer: Unframer, frontier: Callable[[], int | None]
     ) -> None:
         """`frontier` tells how far this copy's judges have come, or None if it has none."""
-        self._member, self._settings, self._frontier = member, settings, frontier
+        self._client, self._settings, self._frontier = client, settings, frontier
         self._layout, self._unframer = Layout.of(settings), unframer
         self._blocked: set[Partition] = set()  # those whose next record needs a schema that cannot be had
         self._retry = self._remind = 0.0
-        self._bookmarks = OffsetBackup(member, self._layout.offsets)
-        notes = member.rewind(self._bookmarks.recall)
-        self._shapes = WindowingGuard(member.cluster, settings, member.vitals.beat)
-        self._sources = {partition: self._source(partition) for partition in member.partitions}
-        self._summariser = Summariser(settings, {self._sources[p]: note for p, note in notes.items()}, _now())
+        self._topics = client.topics()
+        self._backup = OffsetBackup(client, self._layout.offsets, self._topics)
+        notes = self._backup.rewind()
+        self._guard = WindowingGuard(client.table(self._layout.shapes, 0), settings)
+        self._sources = {partition: self._source(partition) for partition in client.partitions}
+        self._summariser = Summariser(settings, {self._sources[p]: note for p, note in notes.items()}, client.now())
         self._gathered: dict[Partition, _Gathered] = defaultdict(_Gathered)
         self._records = self._bytes = 0  # gathered
         self._rejected: list[Record] = []
         self._outcomes: dict[str, Counter[Reason]] = defaultdict(Counter)  # by topic, since the last commit
-        self._losses = {topic: LossWarnings(topic) for topic in inputs(settings)}
-        self._positions, self._ends = member.positions(), member.ends()  # as of the last commit
-        self._committed = time.monotonic()
+        self._lost: Counter[tuple[str, Reason]] = Counter()  # by model, since the last commit
+        self._warnings = {topic: LossWarnings(topic) for topic in inputs(settings)}
+        self._positions, self._ends = client.positions(), client.ends()  # as of the last commit
+        self._committed = client.monotonic()
 
     def step(self) -> None:
         frontier = self._frontier()
         ahead = set() if frontier is None else self._summariser.ahead(frontier)
         paused = [partition for partition, source in self._sources.items() if source in ahead]
-        self._member.pause_only(self._sources if time.monotonic() < self._retry else paused)
-        polled = self._member.poll(100)
+        self._client.pause_only(self._sources if self._client.monotonic() < self._retry else paused)
+        polled = self._client.poll(100)
         for partition, records in polled.items():
             self._gather(partition, records)
         if self._records >= _BATCH_RECORDS or self._bytes >= _BATCH_BYTES:
@@ -82,36 +85,40 @@ class SummariseStage:
         interval = self._settings.kafka.commit_interval / 1000
         if not polled and (self._gathered or self._outcomes) and paused:
             interval = min(interval, _PAUSED_SECONDS)
-        if time.monotonic() >= self._committed + interval or self._rejected_in_bulk():
+        if self._client.monotonic() >= self._committed + interval or self._rejected_in_bulk():
             self.commit()
 
     def commit(self) -> None:
-        member, vitals = self._member, self._member.vitals
+        client, stats = self._client, self._client.stats
         self._decode()
-        # Both questions are put after the reading, so the answers cover all that existed while it went on.
-        now, positions, ends, counts = _now(), member.positions(), member.ends(), member.partition_counts()
-        sources = [self._source((topic, number)) for topic, count in counts.items() for number in range(count)]
-        flushed = self._summariser.flush(now, sorted(sources), self._drained(positions, ends))
+        # The questions are put after the reading, so the answers cover all that existed while it went on.
+        now, topics = client.now(), client.topics()
+        if replaced := [name for name, topic in topics.items() if topic.id != self._topics[name].id]:
+            raise TopicReplaced(replaced[0])
+        positions, ends = client.positions(), client.ends()
+        sources = [self._source((name, number)) for name, topic in topics.items() for number in range(topic.partitions)]
+        flushed = self._summariser.flush(now, sorted(sources), *self._drained_and_backlog(positions, ends))
         if self._sources:
             models = sorted({message.slot.model for message in flushed if isinstance(message, Summary)})
-            marks = {p: (positions[p], self._summariser.position(source)) for p, source in self._sources.items()}
-            kept = [*self._shapes.records(models), *self._bookmarks.records(marks)]
-            member.commit([*kept, *self._addressed(flushed), *self._rejected], marks)
+            checkpoints = {p: (positions[p], self._summariser.note(source)) for p, source in self._sources.items()}
+            kept = [*self._guard.records(models), *self._backup.records(checkpoints)]
+            client.commit([*kept, *self._addressed(flushed), *self._rejected], for_group(checkpoints))
         for topic, outcomes in self._outcomes.items():
-            vitals.read = vitals.read | {topic: vitals.read.get(topic, Counter()) + outcomes}
-            self._losses[topic].add(outcomes)
-        vitals.lag = {partition: max(0, ends[partition] - positions[partition]) for partition in positions}
-        vitals.ready = not self._blocked
-        self._rejected, self._outcomes = [], defaultdict(Counter)
-        self._positions, self._ends, self._committed = positions, ends, time.monotonic()
+            stats.read = stats.read | {topic: stats.read.get(topic, Counter()) + outcomes}
+            self._warnings[topic].add(outcomes)
+        stats.losses = with_losses(stats.losses, self._lost)
+        stats.lag = {partition: max(0, ends[partition].high - positions[partition]) for partition in positions}
+        stats.ready = not self._blocked
+        self._rejected, self._outcomes, self._lost = [], defaultdict(Counter), Counter()
+        self._positions, self._ends, self._committed = positions, ends, client.monotonic()
 
     def _source(self, partition: Partition) -> Source:
         return Source(partition[0] == self._settings.topics.labels, partition[1])
 
-    def _gather(self, partition: Partition, records: Sequence[Any]) -> None:
+    def _gather(self, partition: Partition, records: Sequence[Polled]) -> None:
         values = [record.value for record in records]
         if (plain := self._unframed(partition, values)) is None:
-            self._member.seek(partition, records[0].offset)
+            self._client.seek(partition, records[0].offset)
             return
         gathered = self._gathered[partition]
         gathered.values += values
@@ -123,15 +130,15 @@ class SummariseStage:
 
     def _unframed(self, partition: Partition, values: list[bytes | None]) -> list[bytes | None] | None:
         """None while the registry cannot be used. The partition then has lag, so no window closes without it."""
-        if time.monotonic() < self._retry:
+        if self._client.monotonic() < self._retry:
             return None
         try:
             plain = self._unframer.plain(values)
         except RegistryError as error:
             self._blocked.add(partition)
-            self._retry = time.monotonic() + _RETRY_SECONDS
-            if time.monotonic() >= self._remind:
-                self._remind = time.monotonic() + _REMIND_SECONDS
+            self._retry = self._client.monotonic() + _RETRY_SECONDS
+            if self._client.monotonic() >= self._remind:
+                self._remind = self._client.monotonic() + _REMIND_SECONDS
                 log.error("%s Reading is paused, and nothing is lost.", error)
             return None
         self._blocked.discard(partition)
@@ -139,44 +146,57 @@ class SummariseStage:
 
     def _decode(self) -> None:
         for partition, gathered in self._gathered.items():
-            payloads, stamps = Payloads(gathered.plain, self._settings.fields), np.array(gathered.timestamps)
-            received = np.where(stamps < 0, NO_TIME, stamps)
-            reasons = self._summariser.read(self._sources[partition], payloads, received, _now())
-            counts = {Reason(code): count for code, count in enumerate(np.bincount(reasons).tolist()) if count}
-            self._outcomes[partition[0]].update(counts)
-            if rejected := [reason for reason in counts if reason.rejected]:
-                self._losses[partition[0]].fields = payloads.seen()
-                for row in np.flatnonzero(np.isin(reasons, rejected)).tolist():
-                    self._reject(partition, gathered.offsets[row], gathered.values[row] or b"", Reason(reasons[row]))
+            self._summarise(partition, gathered)
         self._gathered, self._records, self._bytes = defaultdict(_Gathered), 0, 0
 
-    def _reject(self, partition: Partition, offset: int, value: bytes, reason: Reason) -> None:
-        headers = {"reason": reason.name.lower(), "topic": partition[0], "partition": partition[1], "offset": offset}
-        if len(value) > RECORD_BYTES:
-            headers["truncated_from"] = len(value)
-        self._rejected.append(Record(self._settings.topics.rejected, value[:RECORD_BYTES], headers=headers))
+    def _summarise(self, partition: Partition, gathered: _Gathered) -> None:
+        source, settings, now = self._sources[partition], self._settings, self._client.now()
+        payloads, stamps = Payloads(gathered.plain, settings.fields), np.array(gathered.timestamps)
+        batch = self._summariser.decode(source, payloads, np.where(stamps < 0, NO_TIME, stamps))
+        # A producer with a fast clock may stamp its records by it too. Then only our own clock shows the fault.
+        time = batch.label_time if source.labels else batch.time
+        by_clock = (batch.reason == 0) & (time > now + CLOCK_SKEW) & ~ahead_of_record(time, batch.received)
+        set_aside = np.where(by_clock, Reason.FUTURE, Reason.NONE)
+        reasons = self._summariser.add(source, batch, now, np.array(gathered.offsets), set_aside)
+        counts = {Reason(code): count for code, count in enumerate(np.bincount(reasons).tolist()) if count}
+        self._outcomes[partition[0]].update(counts)
+        if not source.labels:
+            self._lost.update(losses_in(batch, reasons))
+        if any(reason.rejected for reason in counts):
+            self._warnings[partition[0]].fields = payloads.seen()
+        for row in np.flatnonzero((reasons != Reason.NONE) & (reasons != Reason.TOMBSTONE)).tolist():
+            offset, value, reason = gathered.offsets[row], gathered.values[row], Reason(reasons[row])
+            if by_clock[row]:
+                where, at = (source.labels, source.partition, offset, offset), int(time[row])
+                event = SetAside(reason.label, *where, 1, batch.model[row], batch.version[row], at, at + 1)
+                self._rejected.append(set_aside_record(settings, event, value))
+            else:
+                self._rejected.append(rejection(settings, partition, offset, value, reason))
 
     def _rejected_in_bulk(self) -> bool:
         held = self._rejected
         return len(held) >= _MOST_REJECTED or sum(len(record.value or b"") for record in held) >= _BATCH_BYTES // 2
 
-    def _drained(self, positions: Mapping[Partition, int], ends: Mapping[Partition, int]) -> set[Source]:
-        """A partition that keeps filling is never at its end, so it is enough that it was read up to the last one."""
-        return {
-            source
-            for p, source in self._sources.items()
-            if positions[p] >= ends[p] or (positions[p] > self._positions[p] and positions[p] >= self._ends[p])
-        }
+    def _drained_and_backlog(
+        self, positions: Mapping[Partition, int], ends: Mapping[Partition, Ends]
+    ) -> tuple[set[Source], set[Source]]:
+        """The sources that have nothing more to give, and those that have committed records waiting."""
+        drained, backlog = set(), set()
+        for partition, source in self._sources.items():
+            position, end = positions[partition], ends[partition]
+            if position > self._positions[partition]:
+                end = self._ends[partition]  # one that keeps filling is never at its end, so the last one will do
+            if position < end.stable:
+                backlog.add(source)
+            elif position >= end.high or source.labels:  # a label is never late, so its transaction need not hold us
+                drained.add(source)
+        return drained, backlog
 
     def _addressed(self, flushed: Sequence[Message]) -> Iterator[Record]:
         topic, count = self._layout.summaries, self._layout.partitions
         for message in flushed:
-            model = messages.addressee(message)
+            model = addressee(message)
             key = None if model is None else model.encode()
             for value in encode_message(message):
-                for partition in range(count) if key is None else [crc32(key) % count]:
+                for partition in range(count) if model is None else [model_key(model) % count]:
                     yield Record(topic, value, key, partition)
-
-
-def _now() -> int:
-    return time.time_ns() // 1_000_000

@@ -5,48 +5,34 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from threading import Event, Thread
-from typing import Any, NamedTuple
+from typing import Any
 
 from kafka import OffsetAndMetadata, TopicPartition, errors
+from kafka.admin import OffsetSpec
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka.structs import MemberState
 
 from streamdrift.engine.stage_stats import StageStats
 from streamdrift.kafka.client.cluster import Cluster, within
-from streamdrift.kafka.client.topics import partition_counts
+from streamdrift.kafka.client.compacted import read_table
 from streamdrift.kafka.client.unpacking import unpack_quickly
+from streamdrift.kafka.runtime.client import Checkpoint, Ends, Partition, Polled, Rebalanced, Record, TopicInfo
 
 log = logging.getLogger(__name__)
 
-Partition = tuple[str, int]  # a topic, and a partition of it
-Checkpoint = tuple[int, str]  # the next offset to read, and a note of what the stage knew there
 # A fetch has a fixed cost, so on a live stream each waits its tenth of a second for more records.
 POLLING = {"max_poll_records": 1000, "fetch_min_bytes": 2**20}
 
 
-class Record(NamedTuple):
-    """A record to be sent."""
-
-    topic: str
-    value: bytes | None
-    key: bytes | None = None
-    partition: int | None = None
-    headers: Mapping[str, object] = {}
-
-
-class Rebalanced(Exception):
-    """The group has moved on, so all work since the last commit must be dropped."""
-
-
 class TransactionalConsumer:
-    """After any error from Kafka it must be closed and replaced."""
+    """The `Client` of a real cluster. After any error from Kafka it must be closed and replaced."""
 
-    def __init__(self, cluster: Cluster, group: str, identity: str, topics: Sequence[str], vitals: StageStats) -> None:
+    def __init__(self, cluster: Cluster, group: str, identity: str, topics: Sequence[str], stats: StageStats) -> None:
         """`identity` is this copy's own. Using it again aborts whatever an earlier member left open."""
-        self.cluster, self.vitals, self._topics = cluster, vitals, topics
+        self.cluster, self.stats, self._topics = cluster, stats, topics
         self.partitions: list[Partition] = []
         self._generation: Any = None
-        vitals.gaps = dict.fromkeys(topics, 0) | vitals.gaps
+        stats.gaps = dict.fromkeys(topics, 0) | stats.gaps
         with ExitStack() as clients:
             self._producer = cluster.producer(
                 transactional_id=f"{group}-{identity}", max_block_ms=2 * cluster.request_ms
@@ -73,7 +59,7 @@ class TransactionalConsumer:
         # The client can lose the end of a join that falls between two polls, and then never asks again.
         deadline = time.monotonic() + 3 * self.cluster.session_ms / 1000
         while not stop.is_set():
-            self.vitals.beat()
+            self.stats.beat()
             self._generation = self._consumer.group_metadata()
             if self._generation.state == MemberState.STABLE:
                 self.partitions = sorted(self._consumer.assignment())
@@ -84,22 +70,24 @@ class TransactionalConsumer:
                 self._consumer.poll(1000, max_records=1)
         return False
 
-    def rewind(self, recall: Callable[[Partition], Checkpoint | None] = lambda _: None) -> dict[Partition, str]:
-        """Goes back to the committed offsets, and returns the note that was committed with each.
+    def now(self) -> int:
+        return time.time_ns() // 1_000_000
 
-        `recall` is asked about a partition for which the group has none.
-        """
+    def monotonic(self) -> float:
+        return time.monotonic()
+
+    def rewind(self, recall: Callable[[Partition], Checkpoint | None] = lambda _: None) -> dict[Partition, Checkpoint]:
         # An offset that a dead copy's transaction still holds is not given out until that has timed out.
         patience = self.cluster.transaction_ms + 2 * self.cluster.request_ms
-        notes = {}
+        checkpoints = {}
         for partition in self.partitions:
             if committed := self._consumer.committed(partition, metadata=True, timeout_ms=patience):
-                offset, notes[partition] = committed.offset, committed.metadata or ""
+                checkpoints[partition] = committed.offset, committed.metadata or ""
             else:
-                offset, notes[partition] = recall(partition) or (self._first(partition), "")
-            self.seek(partition, offset)
+                checkpoints[partition] = recall(partition) or (self._first(partition), "")
+            self.seek(partition, checkpoints[partition][0])
         self.pause_only(())
-        return notes
+        return checkpoints
 
     def seek(self, partition: Partition, offset: int) -> None:
         self._consumer.seek(TopicPartition(*partition), offset)
@@ -108,8 +96,8 @@ class TransactionalConsumer:
         self._consumer.pause(*(partition for partition in self.partitions if partition in paused))
         self._consumer.resume(*(partition for partition in self.partitions if partition not in paused))
 
-    def poll(self, timeout_ms: int) -> dict[Partition, list[Any]]:
-        self.vitals.beat()
+    def poll(self, timeout_ms: int) -> dict[Partition, list[Polled]]:
+        self.stats.beat()
         records, missing = {}, {}
         try:
             records = self._consumer.poll(timeout_ms)
@@ -124,28 +112,26 @@ class TransactionalConsumer:
         return records
 
     def positions(self) -> dict[Partition, int]:
-        """The next offset that a poll would give. Transaction markers take up offsets too."""
         return {partition: self._consumer.position(partition, self.cluster.request_ms) for partition in self.partitions}
 
-    def ends(self) -> dict[Partition, int]:
+    def ends(self) -> dict[Partition, Ends]:
         """Asked of the broker afresh. A poll is silent in an outage, so this is how one is noticed."""
-        return dict(self._consumer.end_offsets(self.partitions))
+        stable = self._consumer.end_offsets(self.partitions)
+        latest = dict.fromkeys(self.partitions, OffsetSpec.LATEST)
+        high = within(self.cluster.request_ms, lambda: self._admin.list_partition_offsets(latest)) if latest else {}
+        return {partition: Ends(stable[partition], high[partition].offset) for partition in self.partitions}
 
-    def partition_counts(self) -> dict[str, int]:
-        """For the topics that the group reads, asked of the broker afresh."""
-        counts = within(self.cluster.request_ms, lambda: partition_counts(self._admin, self._topics))
-        if gone := [topic for topic in self._topics if topic not in counts]:
-            raise errors.UnknownTopicOrPartitionError(gone[0])
-        return counts
-
-    def topic_ids(self) -> dict[str, str]:
+    def topics(self) -> dict[str, TopicInfo]:
+        """Asked of the broker afresh."""
         described = within(self.cluster.request_ms, lambda: self._admin.describe_topics(list(self._topics)))
         if gone := [topic["name"] for topic in described if not topic["partitions"]]:
             raise errors.UnknownTopicOrPartitionError(gone[0])
-        return {topic["name"]: str(topic.get("topic_id")) for topic in described}
+        return {topic["name"]: TopicInfo(str(topic.get("topic_id")), len(topic["partitions"])) for topic in described}
+
+    def table(self, topic: str, partition: int) -> dict[bytes, bytes]:
+        return read_table(self.cluster, topic, partition, self.stats.beat)
 
     def commit(self, records: Sequence[Record], offsets: Mapping[Partition, Checkpoint]) -> None:
-        """Writes the records and the offsets, each with its note: all of them or none."""
         producer, generation = self._producer, self._generation
 
         def transaction() -> None:
@@ -166,7 +152,7 @@ class TransactionalConsumer:
             producer.commit_transaction()
 
         within(self.cluster.transaction_ms, transaction)
-        self.vitals.commits += 1
+        self.stats.commits += 1
 
     def _first(self, partition: Partition) -> int:
         return int(self._consumer.beginning_offsets([partition])[partition])
@@ -174,7 +160,7 @@ class TransactionalConsumer:
     def _skip_gap(self, partition: Partition, offset: int) -> None:
         first, (topic, number) = self._first(partition), partition
         if first > offset:
-            self.vitals.gaps = self.vitals.gaps | {topic: self.vitals.gaps[topic] + first - offset}
+            self.stats.gaps = self.stats.gaps | {topic: self.stats.gaps[topic] + first - offset}
             cause = f"offsets {offset} to {first - 1} were deleted before they were read; raise its retention"
         else:
             cause = f"offset {offset} is past its end, so it was cut short or made anew"

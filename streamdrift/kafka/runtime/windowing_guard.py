@@ -1,22 +1,21 @@
 """Remembers how each model's events were cut up, so that a copy with other settings stops before it writes."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 
 from streamdrift.config import Settings
 from streamdrift.engine.state.windowing import Windowing, check_windowing, windowing
-from streamdrift.kafka.client.cluster import Cluster
-from streamdrift.kafka.client.compacted import read_table
 from streamdrift.kafka.client.topics import Layout
-from streamdrift.kafka.runtime.transaction import Record
+from streamdrift.kafka.runtime.client import Record
 
 
 class WindowingGuard:
-    def __init__(self, cluster: Cluster, settings: Settings, beat: Callable[[], None]) -> None:
-        """Raises `UserError` if these settings do not fit what has been summarised."""
+    """The windowing of every model that has been summarised."""
+
+    def __init__(self, table: Mapping[bytes, bytes], settings: Settings) -> None:
+        """`table` is the shapes topic. Raises `UserError` if these settings do not fit it."""
         self._settings, self._topic = settings, Layout.of(settings).shapes
-        table = read_table(cluster, self._topic, 0, beat)
         self._stored = {key.decode(): msgspec.json.decode(value, type=Windowing) for key, value in table.items()}
         for model, stored in self._stored.items():
             check_windowing(stored, settings, model)

@@ -5,14 +5,17 @@ from typing import NamedTuple
 from streamdrift.config import Settings
 from streamdrift.engine.summarise.summariser import refuse_count_windows
 from streamdrift.kafka.client.cluster import Cluster
+from streamdrift.kafka.client.compacted import read_table
 from streamdrift.kafka.client.topics import Layout, guess, inputs, outputs, partition_counts, verify
-from streamdrift.kafka.runtime.offset_backup import outcomes
+from streamdrift.kafka.runtime.accounts import GroupAccount
 from streamdrift.kafka.runtime.windowing_guard import WindowingGuard
 
 
 class Survey(NamedTuple):
+    """What the cluster holds for one group."""
+
     partitions: dict[str, int]  # by topic; zero if it is missing
-    outcomes: tuple[int, ...]  # of the scored records that the group has read, as in `Position`; empty if none
+    account: GroupAccount
     guess: str  # at a topic with nearly the scored topic's name
 
 
@@ -25,6 +28,6 @@ def survey(settings: Settings) -> Survey:
         verify(admin, settings)
         refuse_count_windows(settings, counts[scored])
         if counts[layout.shapes]:
-            WindowingGuard(cluster, settings, lambda: None)
-        read = outcomes(cluster, layout.offsets, scored) if counts[layout.offsets] else ()
-        return Survey(counts, read, guess(admin, scored))
+            WindowingGuard(read_table(cluster, layout.shapes, 0), settings)
+        offsets = read_table(cluster, layout.offsets, 0) if counts[layout.offsets] else {}
+        return Survey(counts, GroupAccount.read(offsets, scored), guess(admin, scored))

@@ -13,7 +13,7 @@ from prometheus_client.core import Metric as Family
 from streamdrift.config import Settings
 from streamdrift.engine.stage_stats import StageStats
 from streamdrift.ingest.batch import Reason
-from streamdrift.times import SECOND
+from streamdrift.times import NO_TIME, SECOND
 from streamdrift.web.metrics.catalogue import Metric, Series
 from streamdrift.web.metrics.models import model_series
 
@@ -23,16 +23,18 @@ _REJECTIONS = [reason for reason in Reason if reason.rejected]
 
 
 class Collector:
+    """Turns the two stages' statistics into metric families, and answers the health checks."""
+
     def __init__(self, settings: Settings, summarise: StageStats, judge: StageStats) -> None:
         self._settings, self._summarise, self._judge = settings, summarise, judge
         self._stages = {"summarise": summarise, "judge": judge}
         self._build = version("streamdrift"), platform.python_version()
 
     def stuck(self) -> list[str]:
-        return [name for name, vitals in self._stages.items() if time.monotonic() - vitals.beaten > STUCK_SECONDS]
+        return [name for name, stats in self._stages.items() if time.monotonic() - stats.beaten > STUCK_SECONDS]
 
     def unready(self) -> list[str]:
-        return [name for name, vitals in self._stages.items() if not vitals.ready]
+        return [name for name, stats in self._stages.items() if not stats.ready]
 
     def collect(self) -> Iterator[Family]:
         values: dict[Metric, dict[tuple[str, ...], float]] = defaultdict(dict)
@@ -47,11 +49,13 @@ class Collector:
             yield family
 
     def _models(self) -> Iterator[Series]:
-        judge = self._judge
+        judge, labels_topic = self._judge, bool(self._settings.topics.labels)
         unheard = round((time.monotonic() - judge.heard) * SECOND)
         for status in judge.statuses:
-            yield from model_series(status, self._settings.model(status.model), unheard)
+            yield from model_series(status, self._settings.model(status.model), labels_topic, unheard)
             yield Metric.MODEL_EVENTS_TOTAL, (status.model,), judge.model_events[status.model]
+        yield Metric.STALLED_SECONDS, ("",), judge.stalled / SECOND
+        yield from ((Metric.MODEL_FAILED, (model,), 1) for model in judge.failed)
         here = {"", *(status.model for status in judge.statuses)}
         yield from ((Metric.MODEL_LABELS_TOTAL, key, n) for key, n in judge.model_labels.items() if key[0] in here)
 
@@ -63,22 +67,31 @@ class Collector:
         yield Metric.EVENTS_SUMMARISED_TOTAL, (), judged[Reason.NONE]
         yield Metric.EVENTS_LATE_TOTAL, (), events[Reason.LATE] + judged[Reason.LATE]
         yield Metric.EVENTS_SKIPPED_TOTAL, (), events[Reason.TOMBSTONE]
-        yield from ((Metric.EVENTS_REJECTED_TOTAL, (r.name.lower(),), events[r] + judged[r]) for r in _REJECTIONS)
+        yield from ((Metric.EVENTS_REJECTED_TOTAL, (r.label,), events[r] + judged[r]) for r in _REJECTIONS)
+        lost = Counter[tuple[str, str]]()
+        for stats in self._stages.values():
+            lost.update({(model, why): n for model, losses in stats.losses.items() for why, n in losses.items()})
+        yield from ((Metric.MODEL_EVENTS_LOST_TOTAL, key, count) for key, count in lost.items())
         if topics.labels:
             labels = read.get(topics.labels, Counter())
             yield Metric.LABELS_READ_TOTAL, (), labels.total()
             yield Metric.LABELS_SKIPPED_TOTAL, (), labels[Reason.TOMBSTONE]
-            yield from ((Metric.LABELS_REJECTED_TOTAL, (r.name.lower(),), labels[r]) for r in _REJECTIONS)
+            yield from ((Metric.LABELS_REJECTED_TOTAL, (r.label,), labels[r]) for r in _REJECTIONS)
 
     def _health(self) -> Iterator[Series]:
         yield Metric.BUILD_INFO, self._build, 1
-        for name, vitals in self._stages.items():
-            yield Metric.COMMITS_TOTAL, (name,), vitals.commits
-            yield Metric.KAFKA_FAILURES_TOTAL, (name,), vitals.failures
-            yield Metric.READY, (name,), vitals.ready
-            yield Metric.LOOP_AGE_SECONDS, (name,), time.monotonic() - vitals.beaten
-            yield from ((Metric.LAG_OFFSETS, partition, lag) for partition, lag in vitals.lag.items())
-            yield from ((Metric.GAP_OFFSETS_TOTAL, (topic,), count) for topic, count in vitals.gaps.items())
+        if retention := self._judge.retention:
+            yield Metric.SUMMARIES_RETENTION_SECONDS, (), retention / SECOND
+        for partition, written in self._judge.judged_until.items():
+            if written != NO_TIME:
+                yield Metric.SUMMARIES_JUDGED_TIMESTAMP_SECONDS, (partition,), written / SECOND
+        for name, stats in self._stages.items():
+            yield Metric.COMMITS_TOTAL, (name,), stats.commits
+            yield Metric.KAFKA_FAILURES_TOTAL, (name,), stats.failures
+            yield Metric.READY, (name,), stats.ready
+            yield Metric.LOOP_AGE_SECONDS, (name,), time.monotonic() - stats.beaten
+            yield from ((Metric.LAG_OFFSETS, partition, lag) for partition, lag in stats.lag.items())
+            yield from ((Metric.GAP_OFFSETS_TOTAL, (topic,), count) for topic, count in stats.gaps.items())
 
 
 def _text(value: object) -> str:

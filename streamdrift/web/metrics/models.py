@@ -8,17 +8,18 @@ from msgspec.structs import asdict
 from streamdrift.config import ModelSettings, WindowSettings
 from streamdrift.engine.judge.judge import Status
 from streamdrift.outputs import DriftEvent, Severity, Standing, Verdict, Window
-from streamdrift.times import DAY, NO_TIME, SECOND, millis
+from streamdrift.times import DAY, MINUTE, NO_TIME, SECOND, millis
 from streamdrift.web.metrics.catalogue import Metric, Series
 
 VERSIONS = 10  # the busiest of a model are shown; incidents are shown for all
+SILENT = MINUTE  # after which a silence is shown, however long windows wait for it to end
 FEATURES = 5  # those most to blame
 
 
-def model_series(status: Status, settings: ModelSettings, unheard: int) -> Iterator[Series]:
+def model_series(status: Status, settings: ModelSettings, labels_topic: bool, unheard: int) -> Iterator[Series]:
     """`unheard` is how long ago, in milliseconds, the status last had news from the first stage."""
     standing, model, window = status.standing, (status.model,), settings.window
-    silence, patience = status.silence + unheard, window.lateness + window.idle
+    silence, patience = status.silence + unheard, window.lateness + min(window.idle, SILENT)
     for latest in sorted(standing.windows, key=lambda own: -own.events)[:VERSIONS]:
         yield from _window(latest, stopped=silence > patience)
     for event in standing.incidents:
@@ -26,12 +27,15 @@ def model_series(status: Status, settings: ModelSettings, unheard: int) -> Itera
     for severity in get_args(Severity):
         yield Metric.INCIDENTS, (*model, severity), sum(event.severity == severity for event in standing.incidents)
     yield Metric.LAST_LABEL_TIMESTAMP_SECONDS, model, _seconds(standing.last_label)
+    if standing.last_label == NO_TIME and (labels_topic or settings.labels.absent != "unknown"):
+        yield Metric.LABELS_AWAITED_TIMESTAMP_SECONDS, model, _seconds(status.began)
     yield Metric.REFERENCE_PROGRESS_RATIO, model, standing.reference_progress
     yield Metric.EVENT_TIME_TIMESTAMP_SECONDS, model, _seconds(status.event_time)
     yield Metric.LAST_WINDOW_TIMESTAMP_SECONDS, model, _seconds(standing.last_events)
     yield Metric.LAST_VERDICT_TIMESTAMP_SECONDS, model, _seconds(standing.last_verdict)
     yield Metric.WINDOW_SIZE_SECONDS, model, None if window.counted else _seconds(window.size)
     yield Metric.SILENCE_SECONDS, model, _seconds(silence)
+    yield Metric.STALLED_SECONDS, model, _seconds(status.stalled)
     yield Metric.USUAL_SILENCE_SECONDS, model, _seconds(_longest_pause(standing, window) + patience)
     if (period := settings.retraining.period) and (plan := status.plan):
         yield Metric.PLAN_AGE_SECONDS, model, _seconds(max(0, status.event_time - millis(plan.start)))

@@ -1,0 +1,85 @@
+"""All that a stage asks of Kafka and of the clock. The tests have a second implementation, in memory."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from streamdrift.engine.stage_stats import StageStats
+
+Partition = tuple[str, int]  # a topic, and a partition of it
+Checkpoint = tuple[int, str]  # the next offset to read, and a note of what the stage knew there
+
+
+class Record(NamedTuple):
+    """A record to be sent."""
+
+    topic: str
+    value: bytes | None
+    key: bytes | None = None
+    partition: int | None = None
+    headers: Mapping[str, object] = {}
+
+
+class Polled(Protocol):
+    """A record that was read."""
+
+    offset: int
+    timestamp: int
+    value: bytes | None
+
+
+class Ends(NamedTuple):
+    """Where a partition ends. The two differ while a transaction is open on it."""
+
+    stable: int  # the last stable offset, up to which a reader of committed records can go
+    high: int  # the high watermark
+
+
+class TopicInfo(NamedTuple):
+    """A topic as it is now."""
+
+    id: str  # one that is deleted and made anew gets another
+    partitions: int
+
+
+class Rebalanced(Exception):
+    """The group has moved on, so all work since the last commit must be dropped."""
+
+
+class TopicReplaced(Exception):
+    """A topic has been deleted and made anew, so a client's positions in it mean nothing."""
+
+
+class Client(Protocol):
+    """One copy's share of a consumer group's partitions."""
+
+    partitions: list[Partition]
+    stats: StageStats
+
+    def now(self) -> int:
+        """The wall clock, in milliseconds."""
+
+    def monotonic(self) -> float:
+        """A clock for intervals, in seconds."""
+
+    def rewind(self, recall: Callable[[Partition], Checkpoint | None] = ...) -> dict[Partition, Checkpoint]:
+        """Goes back to what the group committed. `recall` is asked about a partition for which it has nothing."""
+
+    def seek(self, partition: Partition, offset: int) -> None: ...
+
+    def pause_only(self, paused: Collection[Partition]) -> None: ...
+
+    def poll(self, timeout_ms: int) -> Mapping[Partition, Sequence[Polled]]: ...
+
+    def positions(self) -> dict[Partition, int]:
+        """The next offset that a poll would give. Transaction markers take up offsets too."""
+
+    def ends(self) -> dict[Partition, Ends]: ...
+
+    def topics(self) -> dict[str, TopicInfo]:
+        """Those that the group reads."""
+
+    def table(self, topic: str, partition: int) -> dict[bytes, bytes]:
+        """The latest committed value of each key in a partition of a compacted topic."""
+
+    def commit(self, records: Sequence[Record], offsets: Mapping[Partition, Checkpoint]) -> None:
+        """Writes the records and the offsets, each with its note: all of them or none."""
