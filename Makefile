@@ -1,10 +1,11 @@
 PYTHON ?= python3
 PORT ?= 9092
-FAULTS ?= 60
+FAULTS ?= 210
+BROKERS ?= 3
 SEED ?= 1
 BIN := .venv/bin
 
-.PHONY: demo test lint chaos bench broker pins schemas
+.PHONY: demo test lint chaos bench broker pins schemas runbooks
 
 demo: .venv/installed  ## Monitor a generated fraud stream, with no broker
 	@$(BIN)/streamdrift demo
@@ -18,8 +19,9 @@ lint: .venv/installed  ## Check style, types and the direction of imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-chaos: .venv/installed  ## Kill, freeze and restart copies and the broker, and compare with a replay
-	CI=true OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -s tests/kafka/test_chaos.py --faults $(FAULTS) --fault-seed $(SEED)
+chaos: .venv/installed  ## Break copies, brokers and producers at random, and compare with a replay
+	CI=true OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -s tests/kafka/test_chaos.py --faults $(FAULTS) --fault-seed $(SEED) \
+		--brokers $(BROKERS)
 
 bench: .venv/installed .venv/quix/installed  ## Measure speed and memory; BENCH="--help" lists parts and sizes
 	$(BIN)/python -m benchmarks.speed $(BENCH)
@@ -33,6 +35,9 @@ pins:  ## Bring requirements.txt in line with pyproject.toml; needs the .venv th
 
 schemas: .venv/installed  ## Write the JSON Schemas in config/schemas from the code
 	$(BIN)/python scripts/schemas.py
+
+runbooks: .venv/installed  ## Write the page that alerts link to from docs/runbooks.md
+	$(BIN)/python scripts/runbooks.py
 
 .venv/installed: requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'

@@ -14,8 +14,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any
 
 POM = Path(__file__).with_name("broker.pom.xml")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamdrift"
@@ -25,7 +26,7 @@ _START_SECONDS = 180
 
 
 class BrokerError(Exception):
-    pass
+    """Kafka could not be fetched or started."""
 
 
 def missing_tools() -> list[str]:
@@ -59,16 +60,23 @@ class Broker:
         secure: Mapping[str, int] = {},
         properties: Mapping[str, object] = {},
         format_options: Sequence[str] = (),
+        java_options: Sequence[str] = (),
+        node: int = 1,
+        controllers: Sequence[int] = (),
     ) -> None:
-        """`secure` holds the port of each further listener, by its security protocol."""
+        """`secure` holds the port of each further listener, by its security protocol.
+
+        In a cluster, `controllers` holds the controller port of every node, and `node` counts from 1.
+        """
         self.port, self.address = port, f"127.0.0.1:{port}"
         self._file, self._log = folder / "server.properties", folder / "broker.log"
-        self._java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-Dlog4j2.level=WARN", "-cp", classpath()]
-        controller = f"127.0.0.1:{free_port()}"
+        self._java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-Dlog4j2.level=WARN", *java_options, "-cp", classpath()]
+        controllers = controllers or [free_port()]
+        controller, replicas = f"127.0.0.1:{controllers[node - 1]}", len(controllers)
         listeners = ",".join(f"{name}://127.0.0.1:{own}" for name, own in {"PLAINTEXT": port, **secure}.items())
         settings = {
             "process.roles": "broker,controller",
-            "node.id": 1,
+            "node.id": node,
             "log.dirs": folder / "data",
             "listeners": f"{listeners},CONTROLLER://{controller}",
             "advertised.listeners": f"{listeners},CONTROLLER://{controller}",
@@ -76,30 +84,37 @@ class Broker:
                 ["CONTROLLER:PLAINTEXT", *(f"{name}:{name}" for name in ("PLAINTEXT", *secure))]
             ),
             "controller.listener.names": "CONTROLLER",
-            "controller.quorum.bootstrap.servers": controller,
-            "offsets.topic.replication.factor": 1,
+            "controller.quorum.voters": ",".join(f"{n}@127.0.0.1:{own}" for n, own in enumerate(controllers, 1)),
+            "offsets.topic.replication.factor": replicas,
             "offsets.topic.num.partitions": 1,
-            "transaction.state.log.replication.factor": 1,
-            "transaction.state.log.min.isr": 1,
+            "transaction.state.log.replication.factor": replicas,
+            "transaction.state.log.min.isr": replicas // 2 + 1,
             "transaction.state.log.num.partitions": 1,
             "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
             "broker.session.timeout.ms": 5000,  # a restart after a kill waits this long
             "broker.heartbeat.interval.ms": 500,
             "group.initial.rebalance.delay.ms": 0,
             "group.min.session.timeout.ms": 1000,
+            "log.cleaner.backoff.ms": 1000,
             "log.cleaner.dedupe.buffer.size": 2**24,
             **properties,
         }
         self._file.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
-        storage = ["kafka.tools.StorageTool", "format", "--standalone", "-t", _CLUSTER_ID, "-c", str(self._file)]
+        storage = ["kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c", str(self._file)]
         _call([*self._java, "-XX:TieredStopAtLevel=1", *storage, *format_options])
 
     def start(self) -> None:
-        """Returns once the port is open."""
+        self.launch()
+        self.wait()
+
+    def launch(self) -> None:
         if self._listening():
             raise BrokerError(f"Port {self.port} is in use. Choose another, as in `make broker PORT=19092`.")
         with self._log.open("a") as log:
             self.process = subprocess.Popen([*self._java, "kafka.Kafka", str(self._file)], stdout=log, stderr=log)
+
+    def wait(self) -> None:
+        """Until the port is open, which in a cluster takes a majority of its nodes."""
         deadline = time.monotonic() + _START_SECONDS
         try:
             while not self._listening():
@@ -122,6 +137,22 @@ class Broker:
     def _listening(self) -> bool:
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+def cluster(folder: Path, size: int, **options: Any) -> list[Broker]:
+    """Starts so many nodes as one cluster."""
+    controllers, brokers = [free_port() for _ in range(size)], []
+    for node in range(1, size + 1):
+        (own := folder / f"node-{node}").mkdir()
+        brokers.append(Broker(own, free_port(), node=node, controllers=controllers, **options))
+    with ExitStack() as started:
+        for broker in brokers:
+            broker.launch()
+            started.callback(broker.kill)
+        for broker in brokers:
+            broker.wait()
+        started.pop_all()
+    return brokers
 
 
 def _call(command: Sequence[str]) -> None:

@@ -4,14 +4,15 @@ import os
 
 import pytest
 
-from scripts.broker import Broker, free_port, missing_tools
+from scripts.broker import cluster, missing_tools
 
 BROKER_VARIABLE = "STREAMDRIFT_TEST_BROKER"
 
 
 def pytest_addoption(parser):
-    parser.addoption("--faults", type=int, default=5, help="how many faults the chaos test inflicts")
+    parser.addoption("--faults", type=int, default=10, help="how many faults the chaos test inflicts")
     parser.addoption("--fault-seed", type=int, default=1, help="the seed that chooses and times them")
+    parser.addoption("--brokers", type=int, default=1, help="the size of the cluster in the chaos test: 1 or 3")
     parser.addoption("--mixes", type=int, default=12, help="how many seeds the property test of event time tries")
 
 
@@ -22,8 +23,8 @@ def unavailable():
 
 
 @pytest.fixture(scope="session")
-def start_broker(tmp_path_factory, unavailable):
-    """Starts a broker of the test's own, for one that restarts or configures it."""
+def start_cluster(tmp_path_factory, unavailable):
+    """Starts brokers of the test's own, for one that restarts or configures them."""
     if tools := missing_tools():
         unavailable(
             f"Kafka cannot be started without {' and '.join(tools)}: install Java 17 and Maven. "
@@ -31,15 +32,18 @@ def start_broker(tmp_path_factory, unavailable):
         )
     started = []
 
-    def start(**options):
-        broker = Broker(tmp_path_factory.mktemp("broker"), free_port(), **options)
-        broker.start()
-        started.append(broker)
-        return broker
+    def start(size, **options):
+        started.extend(brokers := cluster(tmp_path_factory.mktemp("broker"), size, **options))
+        return brokers
 
     yield start
     for broker in started:
         broker.kill()
+
+
+@pytest.fixture(scope="session")
+def start_broker(start_cluster):
+    return lambda **options: start_cluster(1, **options)[0]
 
 
 @pytest.fixture(scope="session")

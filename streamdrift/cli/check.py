@@ -28,7 +28,7 @@ def check(config: Config = None, overrides: Overrides = None) -> None:
     quiet_client()
     settings = load(config, overrides or ())
     read_bootstrap(settings)
-    (counts, account, guess), scored = survey(settings), settings.topics.scored
+    (counts, account, guess, warnings), scored = survey(settings), settings.topics.scored
     say(f"The settings are valid, and Kafka at {settings.kafka.bootstrap_servers} answers.")
     say()
     for topic, count in counts.items():
@@ -36,6 +36,8 @@ def check(config: Config = None, overrides: Overrides = None) -> None:
         state = {0: missing, 1: "1 partition"}.get(count, f"{count} partitions")
         say(f"  {topic.ljust(max(map(len, counts)))}  {state}")
     say()
+    for warning in warnings:
+        say(warning, "yellow")
     problems = say_account(account, settings)
     with reading(settings.kafka, inputs(settings)) as reader:
         blocks, backlog = list(reader.latest(_SAMPLE, _SAMPLE_BYTES)), reader.size(scored)

@@ -1,10 +1,11 @@
 """`streamdrift run`."""
 
 import logging
+import os
 import signal
+import threading
 from pathlib import Path
-from threading import Event
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -26,6 +27,8 @@ def run(
 ) -> None:
     """Monitor Kafka topics. Start more copies to scale."""
     start_logging(log_format)
+    # Without one of its threads, such as a client's network loop, the process would live on and do nothing.
+    threading.excepthook = lambda crash: _die(crash.exc_value)
     try:
         _monitor(config, overrides or [])
     except UserError as error:
@@ -33,13 +36,20 @@ def run(
             raise
         log.error("%s", error)
         raise typer.Exit(2) from None
-    except Exception:
-        log.exception("Stopped by a fault in streamdrift. Nothing that was committed is lost.")
-        raise typer.Exit(1) from None
+    except BaseException as error:
+        _die(error)
+
+
+def _die(error: BaseException | None) -> NoReturn:
+    """Ends the process at once, from any thread. An orderly exit may hang where memory has run out."""
+    try:
+        log.error("Stopped by a fault in streamdrift. Nothing that was committed is lost.", exc_info=error)
+    finally:
+        os._exit(1)
 
 
 def _monitor(config: Path | None, overrides: list[str]) -> None:
-    stop = Event()
+    stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     # After the handlers, so that a stop during these slow imports is a clean one too.

@@ -14,6 +14,7 @@ from urllib.request import ProxyHandler, build_opener
 from uuid import uuid4
 
 from kafka import TopicPartition
+from kafka.errors import KafkaError
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamdrift.config import load
@@ -31,8 +32,24 @@ def until(condition, seconds=PATIENCE):
     deadline = time.monotonic() + seconds
     while not (met := condition()):
         assert time.monotonic() < deadline, f"still waiting after {seconds} s"
-        time.sleep(0.1)
+        time.sleep(0.2)
     return met
+
+
+def patiently(method):
+    """Tries again while a broker is away."""
+
+    def retried(*arguments):
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            try:
+                return method(*arguments)
+            except KafkaError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.5)
+
+    return retried
 
 
 def certified(folder):
@@ -78,7 +95,22 @@ class Rig(ExitStack):
     def create(self, partitions, topic=None, **configs):
         topic = topic or self.topics.scored
         create(self.admin, [Topic(topic, partitions, configs)], self.cluster.address)
+        self._use(topic, partitions)
+
+    def grow(self, partitions):
+        """Adds partitions to the scored topic, up to so many."""
+        self.admin.create_partitions({self.topics.scored: partitions})
+        self._use(self.topics.scored, partitions)
+
+    def _use(self, topic, partitions):
+        until(lambda: len(self._producer.partitions_for(topic)) == partitions)
         self._turns[topic] = cycle(range(partitions))
+
+    @patiently
+    def in_sync(self):
+        """Whether every replica on the cluster has caught up."""
+        partitions = [own for topic in self.admin.describe_topics() for own in topic["partitions"]]
+        return all(len(own["isr_nodes"]) == len(own["replica_nodes"]) for own in partitions)
 
     def send(self, events, partition=None, topic=None, stamp=lambda event: None):
         """To one partition, or to each in turn. Returns where each record went. `stamp` gives its timestamp."""
@@ -136,6 +168,7 @@ class Rig(ExitStack):
         count = until(lambda: partition_counts(self.admin, [topic]).get(topic))
         return [TopicPartition(topic, number) for number in range(count)]
 
+    @patiently
     def _catch_up(self, stage, topic, beyond):
         group = f"{self.settings.kafka.group}-{stage}"
         with closing(self.cluster.consumer(group_id=group, isolation_level="read_uncommitted")) as consumer:

@@ -1,9 +1,10 @@
-"""Exactly once, whatever befalls the copies and the broker. `make chaos` runs this with many more faults."""
+"""Exactly once, whatever befalls the copies, the brokers and the producers. `make chaos` has many more faults."""
 
 import random
 import signal
 import time
 from collections import Counter
+from contextlib import closing
 from itertools import islice
 
 from streamdrift.engine import messages
@@ -12,24 +13,115 @@ from streamdrift.engine.judge.judge import Judge
 from streamdrift.engine.state.formats import decode_message
 from streamdrift.ingest.batch import Reason
 from streamdrift.kafka.client.compacted import read_table
+from streamdrift.kafka.client.topics import outputs, partition_counts
 from streamdrift.kafka.runtime.state_store import Store
-from tests.kafka.payments import MODELS, SMALL, START, payments, replayed
+from streamdrift.times import DAY, HOUR, MINUTE
+from tests.kafka.payments import MODELS, SMALL, START, encoded, payments, replayed
 from tests.kafka.rig import until
 
 HASTY = [
+    "kafka.commit_interval=400ms",
+    "kafka.client.heartbeat_interval_ms=500",
     "kafka.client.session_timeout_ms=4000",
     "kafka.client.transaction_timeout_ms=8000",
     "kafka.client.request_timeout_ms=5000",
     "kafka.client.bootstrap_timeout_ms=30000",
 ]
 HOURS_PER_FAULT = 6
+MOST_PARTITIONS = 6
+GARBAGE = b"not json"
+
+
+class Upstream:
+    """The producers, and their faults."""
+
+    def __init__(self, rig, records, rng):
+        self.rig, self.unsent, self.rng = rig, iter(records), rng
+        self.left, self.future = len(records), 0
+        self.garbage = []  # where each is
+        self._create(4)
+
+    def send(self, count):
+        self._send(self._take(count))
+
+    def fast_clock(self, meanwhile):
+        """A burst from the future, in records that bear either the true time or the same wrong one."""
+        ahead, stamped = self.rng.choice([(30 * DAY, False), (2 * HOUR, False), (55 * MINUTE, True)])
+        wrong = time.time_ns() // 1_000_000 + ahead
+        burst = [{"ts": wrong, "score": 0.5, "model": "cards"}] * 20
+        self.rig.send(burst, self.rng.randrange(self.partitions), stamp=lambda _: wrong if stamped else None)
+        self.future += len(burst)
+        meanwhile()
+        self.rig.summarised(self.rig.topics.scored)
+
+    def stall(self, meanwhile):
+        """One partition's records of the next hours come only after the others'."""
+        held = self._all_but_first_partition()
+        meanwhile()
+        self._send(held, 0)
+
+    def open_transaction(self, meanwhile):
+        """The same records wait in a transaction, behind one that wrote them and was aborted."""
+        held, rig = self._all_but_first_partition(), self.rig
+        options = {"transactional_id": rig.topics.scored, "transaction_timeout_ms": 10 * MINUTE}
+        with closing(rig.cluster.producer(**options)) as producer:
+            producer.init_transactions()
+            for end in (producer.abort_transaction, producer.commit_transaction):
+                producer.begin_transaction()
+                sent = [producer.send(rig.topics.scored, encoded(record), b"key", partition=0) for record in held]
+                producer.flush()
+                meanwhile()
+                end()
+        self._note(held, [(0, future.get().offset) for future in sent])
+
+    def add_partition(self, meanwhile):
+        if self.partitions == MOST_PARTITIONS:
+            return self.make_topic_anew(meanwhile)
+        self.partitions += 1
+        self.rig.grow(self.partitions)
+        self._begin(self.partitions - 1)
+
+    def make_topic_anew(self, _):
+        """With fewer partitions, once all that it held has been read."""
+        rig = self.rig
+        rig.settle()
+        rig.admin.delete_topics([rig.topics.scored])
+        until(lambda: not partition_counts(rig.admin, [rig.topics.scored]))
+        self._create(self.rng.randint(1, max(1, self.partitions - 1)))
+
+    def _create(self, partitions):
+        self.partitions = partitions
+        self.rig.create(partitions)
+        for partition in range(partitions):
+            self._begin(partition)
+
+    def _begin(self, partition):
+        """A partition that has never had events is not waited for, so its first ones must not be overtaken."""
+        self._send(self._take(20), partition)
+
+    def _all_but_first_partition(self):
+        records = self._take(500)
+        for partition in range(1, self.partitions):
+            self._send(records[partition :: self.partitions], partition)
+        return records[:: self.partitions]
+
+    def _take(self, count):
+        records = list(islice(self.unsent, count))
+        self.left -= len(records)
+        return records
+
+    def _send(self, records, partition=None):
+        self._note(records, self.rig.send(records, partition))
+
+    def _note(self, records, places):
+        self.garbage += (place for place, record in zip(places, records, strict=True) if record == GARBAGE)
 
 
 class Chaos:
-    """The faults. The test inflicts each at a random moment while a batch of events is being worked on."""
+    """The faults of copies and brokers. Each comes at a random moment while a batch of events is being worked on."""
 
-    def __init__(self, rig, broker, rng):
-        self.rig, self.broker, self.rng = rig, broker, rng
+    def __init__(self, rig, brokers, rng):
+        self.rig, self.brokers, self.rng = rig, brokers, rng
         self.copies = [rig.spawn(), rig.spawn()]
         self.retired = []
 
@@ -47,9 +139,14 @@ class Chaos:
         self.rig.settle()
         frozen.process.send_signal(signal.SIGCONT)
 
-    def restart_broker(self):
-        self.rng.choice([self.broker.kill, self.broker.stop])()
-        self.broker.start()
+    def lose_broker(self):
+        """In a cluster, it comes back only once the copies have committed all that there is without it."""
+        broker = self.rng.choice(self.brokers)
+        self.rng.choice([broker.kill, broker.stop])()
+        if len(self.brokers) > 1:
+            self.rig.settle()
+        broker.start()
+        until(self.rig.in_sync)
 
     def join(self):
         if len(self.copies) == 3:
@@ -62,47 +159,60 @@ class Chaos:
         if not self.copies:
             self.join()
 
-    def await_work(self):
-        """Until every copy is in its groups, and one has just committed."""
+    def await_work(self, commits=1):
+        """Until every copy is in its groups, and they have made so many commits."""
         until(lambda: all(copy.ready() for copy in self.copies))
         before = self._commits()
-        until(lambda: self._commits() > before)
+        until(lambda: self._commits() >= before + commits)
 
     def _commits(self):
         return sum(copy.metric("commits_total") for copy in self.copies)
+
+
+WEIGHTS = {Chaos.kill: 5, Chaos.freeze: 2, Chaos.lose_broker: 1, Chaos.join: 1, Chaos.leave: 2}
+UPSTREAM_WEIGHTS = {
+    Upstream.fast_clock: 3,
+    Upstream.stall: 3,
+    Upstream.open_transaction: 2,
+    Upstream.add_partition: 2,
+    Upstream.make_topic_anew: 1,
+}
 
 
 def of_models(state):
     return {key: value for key, value in state.items() if any(f'["{model}"' in key for model in MODELS)}
 
 
-def test_faults_lose_nothing_and_double_nothing(rig_with, start_broker, tmp_path, pytestconfig):
+def test_faults_lose_nothing_and_double_nothing(rig_with, start_cluster, tmp_path, pytestconfig):
     count, rng = pytestconfig.getoption("faults"), random.Random(pytestconfig.getoption("fault_seed"))
-    kinds = [Chaos.kill, Chaos.freeze, Chaos.restart_broker, Chaos.join, Chaos.leave]
-    faults = (kinds + rng.choices(kinds, [4, 2, 1, 1, 1], k=count))[:count]
+    kinds = WEIGHTS | UPSTREAM_WEIGHTS
+    faults = [*kinds, *rng.choices(list(kinds), list(kinds.values()), k=count)][:count]
     rng.shuffle(faults)
     events = payments(hours=48 + HOURS_PER_FAULT * count, per_hour=80)
     expected = replayed(events, SMALL, tmp_path)
     assert all(expected)
 
     # Among the events go some that are to be rejected, tombstones, and events from the very first window.
-    records, extras = [], [b"not json", None, {"ts": START, "score": 0.5, "model": "cards"}]
+    records, extras = [], [GARBAGE, None, {"ts": START, "score": 0.5, "model": "cards"}]
     for row, event in enumerate(events):
         records += [event, *(extras if row > 2000 and row % 500 == 0 else ())]
-    broker = start_broker()
-    rig = rig_with(*SMALL, *HASTY, address=broker.address)
-    rig.create(4)
-    chaos, unsent = Chaos(rig, broker, rng), iter(records)
-    places = rig.send(islice(unsent, 40 * 240))
+    brokers = start_cluster(pytestconfig.getoption("brokers"), java_options=["-XX:TieredStopAtLevel=1"])
+    rig = rig_with(*SMALL, *HASTY, address=",".join(broker.address for broker in brokers))
+    until(lambda: len(rig.admin.describe_cluster()["brokers"]) == len(brokers))
+    upstream, chaos = Upstream(rig, records, rng), Chaos(rig, brokers, rng)
+    upstream.send(40 * 240)
     for number, fault in enumerate(faults, 1):
         chaos.await_work()
-        share = (len(records) - len(places)) // (count - number + 2)
+        share = upstream.left // (count - number + 3)
         for _ in range(batches := rng.randint(1, 12)):
-            places += rig.send(islice(unsent, share // batches))
+            upstream.send(share // batches)
         time.sleep(rng.uniform(0, 0.5))  # to land anywhere in a commit interval
-        print(f"fault {number} of {count}: {fault.__name__}")
-        fault(chaos)
-    places += rig.send(unsent)
+        print(f"fault {number} of {count}: {fault.__name__}", flush=True)
+        if fault in UPSTREAM_WEIGHTS:
+            fault(upstream, lambda: chaos.await_work(3 * len(chaos.copies)))  # enough for a window to close
+        else:
+            fault(chaos)
+    upstream.send(upstream.left)
     chaos.await_work()
     rig.settle()
     for copy in chaos.copies:
@@ -119,12 +229,18 @@ def test_faults_lose_nothing_and_double_nothing(rig_with, start_broker, tmp_path
         summarised += calm.events
         stored = Store(rig.layout.state, partition).restore(read_table(rig.cluster, rig.layout.state, partition, list))
         assert of_models(stored) == of_models(calm.changes())
-    assert summarised == Counter((event["model"], Reason.NONE) for event in events)
-    headers = [dict(record.headers) for record in rig.read(rig.topics.rejected)]
-    assert sorted((int(own["partition"]), int(own["offset"])) for own in headers) == sorted(
-        place for place, record in zip(places, records, strict=True) if record == b"not json"
+    assert {key: n for key, n in summarised.items() if key[1] is not Reason.LATE} == Counter(
+        (event["model"], Reason.NONE) for event in events
     )
-    each = records.count(None)
-    assert f"{len(events):,} summarised, {each:,} skipped, {each:,} late and {each:,} rejected" in rig.call("check")
+    kept, each = [dict(record.headers) for record in rig.read(rig.topics.rejected)], records.count(None)
+    garbage = [(int(own["partition"]), int(own["offset"])) for own in kept if own["reason"] == b"not_json"]
+    assert sorted(garbage) == sorted(upstream.garbage)
+    assert Counter(own["reason"] for own in kept for _ in range(int(own.get("events", 1)))) == Counter(
+        {b"not_json": each, b"late": each, b"future": upstream.future}
+    )
+    account = f"{len(events):,} summarised, {each:,} skipped, {each:,} late and {each + upstream.future:,} rejected"
+    assert account in rig.call("check")
+    described = rig.admin.describe_topics([topic.name for topic in outputs(rig.settings)])
+    assert {len(own["replica_nodes"]) for topic in described for own in topic["partitions"]} == {len(brokers)}
     assert not [copy.log for copy in chaos.copies + chaos.retired if "Traceback" in copy.log]
     print(f"{len(records)} records, {len(expected[0])} drift events and {len(expected[1])} plans, each exactly once")

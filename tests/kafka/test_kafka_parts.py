@@ -33,7 +33,8 @@ def test_client_options_get_their_types_and_a_password_stays_text():
 
 
 def test_every_option_is_one_that_the_client_knows():
-    assert options._READERS.keys() <= KafkaConsumer.DEFAULT_CONFIG.keys() | KafkaProducer.DEFAULT_CONFIG.keys()
+    passed_on = {key for key in options._READERS if not key.startswith("sasl_oauth_")}
+    assert passed_on <= KafkaConsumer.DEFAULT_CONFIG.keys() | KafkaProducer.DEFAULT_CONFIG.keys()
 
 
 @pytest.mark.parametrize(

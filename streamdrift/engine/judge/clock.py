@@ -11,6 +11,7 @@ from streamdrift.times import DAY, FOREVER, MINUTE, NO_TIME
 
 _DISORDER_MARGIN = 2  # the next straggler may be further behind than the last
 _HURRIED_IDLE = MINUTE  # stands in for `window.idle` while waiting longer would overflow the judge's memory
+_BACKFILL_PAUSE = MINUTE  # after which a backfill is taken to have ended
 _LEFT_BEHIND = DAY  # a partition this far behind a model's event time is not waited for, nor is a silent model
 
 
@@ -92,7 +93,7 @@ def model_reach(
     for mark in scored:
         if mark.source in waited_for:
             continue
-        if mark.quiet is not None:
+        if mark.quiet is not None and not _backfilling(mark, idle):
             skipped.append(mark)
         else:
             time = mark.watermark - lag - (patience if mark.backlog and key in mark.models else 0)
@@ -103,6 +104,11 @@ def model_reach(
 def labels_read(marks: Collection[PartitionWatermark]) -> int:
     """The instant before which every label on the topic has been read."""
     return min((mark.watermark for mark in marks if mark.source.labels and mark.quiet is None), default=FOREVER)
+
+
+def _backfilling(mark: PartitionWatermark, idle: int) -> bool:
+    """Whether old events are being written to it, so that seconds between partitions may be days of event time."""
+    return (mark.quiet or 0) < min(idle, _BACKFILL_PAUSE) and NO_TIME < mark.watermark < mark.received - idle
 
 
 def _bound(mark: PartitionWatermark, own: ModelProgress, idle: int) -> int:

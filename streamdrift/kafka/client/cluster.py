@@ -12,8 +12,10 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 
 from streamdrift.config import KafkaSettings
 from streamdrift.errors import UserError
+from streamdrift.kafka.client.logins import login_options
 from streamdrift.kafka.client.options import client_options
 from streamdrift.kafka.client.tls import tls_context
+from streamdrift.kafka.client.unpacking import allow_empty_batches
 
 T = TypeVar("T")
 _DENIED = (
@@ -39,6 +41,7 @@ class Cluster:
             "metrics_enabled": False,
         }
         self._options["ssl_context"] = tls_context(self._options)
+        self._options |= login_options(self._options)
         self.request_ms: int = self._options["request_timeout_ms"]
         self.session_ms: int = self._options["session_timeout_ms"]
         self.transaction_ms: int = self._options["transaction_timeout_ms"]
@@ -49,10 +52,12 @@ class Cluster:
     def consumer(self, **options: object) -> Any:
         """It reads only what was committed, and raises where an offset is missing rather than skip ahead."""
         safe = {"isolation_level": "read_committed", "enable_auto_commit": False, "auto_offset_reset": "none"}
-        return self._client(KafkaConsumer, **safe | {"fetch_max_wait_ms": 100} | options)
+        consumer = self._client(KafkaConsumer, **safe | {"fetch_max_wait_ms": 100} | options)
+        allow_empty_batches(consumer)
+        return consumer
 
     def producer(self, **options: object) -> Any:
-        return self._client(KafkaProducer, compression_type="zstd", batch_size=256 * 1024, linger_ms=20, **options)
+        return self._client(KafkaProducer, batch_size=256 * 1024, linger_ms=20, **options)
 
     @contextmanager
     def first_contact(self) -> Iterator[Any]:
@@ -100,7 +105,7 @@ def within(timeout_ms: int, call: Callable[[], T]) -> T:
     def run() -> None:
         try:
             outcome.set_result(call())
-        except Exception as error:
+        except BaseException as error:
             outcome.set_exception(error)
 
     Thread(target=run, daemon=True).start()

@@ -2,38 +2,59 @@
 
 import logging
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, NamedTuple
 
 from kafka import errors
 from kafka.admin import ConfigResource
 
 from streamdrift.config import Settings
 from streamdrift.errors import UserError
-from streamdrift.times import DAY, HOUR
+from streamdrift.times import DAY, HOUR, Duration
 
 log = logging.getLogger(__name__)
 
 _LARGEST_RECORD = 1_000_000  # bytes, with its key and headers
 _SIZE = {"max.message.bytes": 2**20}
-_WEEK = _SIZE | {"cleanup.policy": "delete", "retention.ms": 7 * DAY, "segment.ms": DAY}
+_DELETE = _SIZE | {"cleanup.policy": "delete"}
+_WEEK = _DELETE | {"retention.ms": 7 * DAY, "segment.ms": DAY}
+_MONTH = _DELETE | {"retention.ms": 30 * DAY, "segment.ms": DAY}  # to outlast any ordinary stop
+_FOR_GOOD = _DELETE | {"retention.ms": -1}
 _COMPACT = _SIZE | {"cleanup.policy": "compact", "segment.ms": HOUR, "segment.bytes": 2**26}
-_FOR_GOOD = _SIZE | {"retention.ms": -1}
+_ESSENTIAL = "cleanup.policy", "retention.ms", "max.message.bytes"  # managed services may refuse the others
+_SHORTEST_RETENTION = DAY  # of summaries; with less, one night's outage would lose some
+_SMALLEST_LOG = 2**26  # bytes of summaries in a partition; one commit of a backlog can write nearly as much
+_REPLICAS = 3
 _APPEAR_SECONDS = 30
+_CONFIG_REFUSED = errors.InvalidConfigurationError.errno, errors.PolicyViolationError.errno
 
 
 @dataclass(frozen=True)
 class Topic:
+    """A topic as it is to be created."""
+
     name: str
     partitions: int = -1  # the broker's default
     configs: dict[str, Any] = field(default_factory=dict)
+    replicas: int = -1  # the broker's default
 
     def command(self, address: str) -> str:
         words = ["kafka-topics.sh --bootstrap-server", address, "--create --topic", self.name]
-        words += [f"--partitions {self.partitions}"] * (self.partitions > 0)
+        if self.partitions > 0:
+            words.append(f"--partitions {self.partitions}")
+        if self.replicas > 0:
+            words.append(f"--replication-factor {self.replicas}")
         return " ".join(words + [f"--config {key}={value}" for key, value in self.configs.items()])
+
+    def replicated(self) -> "Topic":
+        """So that losing one broker neither loses a record nor stops the writing."""
+        return replace(self, replicas=_REPLICAS, configs=self.configs | {"min.insync.replicas": _REPLICAS - 1})
+
+    def essential(self) -> "Topic":
+        return replace(self, configs={key: value for key, value in self.configs.items() if key in _ESSENTIAL})
 
 
 @dataclass(frozen=True)
@@ -64,37 +85,66 @@ def outputs(settings: Settings) -> list[Topic]:
         Topic(named.drift, 1, _FOR_GOOD),
         Topic(named.plans, 1, _FOR_GOOD),
         Topic(named.rejected, 1, _WEEK),
-        Topic(layout.summaries, layout.partitions, _WEEK),
+        Topic(layout.summaries, layout.partitions, _MONTH),
         Topic(layout.state, layout.partitions, _COMPACT),
         Topic(layout.shapes, 1, _COMPACT),
         Topic(layout.offsets, 1, _COMPACT),
     ]
 
 
-def prepare(admin: Any, settings: Settings) -> None:
+def prepare(admin: Any, settings: Settings) -> "Verified":
     """Creates the topics that are missing, and verifies them all."""
     created = create(admin, [*map(Topic, inputs(settings)), *outputs(settings)], settings.kafka.bootstrap_servers)
     for name in sorted(created & set(inputs(settings))):
         advice = guess(admin, name) or "If that is a surprise, check `topics`."
         log.warning("The topic %s did not exist, so it is new and empty. %s", name, advice)
-    verify(admin, settings)
+    summaries = Layout.of(settings).summaries
+    if _configs(admin, [summaries])[summaries].get("retention.ms") == str(_WEEK["retention.ms"]):
+        # Release 0.1.0 made it so. Without the right to change that, `verify` gives the command.
+        longer = ConfigResource("TOPIC", summaries, {"retention.ms": str(_MONTH["retention.ms"])})
+        with suppress(errors.KafkaError):
+            if admin.alter_configs([longer], raise_on_unknown=False)["topic"][summaries] == "OK":
+                log.info("%s now keeps its records for 30 days.", summaries)
+                _await(lambda: _configs(admin, [summaries])[summaries]["retention.ms"] != str(_WEEK["retention.ms"]))
+    return verify(admin, settings)
 
 
-def verify(admin: Any, settings: Settings) -> None:
+class Verified(NamedTuple):
+    """What was learnt in checking the topics."""
+
+    retention: int | None  # of the summaries; None if it is unlimited
+    warnings: list[str]
+
+
+def verify(admin: Any, settings: Settings) -> Verified:
     """Refuses the existing topics on which work would be lost."""
-    layout = Layout.of(settings)
-    counts = partition_counts(admin, [topic.name for topic in outputs(settings)])
+    layout, address = Layout.of(settings), settings.kafka.bootstrap_servers
+    described = admin.describe_topics([topic.name for topic in outputs(settings)])
+    partitions = {topic["name"]: topic["partitions"] for topic in described if topic["partitions"]}
     for name in (layout.summaries, layout.state):
-        if (count := counts.get(name, layout.partitions)) != layout.partitions:
+        if name in partitions and (count := len(partitions[name])) != layout.partitions:
             raise UserError(
                 f"{name} has {count} partitions, but kafka.partitions is {layout.partitions}, and models cannot move "
                 "between partitions. Set it back, or start afresh with a new kafka.group."
             )
-    if existing := [topic for topic in outputs(settings) if topic.name in counts]:
-        resources = [ConfigResource("TOPIC", topic.name) for topic in existing]
-        described = admin.describe_configs(resources, config_filter="all")["topic"]
-        for topic in existing:
-            _check(topic, {key: config["value"] for key, config in described[topic.name].items()}, settings)
+    configs, warnings = _configs(admin, list(partitions)), []
+    for topic in outputs(settings):
+        if wrong := _wrong_configs(topic, actual := configs.get(topic.name, {}), topic.name == layout.summaries):
+            raise UserError(
+                f"{topic.name} has {wrong[0]}={actual[wrong[0]]}, under which records would be lost. Have this run:\n"
+                + _alter_command(topic.name, {key: topic.configs.get(key, -1) for key in wrong}, address)
+            )
+    retention = int(configs.get(layout.summaries, {}).get("retention.ms", _MONTH["retention.ms"]))
+    if 0 < retention <= 7 * DAY:
+        command = _alter_command(layout.summaries, {"retention.ms": _MONTH["retention.ms"]}, address)
+        warnings.append(f"A stop of over {Duration(retention)} would lose summaries. Have this run: {command}")
+    fragile = [name for name, own in partitions.items() if any(len(each["replica_nodes"]) == 1 for each in own)]
+    if fragile and _brokers(admin) >= _REPLICAS:
+        warnings.append(
+            f"Losing one broker would lose {', '.join(sorted(fragile))}, of which there is only one replica. "
+            "Add two with kafka-reassign-partitions.sh."
+        )
+    return Verified(retention if retention > 0 else None, warnings)
 
 
 def create(admin: Any, topics: Sequence[Topic], address: str) -> set[str]:
@@ -103,23 +153,16 @@ def create(admin: Any, topics: Sequence[Topic], address: str) -> set[str]:
     existing = partition_counts(admin, names)
     if not (missing := {topic.name: topic for topic in topics if topic.name not in existing}):
         return set()
-    wanted = {
-        name: {"num_partitions": topic.partitions, "configs": {k: str(v) for k, v in topic.configs.items()}}
-        for name, topic in missing.items()
-    }
-    refused = {
-        answer["name"]: answer["error_message"] or errors.for_code(answer["error_code"]).__name__
-        for answer in admin.create_topics(wanted, raise_errors=False)["topics"]
-        if answer["error_code"] not in (0, errors.TopicAlreadyExistsError.errno)  # another copy may be first
-    }
+    if _brokers(admin) >= _REPLICAS:
+        missing = {name: topic.replicated() for name, topic in missing.items()}
+    refused = _create(admin, missing.values())
+    if plainer := [missing[name].essential() for name, (code, _) in refused.items() if code in _CONFIG_REFUSED]:
+        missing |= {topic.name: topic for topic in plainer}
+        refused = _create(admin, [missing[name] for name in refused])
     if refused:
         commands = "\n".join(missing[name].command(address) for name in sorted(refused))
-        raise UserError(f"Kafka would not create topics ({min(refused.values())}). Have these run:\n{commands}")
-    deadline = time.monotonic() + _APPEAR_SECONDS
-    while len(partition_counts(admin, names)) < len(names):
-        if time.monotonic() > deadline:
-            raise errors.KafkaTimeoutError("new topics did not appear")
-        time.sleep(0.1)
+        raise UserError(f"Kafka would not create topics ({min(refused.values())[1]}). Have these run:\n{commands}")
+    _await(lambda: len(partition_counts(admin, names)) == len(names))
     log.info("Created %s.", ", ".join(missing))
     return set(missing)
 
@@ -136,16 +179,55 @@ def guess(admin: Any, name: str) -> str:
     return "".join(f"Did you mean {other}?" for other in close)
 
 
-def _check(topic: Topic, actual: dict[str, str], settings: Settings) -> None:
-    """`actual` is empty where the monitor may not read a topic's settings."""
-    policy = topic.configs.get("cleanup.policy")
-    faults = {
-        "cleanup.policy": policy and actual.get("cleanup.policy", policy) != policy,
-        "max.message.bytes": int(actual.get("max.message.bytes", _LARGEST_RECORD)) < _LARGEST_RECORD,
+def _create(admin: Any, topics: Iterable[Topic]) -> dict[str, tuple[int, str]]:
+    """Returns the code and the text of the error for each that was refused."""
+    wanted = {
+        topic.name: {
+            "num_partitions": topic.partitions,
+            "replication_factor": topic.replicas,
+            "configs": {key: str(value) for key, value in topic.configs.items()},
+        }
+        for topic in topics
     }
-    if wrong := [key for key, fault in faults.items() if fault]:
-        raise UserError(
-            f"{topic.name} has {wrong[0]}={actual[wrong[0]]}, under which records would be lost. Have this run:\n"
-            f"kafka-configs.sh --bootstrap-server {settings.kafka.bootstrap_servers} --alter --topic {topic.name} "
-            f"--add-config {','.join(f'{key}={topic.configs[key]}' for key in wrong)}"
-        )
+    return {
+        answer["name"]: (code, answer["error_message"] or errors.for_code(code).__name__)
+        for answer in admin.create_topics(wanted, raise_errors=False)["topics"]
+        if (code := answer["error_code"]) not in (0, errors.TopicAlreadyExistsError.errno)  # another copy may be first
+    }
+
+
+def _await(condition: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + _APPEAR_SECONDS
+    while not condition():
+        if time.monotonic() > deadline:
+            raise errors.KafkaTimeoutError("a change to the topics did not appear")
+        time.sleep(0.1)
+
+
+def _brokers(admin: Any) -> int:
+    return len(admin.describe_cluster()["brokers"])
+
+
+def _configs(admin: Any, names: Sequence[str]) -> dict[str, dict[str, str]]:
+    """Empty for a topic whose settings the monitor may not read."""
+    if not names:
+        return {}
+    described = admin.describe_configs([ConfigResource("TOPIC", name) for name in names], config_filter="all")["topic"]
+    return {name: {key: config["value"] for key, config in described[name].items()} for name in names}
+
+
+def _wrong_configs(topic: Topic, actual: dict[str, str], summaries: bool) -> list[str]:
+    """The settings of a topic under which it would lose records."""
+    policy = topic.configs["cleanup.policy"]
+    faults = {
+        "cleanup.policy": actual.get("cleanup.policy", policy) != policy,
+        "max.message.bytes": int(actual.get("max.message.bytes", _LARGEST_RECORD)) < _LARGEST_RECORD,
+        "retention.ms": summaries and 0 <= int(actual.get("retention.ms", -1)) < _SHORTEST_RETENTION,
+        "retention.bytes": summaries and 0 <= int(actual.get("retention.bytes", -1)) < _SMALLEST_LOG,
+    }
+    return [key for key, fault in faults.items() if fault]
+
+
+def _alter_command(topic: str, configs: dict[str, Any], address: str) -> str:
+    changes = ",".join(f"{key}={value}" for key, value in configs.items())
+    return f"kafka-configs.sh --bootstrap-server {address} --alter --topic {topic} --add-config {changes}"

@@ -28,12 +28,26 @@ class Fetched(Struct, gc=False):
     value: bytes | None
 
 
+def allow_empty_batches(consumer: Any) -> None:
+    """The log cleaner may take the marker out of a control batch and keep the batch, which kafka-python cannot read."""
+    consumer._fetcher.PartitionRecords = _TolerantResponse
+
+
 def unpack_quickly(consumer: Any) -> None:
     """From now on its polls give `Fetched` records, and run past `max_records` to the end of a batch."""
     consumer._fetcher.PartitionRecords = _Response
 
 
-class _Response(Fetcher.PartitionRecords):  # type: ignore[misc]
+class _TolerantResponse(Fetcher.PartitionRecords):  # type: ignore[misc]
+    """One partition's share of a fetch, in which a control batch may be empty."""
+
+    def _contains_abort_marker(self, batch: Any) -> bool:
+        return bool(batch.records_count and super()._contains_abort_marker(batch))
+
+
+class _Response(_TolerantResponse):
+    """The same, unpacked a whole batch at a time."""
+
     def _unpack_records(self, partition: Any, batches: Any, *deserializers: Any) -> Any:
         def next_batch() -> Any:
             batch = batches.next_batch()
@@ -58,6 +72,8 @@ class _Response(Fetcher.PartitionRecords):  # type: ignore[misc]
 
 
 class _Batch(DefaultRecordBatch):  # type: ignore[misc]
+    """A batch that shows itself to the client as one record."""
+
     def __iter__(self) -> Iterator[Any]:
         yield DefaultRecord(self.size_in_bytes, self.last_offset, 0, 0, None, self, [])
 

@@ -37,16 +37,18 @@ class Service:
         """Returns once `stop` is set. If either stage fails for good, stops the other and raises."""
         settings, scored = self._settings, self._settings.topics.scored
         with self._cluster.first_contact() as admin:
-            prepare(admin, settings)
+            self.judge.retention, warnings = prepare(admin, settings)
+            for warning in warnings:
+                log.warning("%s", warning)
             refuse_count_windows(settings, partition_counts(admin, [scored])[scored])
             WindowingGuard(read_table(self._cluster, Layout.of(settings).shapes, 0, self.summarise.beat), settings)
-        failures: list[Exception] = []
+        failures: list[BaseException] = []
 
         def start(name: str, topics: Sequence[str], begin: Callable[[Client], Work], stats: StageStats) -> Thread:
             def stage() -> None:
                 try:
                     serve(self._cluster, f"{settings.kafka.group}-{name}", topics, begin, stats, stop)
-                except Exception as error:
+                except BaseException as error:  # such as a panic in a library's native code
                     failures.append(error)
                     stop.set()
 

@@ -17,6 +17,7 @@ class Survey(NamedTuple):
     partitions: dict[str, int]  # by topic; zero if it is missing
     account: GroupAccount
     guess: str  # at a topic with nearly the scored topic's name
+    warnings: list[str]  # about the topics' settings
 
 
 def survey(settings: Settings) -> Survey:
@@ -25,9 +26,9 @@ def survey(settings: Settings) -> Survey:
     cluster, names = Cluster(settings.kafka), [*inputs(settings), *(topic.name for topic in outputs(settings))]
     with cluster.first_contact() as admin:
         counts = dict.fromkeys(names, 0) | partition_counts(admin, names)
-        verify(admin, settings)
+        warnings = verify(admin, settings).warnings
         refuse_count_windows(settings, counts[scored])
         if counts[layout.shapes]:
             WindowingGuard(read_table(cluster, layout.shapes, 0), settings)
         offsets = read_table(cluster, layout.offsets, 0) if counts[layout.offsets] else {}
-        return Survey(counts, GroupAccount.read(offsets, scored), guess(admin, scored))
+        return Survey(counts, GroupAccount.read(offsets, scored), guess(admin, scored), warnings)
