@@ -49,6 +49,7 @@ services:
       - --config.file=/etc/prometheus/prometheus.yml
       - --storage.tsdb.path=data
       - --web.external-url=http://localhost:9090
+      - --web.user-assets=/etc/prometheus/assets  # the runbooks that alerts link to
     volumes: ["./config/prometheus:/etc/prometheus:ro"]
     ports: ["127.0.0.1:9090:9090"]
     healthcheck: {<<: *often, test: [CMD, wget, -qO-, "http://127.0.0.1:9090/-/ready"]}

@@ -1,5 +1,6 @@
 # Alerts for streamdrift, whose scrape job must have a name that starts with "streamdrift".
-# They need Prometheus 2.42 or later. docs/runbooks.md says what to do about each.
+# They need Prometheus 2.42 or later. Each links to its runbook, which Prometheus itself serves when it is started
+# with --web.user-assets set to the folder `assets` beside this file.
 #
 # No alert bears an `instance` label, and each outlasts the absence of its series,
 # so that neither a restart nor a failover resolves it.
@@ -25,7 +26,7 @@ groups:
           summary: ""  # removes the label, as the sentence belongs among the annotations
         annotations:
           summary: "{{ $labels.summary }}"
-          runbook_url: docs/runbooks.md#driftsuspected
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#driftsuspected"
 
       - alert: DriftConfirmed
         expr: streamdrift:incident_open{verdict="confirmed"}
@@ -33,7 +34,7 @@ groups:
           summary: ""
         annotations:
           summary: "{{ $labels.summary }}"
-          runbook_url: docs/runbooks.md#driftconfirmed
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#driftconfirmed"
 
   - name: streamdrift-process
     rules:
@@ -45,7 +46,7 @@ groups:
           severity: page
         annotations:
           summary: No copy of {{ $labels.job }} is running and in touch with Kafka, so no model is watched.
-          runbook_url: docs/runbooks.md#streamdriftdown
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#streamdriftdown"
 
       # Service discovery forgets a copy that has gone, and then there is no `up` to be zero.
       - alert: StreamdriftMissing
@@ -57,7 +58,7 @@ groups:
           severity: page
         annotations:
           summary: Prometheus knows of no copy of {{ or $labels.job "streamdrift" }} to scrape.
-          runbook_url: docs/runbooks.md#streamdriftmissing
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#streamdriftmissing"
 
       - alert: StreamdriftStuck
         expr: max by (job, stage) (streamdrift_loop_age_seconds) > 300
@@ -67,7 +68,7 @@ groups:
           severity: page
         annotations:
           summary: The {{ $labels.stage }} stage of a copy has stood still for {{ $value | humanizeDuration }}.
-          runbook_url: docs/runbooks.md#streamdriftstuck
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#streamdriftstuck"
 
       - alert: StreamdriftNotReady
         expr: min by (job) (streamdrift_ready) == 0
@@ -77,7 +78,7 @@ groups:
           severity: page
         annotations:
           summary: A copy of {{ $labels.job }} cannot use Kafka or the Schema Registry.
-          runbook_url: docs/runbooks.md#streamdriftnotready
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#streamdriftnotready"
 
       # More is waiting than a quarter of an hour's reading.
       - alert: StreamdriftLagging
@@ -90,7 +91,7 @@ groups:
           severity: ticket
         annotations:
           summary: "{{ $labels.job }} is {{ $value | humanize }} offsets behind, so its verdicts come late."
-          runbook_url: docs/runbooks.md#streamdriftlagging
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#streamdriftlagging"
 
       # A gap is mostly found at the start, before the first scrape, and so never shows as an increase.
       - alert: RecordsLost
@@ -106,7 +107,30 @@ groups:
           severity: ticket
         annotations:
           summary: Records of {{ $labels.topic }} were deleted before they were read.
-          runbook_url: docs/runbooks.md#recordslost
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#recordslost"
+
+      # The monitor may have been away for days, so this looks back as far as Prometheus keeps series by default.
+      - alert: SummariesExpiring
+        expr: |
+          time() - min by (job) (
+            max by (job, partition) (last_over_time(streamdrift_summaries_judged_timestamp_seconds[15d]))
+          )
+            > min by (job) (last_over_time(streamdrift_summaries_retention_seconds[15d])) / 4
+        for: 15m
+        labels:
+          severity: page
+        annotations:
+          summary: "{{ $labels.job }} has judged nothing for {{ $value | humanizeDuration }}, and its summaries will expire."
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#summariesexpiring"
+
+      - alert: ModelFailed
+        expr: max by (job, model) (streamdrift_model_failed)
+        keep_firing_for: 15m
+        labels:
+          severity: page
+        annotations:
+          summary: A fault in streamdrift has set model {{ $labels.model }} aside, so it is not watched.
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#modelfailed"
 
   - name: streamdrift-input
     rules:
@@ -118,7 +142,7 @@ groups:
           severity: ticket
         annotations:
           summary: "{{ $labels.job }} has never had an event that it could use."
-          runbook_url: docs/runbooks.md#noevents
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#noevents"
 
       - alert: StreamSilent
         expr: max by (job) (streamdrift_silence_seconds > streamdrift_usual_silence_seconds)
@@ -127,7 +151,18 @@ groups:
           severity: ticket
         annotations:
           summary: The scored topic has yielded nothing usable for {{ $value | humanizeDuration }}.
-          runbook_url: docs/runbooks.md#streamsilent
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#streamsilent"
+
+      # With no model, it is the scored topic as a whole.
+      - alert: EventTimeStalled
+        expr: max by (job, model) (streamdrift_stalled_seconds) > 50 * 60
+        for: 5m
+        keep_firing_for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: Input has been coming for {{ $value | humanizeDuration }} while event time stood still.
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#eventtimestalled"
 
       # The second case is a model whose every window has been too thin.
       - alert: NoVerdicts
@@ -143,7 +178,7 @@ groups:
           severity: ticket
         annotations:
           summary: Model {{ $labels.model }} has too few events to be judged.
-          runbook_url: docs/runbooks.md#noverdicts
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#noverdicts"
 
       - alert: EventsRejected
         expr: |
@@ -155,7 +190,7 @@ groups:
           severity: ticket
         annotations:
           summary: "{{ $value | humanizePercentage }} of the last hour's events were rejected."
-          runbook_url: docs/runbooks.md#eventsrejected
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#eventsrejected"
 
       - alert: EventsLate
         expr: |
@@ -167,7 +202,30 @@ groups:
           severity: ticket
         annotations:
           summary: "{{ $value | humanizePercentage }} of the last hour's events came after their window had closed."
-          runbook_url: docs/runbooks.md#eventslate
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#eventslate"
+
+      # A share of all events would hide one host in fifty and, in the next rule, a small model.
+      - alert: ClockAhead
+        expr: sum by (job) (increase(streamdrift_events_rejected_total{reason="future"}[1h])) > 10
+        keep_firing_for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: "{{ $value | humanize }} of the last hour's events were dated in the future, and were set aside."
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#clockahead"
+
+      - alert: ModelEventsLost
+        expr: |
+          sum by (job, model) (increase(streamdrift_model_events_lost_total{model!=""}[1h])) > 10
+            unless sum by (job, model) (increase(streamdrift_model_events_lost_total[1h]))
+              < sum by (job, model) (increase(streamdrift_model_events_total[1h])) / 4
+        for: 10m
+        keep_firing_for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: Over a fifth of the last hour's events of model {{ $labels.model }} were late or rejected.
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#modeleventslost"
 
       - alert: LabelsRejected
         expr: |
@@ -179,7 +237,7 @@ groups:
           severity: ticket
         annotations:
           summary: "{{ $value | humanizePercentage }} of the last hour's labels were rejected."
-          runbook_url: docs/runbooks.md#labelsrejected
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#labelsrejected"
 
       # Eight days, as labels often come in a weekly file.
       - alert: LabelsStopped
@@ -194,7 +252,20 @@ groups:
           severity: ticket
         annotations:
           summary: Model {{ $labels.model }} has had no label for {{ $value | humanizeDuration }}.
-          runbook_url: docs/runbooks.md#labelsstopped
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#labelsstopped"
+
+      - alert: LabelsNeverCame
+        expr: |
+          max by (job, model) (
+            streamdrift_event_time_timestamp_seconds - streamdrift_labels_awaited_timestamp_seconds > 8 * 86400
+          )
+        for: 15m
+        keep_firing_for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: Model {{ $labels.model }} has run for {{ $value | humanizeDuration }} without one label.
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#labelsnevercame"
 
       - alert: PlanStale
         expr: |
@@ -207,4 +278,4 @@ groups:
           severity: ticket
         annotations:
           summary: The latest retraining plan for model {{ $labels.model }} is {{ $value | humanizeDuration }} old.
-          runbook_url: docs/runbooks.md#planstale
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#planstale"

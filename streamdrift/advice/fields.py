@@ -8,6 +8,7 @@ import numpy as np
 
 from streamdrift.advice import window_sizes
 from streamdrift.config import FieldSettings
+from streamdrift.config.paths import OBJECT, overlaps
 from streamdrift.errors import UserError
 from streamdrift.files.chunks import Chunk
 from streamdrift.files.inputs import Input
@@ -16,7 +17,7 @@ from streamdrift.files.readers import dates
 from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.columns import NO, YES, Column, is_blank, numbers, truths
 from streamdrift.ingest.instants import instants
-from streamdrift.ingest.selection import OBJECT, named_paths
+from streamdrift.ingest.selection import named_paths
 from streamdrift.outputs import Notice
 from streamdrift.times import YEAR
 
@@ -36,7 +37,9 @@ def check(source: Input) -> None:
     untimed = not source.timed and not all(own.window.counted for own in (settings, *settings.models.values()))
     if not (unscored or untimed):
         return
-    lacking = [f"score in `{settings.fields.score}`"] * unscored + [f"time in `{settings.fields.time}`"] * untimed
+    lacking = [f"score in `{settings.fields.score}`"] if unscored else []
+    if untimed:
+        lacking.append(f"time in `{settings.fields.time}`")
     scores = _scores(source) if unscored else []
     options = [f"fields.score={name}" for name in scores[:1]]
     lines = [f"{source.name} has no {' and no '.join(lacking)}. {Intake(rows.seen()).fields_seen()}"]
@@ -65,10 +68,7 @@ def notices(source: Input) -> Iterator[Notice]:
     seen = rows.seen()
     seen += [name.removeprefix(f"{OBJECT}.") for name in seen]
     for name in sorted(set(named_paths(fields)) - set(named_paths(FieldSettings()))):
-        if (
-            not any(f"{other}.".startswith(f"{name}.") for other in seen)
-            and _column(source.head.chunk, source, name) is None
-        ):
+        if not any(overlaps(name, other) for other in seen) and _column(source.head.chunk, source, name) is None:
             close = "".join(f" Did you mean `{other}`?" for other in get_close_matches(name, seen, 1))
             yield Notice("", f"The settings name the field `{name}`, which the first records lack.{close}")
     if fields.label and fields.label not in seen and (advice := other_label(source)):
@@ -97,7 +97,9 @@ def nothing_usable(source: Input, intake: Intake) -> str:
         and (pattern := dates.pattern_of([source.head.rows.column(field)], field))
     ):
         options.append(f"fields.time_format={pattern}")
-    return "\n".join(lines + [f"Try: {window_sizes.spelled(options)}"] * bool(options))
+    if options:
+        lines.append(f"Try: {window_sizes.spelled(options)}")
+    return "\n".join(lines)
 
 
 def _scores(source: Input) -> list[str]:

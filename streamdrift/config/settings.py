@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
+from streamdrift.config.paths import covers, overlaps
 from streamdrift.config.values import (
     Address,
     Bounds,
@@ -110,12 +111,26 @@ class FieldSettings(Section):
     exclude: tuple[str, ...] = ()
     """Fields that are never summarised or shown."""
 
+    @property
+    def hidden(self) -> tuple[str, ...]:
+        """The fields whose values are never shown."""
+        return (*self.exclude, self.entity) if self.entity else self.exclude
+
     @model_validator(mode="after")
-    def _entity_is_hidden(self) -> Self:
-        if self.entity and self.entity in (self.segment, self.model, self.version):
-            raise ValueError(
-                f"{self.entity} is the entity, which is never shown, so it cannot also be the segment, model or version"
-            )
+    def _hidden_is_not_shown(self) -> Self:
+        for role in ("segment", "model", "version"):
+            if not (path := getattr(self, role)):
+                continue
+            if self.entity and overlaps(self.entity, path):
+                raise ValueError(
+                    f"{self.entity} is the entity, which is never shown, "
+                    "so it cannot also be the segment, model or version"
+                )
+            if any(overlaps(excluded, path) for excluded in self.exclude):
+                raise ValueError(f"{path} is the {role}, which is shown, but fields.exclude hides it: change either")
+        for name in () if self.features == "auto" else self.features:
+            if any(covers(excluded, name) for excluded in self.exclude):
+                raise ValueError(f"{name} is listed as a feature, but fields.exclude hides it: change either")
         return self
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamdrift.config import FieldSettings
+from streamdrift.config.paths import overlaps
 from streamdrift.files.chunks import Decoded
 from streamdrift.ingest.batch import Reason
 from streamdrift.times import NO_TIME, instant, spoken
@@ -30,6 +31,8 @@ class Example(NamedTuple):
 
 @dataclass
 class Intake:
+    """Counts of records by outcome, with a few examples of each fault."""
+
     fields: list[str]  # those of the first records
     partitions: int = 1  # of scored events
     sorted: bool = False  # whether the events had to be sorted
@@ -92,5 +95,7 @@ def _value(decoded: Decoded, row: int, reason: Reason, named: FieldSettings) -> 
         Reason.BAD_LABEL: named.label,
         Reason.BAD_FLAG: named.flagged,
     }.get(reason)
-    column = decoded.rows.column(at_fault) if at_fault else None
+    if not at_fault or any(overlaps(hidden, at_fault) for hidden in named.hidden):
+        return None
+    column = decoded.rows.column(at_fault)
     return None if column is None else f"{at_fault} is {str(column[row])[:40]!r}"

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from streamdrift.config import FieldSettings, limits
+from streamdrift.config.paths import OBJECT
 from streamdrift.ingest.batch import Reason
-from streamdrift.ingest.selection import OBJECT, feature_names
-from streamdrift.ingest.table import Table
+from streamdrift.ingest.selection import feature_names
+from streamdrift.ingest.table import Table, worth_keeping
 
 Event = dict[str, Any]
 
@@ -58,7 +59,7 @@ def features_of(events: Sequence[Event], fields: FieldSettings) -> Table:
 
 
 def flattened(objects: Sequence[Event], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
-    """A column for each dotted path. Keys that are data could be endless, so the commonest are kept."""
+    """A column for each dotted path. Keys that are data could be endless, so only the commonest are kept."""
     level, room = [(prefix, objects)], 2 * limits.FEATURES
     while level and room > 0:
         prefix, objects = level.pop(0)
@@ -73,5 +74,5 @@ def flattened(objects: Sequence[Event], prefix: str = "") -> Iterator[tuple[str,
 def _columns(objects: Sequence[Event], most: int) -> Iterator[tuple[str, list[Any]]]:
     if len(shapes := set(map(tuple, objects))) == 1:  # the usual case, and several times as quick
         return islice(zip(shapes.pop(), map(list, zip(*map(dict.values, objects), strict=True)), strict=True), most)
-    keys = Counter(chain.from_iterable(objects)).most_common(most)
-    return ((key, [item.get(key) for item in objects]) for key, _ in keys)
+    keys = worth_keeping(Counter(chain.from_iterable(objects)), len(objects), most)
+    return ((key, [item.get(key) for item in objects]) for key in keys)

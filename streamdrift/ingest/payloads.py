@@ -13,6 +13,7 @@ import numpy as np
 from streamdrift.config import FieldSettings, limits
 from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.columns import Column
+from streamdrift.ingest.exclusion import shown_paths, without_excluded
 from streamdrift.ingest.framing import is_framed
 from streamdrift.ingest.objects import at_path, features_of, flattened, has_path, past_limits
 from streamdrift.ingest.protobuf import is_protobuf
@@ -52,10 +53,17 @@ class Payloads:
     def features(self, rows: np.ndarray) -> Table:
         return features_of([_parse(self._payloads[row]) for row in rows.tolist()], self._fields)
 
+    def redacted(self, row: int) -> bytes:
+        """A record as JSON without its excluded fields. It is empty if they cannot be told from the others."""
+        if self.faults[row]:
+            return b""
+        return json.dumps(without_excluded(_parse(self._payloads[row]), self._fields)).encode()
+
     def seen(self) -> list[str]:
         """The fields of the first few records, for messages about a field that was not found."""
         events = [_parse(self._payloads[row]) for row in np.flatnonzero(self.faults == 0)[:20]]
-        return [path for path, column in flattened(events) if any(cell is not None for cell in column)]
+        filled = (path for path, column in flattened(events) if any(cell is not None for cell in column))
+        return shown_paths(filled, self._fields)
 
     def _decode(self) -> list[Any]:
         """Decodes in one loop of C, which only a record that needs a closer look interrupts."""

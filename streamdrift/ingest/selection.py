@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 from streamdrift.config import FieldSettings
 from streamdrift.config.limits import NAME_LENGTH
-
-OBJECT = "features"
+from streamdrift.config.paths import OBJECT, covers, overlaps
 
 
 def role_paths(fields: FieldSettings) -> list[str]:
@@ -23,15 +22,10 @@ def feature_names(paths: Iterable[str], fields: FieldSettings) -> dict[str, str]
     """The name of each feature among these dotted paths, by its path."""
     names = {path: path.removeprefix(f"{OBJECT}.") for path in paths if len(path) <= NAME_LENGTH}
     if fields.features != "auto":
-        wanted = {path: name for path, name in names.items() if _among(path, name, fields.features)}
+        wanted = {path: name for path, name in names.items() if any(covers(own, path) for own in fields.features)}
     else:
         roles = set(role_paths(fields)) - {fields.segment}
         wanted = {path: name for path, name in names.items() if path != name} or names
         wanted = {path: name for path, name in wanted.items() if path not in roles}
-    hidden = [*fields.exclude, fields.entity] if fields.entity else fields.exclude
-    return {path: name for path, name in wanted.items() if not _among(path, name, hidden)}
-
-
-def _among(path: str, name: str, listed: Iterable[str]) -> bool:
-    """Naming an object names all that is in it."""
-    return any(f"{spelling}.".startswith(f"{entry}.") for entry in listed for spelling in (path, name))
+    # A list, or JSON in a text, is one value. So it is left out whole if any part of it is hidden.
+    return {path: name for path, name in wanted.items() if not any(overlaps(own, path) for own in fields.hidden)}

@@ -11,6 +11,8 @@ from streamdrift.ingest.hashing import hash_texts, mix
 from streamdrift.stored import Stored
 
 TEXT_LENGTH = 80  # characters kept of a text value
+_WIDE = 256  # columns; a table with no more takes at most 2 kB a row
+_SPARSE = 0.02  # the share of a wide table's cells that must be filled, or else of a column's for it to be kept
 
 
 class Table(Stored, frozen=True):
@@ -45,12 +47,13 @@ class Table(Stored, frozen=True):
             return tables[0]
         numbers = sorted({name for table in tables for name in table.numbers})
         texts = sorted({name for table in tables for name in table.texts})
-        if len(numbers) + len(texts) > 2 * FEATURES:  # keys that are data, such as a map by customer
-            common = _most_common(tables)
+        if wide := len(numbers) + len(texts) > _WIDE:
+            common = set(worth_keeping(_filled(tables), sum(map(len, tables)), 2 * FEATURES))
             numbers, texts = [name for name in numbers if name in common], [name for name in texts if name in common]
         values = np.concatenate([table.select(numbers, texts) for table in tables])
         words = {code: word for table in tables for code, word in table.words.items()}
-        return cls(tuple(numbers), tuple(texts), values, words)
+        joined = cls(tuple(numbers), tuple(texts), values, words)
+        return joined._tidy() if wide else joined
 
     def __len__(self) -> int:
         return len(self.values)
@@ -90,6 +93,15 @@ class Table(Stored, frozen=True):
         )
 
 
+def worth_keeping(filled: Counter[str], rows: int, most: int) -> list[str]:
+    """The names to give a column, from how many rows have each, so that a table's size follows that of its events.
+
+    Where names are many and most cells would be empty, the names are data, as in a map by customer.
+    """
+    sparse = len(filled) > _WIDE and filled.total() < _SPARSE * rows * len(filled)
+    return [name for name, count in filled.most_common(most) if not sparse or count >= _SPARSE * rows]
+
+
 def _numbers(column: Column) -> np.ndarray:
     return np.asarray(column, np.float64) if isinstance(column, np.ndarray) else np.fromiter(column, np.float64)
 
@@ -107,9 +119,9 @@ def _split(column: Column) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
     )
 
 
-def _most_common(tables: Sequence[Table]) -> set[str]:
+def _filled(tables: Sequence[Table]) -> Counter[str]:
     filled: Counter[str] = Counter()
     for table in tables:
         for name, count in zip(table.numbers + table.texts, (~np.isnan(table.values)).sum(axis=0), strict=True):
             filled[name] += count
-    return {name for name, _ in filled.most_common(FEATURES)}
+    return filled

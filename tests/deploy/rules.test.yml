@@ -24,12 +24,12 @@ tests:
         alertname: DriftSuspected
         exp_alerts:
           - exp_labels: {job: streamdrift, model: cards, version: "7", incident: i, severity: ticket, verdict: suspected, feature: amount}
-            exp_annotations: {summary: Scores fell., runbook_url: "docs/runbooks.md#driftsuspected"}
+            exp_annotations: {summary: Scores fell., runbook_url: "/user/runbooks.html#driftsuspected"}
       - eval_time: 10m
         alertname: DriftConfirmed
         exp_alerts:
           - exp_labels: {job: streamdrift, model: cards, version: "7", incident: i, severity: page, verdict: confirmed, feature: amount}
-            exp_annotations: {summary: It got worse., runbook_url: "docs/runbooks.md#driftconfirmed"}
+            exp_annotations: {summary: It got worse., runbook_url: "/user/runbooks.html#driftconfirmed"}
     promql_expr_test:
       - {eval_time: 4m, expr: &firing 'count by (alertname) (ALERTS{alertstate="firing"})', exp_samples: []}
       - {eval_time: 10m, expr: *firing, exp_samples: [{labels: '{alertname="DriftConfirmed"}', value: 1}]}
@@ -88,7 +88,7 @@ tests:
           - exp_labels: {job: streamdrift-aml, severity: page}
             exp_annotations:
               summary: Prometheus knows of no copy of streamdrift-aml to scrape.
-              runbook_url: docs/runbooks.md#streamdriftmissing
+              runbook_url: /user/runbooks.html#streamdriftmissing
 
   - name: so is a job that was never set up
     interval: 1m
@@ -227,3 +227,57 @@ tests:
       - eval_time: 50m
         expr: *firing
         exp_samples: [{labels: '{alertname="LabelsStopped"}', value: 1}, {labels: '{alertname="PlanStale"}', value: 1}]
+
+  - name: input that closes no window alerts within the hour, and a batch that waits for a moment does not
+    interval: 1m
+    input_series:
+      - *up
+      - *ready
+      - *model
+      - {series: 'streamdrift_stalled_seconds{job="streamdrift", instance="a", model="cards"}', values: 0+60x100}
+      - {series: 'streamdrift_stalled_seconds{job="streamdrift", instance="a", model="hourly"}', values: 0x57 3600x2 0x40}
+    promql_expr_test:
+      - {eval_time: 50m, expr: *firing, exp_samples: []}
+      - {eval_time: 59m, expr: *firing, exp_samples: [{labels: '{alertname="EventTimeStalled"}', value: 1}]}
+      - {eval_time: 70m, expr: *firing, exp_samples: [{labels: '{alertname="EventTimeStalled"}', value: 1}]}
+
+  - name: one fast host in a hundred, a small model that loses everything, and a model that is set aside
+    interval: 1m
+    input_series:
+      - *up
+      - *ready
+      - *model
+      - {series: 'streamdrift_events_read_total{job="streamdrift", instance="a"}', values: 0+1000x60}
+      - {series: 'streamdrift_events_rejected_total{job="streamdrift", instance="a", reason="future"}', values: 0+10x60}
+      - {series: 'streamdrift_model_events_total{job="streamdrift", instance="a", model="cards"}', values: 0+985x60}
+      - {series: 'streamdrift_model_events_lost_total{job="streamdrift", instance="a", model="cards", reason="future"}', values: 0+10x60}
+      - {series: 'streamdrift_model_events_lost_total{job="streamdrift", instance="a", model="loans", reason="late"}', values: 0+5x60}
+      - {series: 'streamdrift_model_failed{job="streamdrift", instance="a", model="wallets"}', values: 1x60}
+    promql_expr_test:
+      - eval_time: 30m
+        expr: count by (alertname, model) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="ClockAhead"}', value: 1}
+          - {labels: '{alertname="ModelEventsLost", model="loans"}', value: 1}
+          - {labels: '{alertname="ModelFailed", model="wallets"}', value: 1}
+
+  - name: labels that never began
+    interval: 1m
+    input_series:
+      - *up
+      - *ready
+      - *model
+      - {series: 'streamdrift_event_time_timestamp_seconds{job="streamdrift", instance="a", model="cards"}', values: 0+8640x120}
+      - {series: 'streamdrift_labels_awaited_timestamp_seconds{job="streamdrift", instance="a", model="cards"}', values: 0x120}
+    promql_expr_test:
+      - {eval_time: 80m, expr: *firing, exp_samples: []}
+      - {eval_time: 100m, expr: *firing, exp_samples: [{labels: '{alertname="LabelsNeverCame"}', value: 1}]}
+
+  - name: summaries are about to expire long after the last copy has gone
+    interval: 1m
+    input_series:
+      - {series: 'streamdrift_summaries_judged_timestamp_seconds{job="streamdrift", instance="a", partition="0"}', values: 0+60x10 stale}
+      - {series: 'streamdrift_summaries_retention_seconds{job="streamdrift", instance="a"}', values: 86400x10 stale}
+    promql_expr_test:
+      - {eval_time: 6h, expr: &expiring 'count(ALERTS{alertname="SummariesExpiring", alertstate="firing"})', exp_samples: []}
+      - {eval_time: 7h, expr: *expiring, exp_samples: [{labels: '{}', value: 1}]}

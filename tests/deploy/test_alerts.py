@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from scripts import runbooks
 from streamdrift.outputs import Verdict
 from streamdrift.web.metrics.catalogue import Metric
 from tests.deploy.stack import DASHBOARD, QUERIES, ROOT, Stack, program
@@ -34,7 +35,20 @@ def test_promtool_passes_the_rules_and_every_alert_has_a_unit_test(unavailable):
 def test_every_alert_links_to_its_runbook():
     assert re.findall(r"^### (.+)", RUNBOOKS, re.MULTILINE) == list(ALERTS)
     for name, rule in ALERTS.items():
-        assert rule["annotations"]["runbook_url"] == f"docs/runbooks.md#{name.lower()}"
+        assert rule["annotations"]["runbook_url"] == f"{{{{ $externalURL }}}}/user/runbooks.html#{name.lower()}"
+
+
+def test_the_page_of_runbooks_is_up_to_date():
+    assert runbooks.PAGE.read_text() == runbooks.page(), "run `make runbooks`"
+
+
+def test_prometheus_serves_every_runbook_as_the_compose_file_starts_it(tmp_path, unavailable):
+    with Stack(tmp_path, unavailable) as stack:
+        stack.start("prometheus")
+        page = stack.ask("prometheus", "/user/runbooks.html").decode()
+    sections = set(re.findall(r'id="(.+?)"', page))
+    assert {name.lower() for name in ALERTS} <= sections
+    assert {link.removeprefix("#") for link in re.findall(r'href="(.+?)"', page)} <= sections
 
 
 def test_alertmanager_names_only_alerts_that_exist():

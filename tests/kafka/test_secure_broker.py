@@ -1,13 +1,19 @@
-"""TLS, SASL/SCRAM, access rights and outages, on a broker set up for them."""
+"""TLS, SCRAM, OAUTHBEARER, access rights and outages, on a broker set up for them."""
 
+import re
+from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
+from uuid import uuid4
 
 import pytest
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ACLResourcePatternType, ResourcePattern, ResourceType
 
 from scripts.broker import free_port
-from tests.kafka.payments import payments
+from streamdrift.kafka.client.topics import prepare
+from tests.kafka.payments import START, payments
 from tests.kafka.rig import PATIENCE, certified, until
+from tests.kafka.tokens import AUDIENCE, CLIENT, SECRET, TokenServer
 
 PASSWORD = "correct-horse-7731"
 
@@ -18,12 +24,21 @@ def secure(start_broker, tmp_path_factory):
     certificate, key = certified(folder)
     (folder / "both.pem").write_text(key.read_text() + certificate.read_text())
     login = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+    tokens = TokenServer(key)
+    (keys := folder / "keys.json").write_text(tokens.key_set())
+    oauth, package = "listener.name.sasl_ssl.oauthbearer.sasl", "org.apache.kafka.common.security.oauthbearer"
     broker = start_broker(
+        java_options=[f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={keys.as_uri()}"],
         secure={"SASL_SSL": port},
         properties={
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": folder / "both.pem",
-            "sasl.enabled.mechanisms": "SCRAM-SHA-512",
+            "sasl.enabled.mechanisms": "SCRAM-SHA-512,OAUTHBEARER",
+            f"{oauth}.jaas.config": f"{package}.OAuthBearerLoginModule required;",
+            f"{oauth}.server.callback.handler.class": f"{package}.OAuthBearerValidatorCallbackHandler",
+            "sasl.oauthbearer.jwks.endpoint.url": keys.as_uri(),
+            "sasl.oauthbearer.expected.audience": AUDIENCE,
+            "listener.name.sasl_ssl.oauthbearer.connections.max.reauth.ms": 3_600_000,  # or when the token expires
             "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": login,
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": "User:ANONYMOUS",  # the test itself, on the plain listener
@@ -41,20 +56,46 @@ def secure(start_broker, tmp_path_factory):
         "kafka.client.request_timeout_ms=5000",
         "kafka.client.session_timeout_ms=6000",
     ]
-    yield SimpleNamespace(broker=broker, overrides=overrides)
+    with closing(tokens):
+        yield SimpleNamespace(broker=broker, overrides=overrides, tokens=tokens)
     broker.kill()
 
 
-def grant(rig, kinds):
-    """The rights that docs/operations.md lists. All of a rig's names begin with its group."""
-    rights = {
-        ResourceType.TOPIC: [ACLOperation.READ, ACLOperation.WRITE, ACLOperation.CREATE],
-        ResourceType.GROUP: [ACLOperation.READ],
-        ResourceType.TRANSACTIONAL_ID: [ACLOperation.WRITE],
+@pytest.fixture
+def rig(secure, rig_with):
+    """No topic of the user's begins with the group's name, so none has the rights of the internal ones."""
+    name = uuid4().hex[:8]
+    own = f"kafka.group=group-{name}", f"topics.labels=labels-{name}", "reference.windows=24"
+    return rig_with(*own, "retraining.period=12h", "retraining.history=2", address=secure.broker.address)
+
+
+def grant(rig, without=None):
+    """Exactly the rights that docs/operations.md lists for `run`."""
+    topics, group = rig.topics, rig.settings.kafka.group
+    literal, prefixed = ACLResourcePatternType.LITERAL, ACLResourcePatternType.PREFIXED
+    resources = {
+        "the scored and labels topics": (ResourceType.TOPIC, [topics.scored, topics.labels], literal),
+        "the drift, plans and rejected topics": (
+            ResourceType.TOPIC,
+            [topics.drift, topics.plans, topics.rejected],
+            literal,
+        ),
+        "topics that begin with `kafka.group`": (ResourceType.TOPIC, [group], prefixed),
+        "groups that begin with `kafka.group`": (ResourceType.GROUP, [group], prefixed),
+        "transactional ids that begin with `kafka.group`": (ResourceType.TRANSACTIONAL_ID, [group], prefixed),
     }
-    for kind in kinds:
-        pattern = ResourcePattern(kind, rig.settings.kafka.group, ACLResourcePatternType.PREFIXED)
-        rig.admin.create_acls([ACL("User:monitor", "*", op, ACLPermissionType.ALLOW, pattern) for op in rights[kind]])
+    page = (Path(__file__).parents[2] / "docs/operations.md").read_text()
+    table = page.partition("| resource | rights |\n| --- | --- |\n")[2].partition("\n\n")[0]
+    listed = dict(re.findall(r"\| (.+) \| (.+) \|", table))
+    assert listed.keys() == resources.keys()
+    for resource, (kind, names, pattern) in resources.items():
+        acls = [
+            ACL(f"User:{CLIENT}", "*", ACLOperation[right.upper()], ACLPermissionType.ALLOW, where)
+            for where in (ResourcePattern(kind, name, pattern) for name in names)
+            for right in listed[resource].split(" and ")
+        ]
+        if kind != without:
+            rig.admin.create_acls(acls)
 
 
 def refusal(copy):
@@ -64,11 +105,13 @@ def refusal(copy):
     return copy.log
 
 
-def test_it_works_over_tls_and_scram_and_is_unready_only_while_the_broker_is_down(secure, rig_with):
-    rig = rig_with("retraining.period=null", address=secure.broker.address)
-    grant(rig, [ResourceType.TOPIC, ResourceType.GROUP, ResourceType.TRANSACTIONAL_ID])
-    events = payments(hours=3)
+def test_it_works_with_the_listed_rights_and_is_unready_only_while_the_broker_is_down(secure, rig, tmp_path):
+    events = payments(hours=54, models=["cards"])
     rig.create(2)
+    prepare(rig.admin, rig.settings)
+    grant(rig)
+    rig.send([b"unreadable"])
+    rig.send([{"id": "0-0", "label": 1, "label_ts": START}], 0, rig.topics.labels)
     rig.send(events[:500])
     copy = rig.spawn(*secure.overrides)
     until(lambda: copy.metric("events_summarised_total") == 500)
@@ -83,10 +126,38 @@ def test_it_works_over_tls_and_scram_and_is_unready_only_while_the_broker_is_dow
     rig.send(events[500:])
     until(lambda: copy.metric("events_summarised_total") == len(events))
     assert PASSWORD not in copy.get("/metrics")[1]
+    until(lambda: all(rig.outputs()))
     copy.stop()
+    assert len(rig.read(rig.topics.rejected)) == copy.log.count("Stopped.") == 1
+    recorded = rig.call("record", rig.topics.scored, tmp_path / "scored.rec", overrides=secure.overrides)
+    assert f"no right to read {rig.topics.rejected}" in recorded
     assert "Ready to run" in rig.call("check", overrides=secure.overrides)
     assert secure.overrides[0].partition("=")[2] in copy.log
     assert PASSWORD not in copy.log
+
+
+def test_it_logs_in_with_tokens_and_renews_them(secure, rig):
+    overrides = [override for override in secure.overrides if "sasl_" not in override] + [
+        "kafka.client.sasl_mechanism=OAUTHBEARER",
+        f"kafka.client.sasl_oauth_token_url={secure.tokens.url}",
+        f"kafka.client.sasl_oauth_client_id={CLIENT}",
+        f"kafka.client.sasl_oauth_client_secret={SECRET}",
+    ]
+    secure.tokens.lifetime = 8
+    events = payments(hours=3)
+    rig.create(2)
+    prepare(rig.admin, rig.settings)
+    grant(rig)
+    rig.send(events[:500])
+    copy = rig.spawn(*overrides)
+    until(lambda: copy.metric("events_read_total") == 500)
+    granted = len(secure.tokens.granted)
+    until(lambda: len(secure.tokens.granted) > granted + 1)  # by when the first token has expired
+    rig.send(events[500:])
+    until(lambda: copy.metric("events_summarised_total") == len(events))
+    copy.stop()
+    assert SECRET not in copy.log
+    assert "eyJ" not in copy.log  # how every token begins
 
 
 def test_a_failed_login_or_handshake_is_explained_without_the_password(secure, rig_with):
@@ -102,8 +173,8 @@ def test_a_failed_login_or_handshake_is_explained_without_the_password(secure, r
         assert PASSWORD not in said
 
 
-def test_missing_rights_stop_it_with_what_to_do(secure, rig_with):
-    rig = rig_with(address=secure.broker.address)
+def test_missing_rights_stop_it_with_what_to_do(secure, rig):
     assert f"--create --topic {rig.layout.state} --partitions 2" in refusal(rig.spawn(*secure.overrides))
-    grant(rig, [ResourceType.TOPIC, ResourceType.GROUP])
+    prepare(rig.admin, rig.settings)
+    grant(rig, without=ResourceType.TRANSACTIONAL_ID)
     assert "TransactionalIdAuthorizationFailed" in refusal(rig.spawn(*secure.overrides))

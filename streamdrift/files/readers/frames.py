@@ -12,6 +12,7 @@ from streamdrift.config import FieldSettings, limits
 from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.columns import Column
+from streamdrift.ingest.exclusion import shown_paths
 from streamdrift.ingest.selection import feature_names, named_paths
 from streamdrift.ingest.table import Table
 
@@ -45,7 +46,7 @@ class Frame:
         return Table.of({name: _column(self._columns[path].gather(rows)) for path, name in names.items()}, len(rows))
 
     def seen(self) -> list[str]:
-        return list(self._columns)
+        return shown_paths(self._columns, self._fields)
 
 
 def from_arrow(batch: pa.RecordBatch | pa.Table) -> pl.DataFrame:

@@ -165,7 +165,8 @@ class SummariseStage:
         if any(reason.rejected for reason in counts):
             self._warnings[partition[0]].fields = payloads.seen()
         for row in np.flatnonzero((reasons != Reason.NONE) & (reasons != Reason.TOMBSTONE)).tolist():
-            offset, value, reason = gathered.offsets[row], gathered.values[row], Reason(reasons[row])
+            offset, reason = gathered.offsets[row], Reason(reasons[row])
+            value = payloads.redacted(row) if settings.fields.exclude else gathered.values[row]
             if by_clock[row]:
                 where, at = (source.labels, source.partition, offset, offset), int(time[row])
                 event = SetAside(reason.label, *where, 1, batch.model[row], batch.version[row], at, at + 1)
