@@ -10,7 +10,9 @@ from streamdrift.performance.losses import Loss
 from streamdrift.performance.outcomes import Outcomes
 
 BURST_WINDOWS = 2  # a burst that is shorter than a window may still straddle two
-_LIMIT = 3  # standard deviations; the usual bound of a Hampel filter, which one ordinary window in 700 passes
+# Standard deviations. One ordinary window in 40 passes it, and by little, so the cap costs a steady stream almost
+# nothing. Each further one would add a fifth to the variance of a stream with a stolen card every day.
+_LIMIT = 2
 _MAD_TO_SD = 1.4826
 _MARGIN = 2  # standard errors that are added to an entity's size, where it is known only from a sample
 
@@ -23,12 +25,14 @@ def burst_limit(missed: Loss) -> float:
 
 
 def winsorised(outcomes: Outcomes, missed: Loss, limit: float) -> Outcomes:
-    """Caps each window's missed positives at `limit` above the running median of its neighbours' residuals.
+    """Caps each window's missed positives at `limit` above the level that it shares with its neighbours.
 
-    A running median of five passes over any two windows, and keeps a rise that lasts for three.
+    That level is the highest residual that three windows in a row, this one among them, all reach: a morphological
+    opening. It passes over any burst, however near the next one is, and follows a rise that lasts.
     """
-    padded = np.pad(_residuals(missed), BURST_WINDOWS)
-    level = np.maximum(0, np.median(sliding_window_view(padded, 2 * BURST_WINDOWS + 1), axis=1))
+    run = BURST_WINDOWS + 1
+    lowest_of_run = sliding_window_view(np.pad(_residuals(missed), BURST_WINDOWS), run).min(axis=1)
+    level = np.maximum(0, sliding_window_view(lowest_of_run, run).max(axis=1))
     cap = (np.sqrt(missed.predicted) + (level + limit) / 2) ** 2
     over = missed.observed > cap
     if not over.any():

@@ -85,8 +85,13 @@ class LossNull:
         own_var = self.dispersion * sums.variance / (expected * (sums.predicted + _TINY))
         # A young stretch is compared with only the reference's earliest labels, which are fewer than all.
         arrived = np.clip(sums.predicted / (sums.predicted_final + _TINY), _TINY, 1)
-        reference_var = np.maximum(1, 1 + size / 2) ** 2 * self._reference_var / arrived
+        # The root of a count has a long lower tail. This power makes z agree with the Poisson likelihood ratio's.
+        skew = np.maximum(1, 1 + size / 2) ** (1 / 3)
+        reference_var = skew * self._reference_var / arrived
         between_var = self._between_var[np.searchsorted(self._lengths, lengths, side="right") - 1]
+        # Past the longest length that was measured, movement is taken to average out as the root of the length:
+        # halfway between not at all, and as if its stretches were independent.
+        between_var = between_var * np.sqrt(np.minimum(1, self._lengths[-1] / np.maximum(lengths, 1)))
         reference_between_var = self._between_var[-1] / _BLOCKS
         testable = np.minimum(sums.positives, self._total.positives) >= self._criteria.min_positives
         return Excess(size, own_var + reference_var, between_var + reference_between_var, testable)
@@ -120,7 +125,9 @@ def _between_var(reference: Loss, length: int, dispersion: float) -> float:
     squares = size_of_ratio(sums.observed / predicted) ** 2
     typical = np.median(np.minimum(squares, 4))  # 4 is the square for a loss of zero
     weight = 1 / (sampling_var + typical + _TINY) ** 2
-    unexplained = np.average(np.where(sampling_var < 1, squares - sampling_var, 0), weights=weight)
+    # A mean square of so few stretches is often well above its expectation, so one standard error of that is allowed.
+    explained = sampling_var * (1 + np.sqrt(2 * length / len(reference.observed)))
+    unexplained = np.average(np.where(sampling_var < 1, squares - explained, 0), weights=weight)
     # Each stretch is part of the mean that it is measured from, which hides this share of its variance.
     hidden = min(0.5, length / len(reference.observed))
     return max(0.0, float(unexplained)) / (1 - hidden)

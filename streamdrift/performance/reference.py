@@ -15,6 +15,7 @@ from streamdrift.performance.outcomes import Outcomes
 # The reference is extended with quiet windows until it has so many positives. Its rate is then known to a seventh,
 # which is enough to confirm that missed positives have doubled.
 WANTED_POSITIVES = 50
+_CAPPING_PASSES = 2  # the first caps against a fit that the bursts themselves have raised
 
 
 class LabelledReference:
@@ -28,11 +29,14 @@ class LabelledReference:
         self._absent_is_unknown = absent_is_unknown
         self.calibration = Calibration(outcomes, arrivals)
         by_entity = outcomes.by_entity()
-        first_fit = self.calibration if by_entity is outcomes else Calibration(by_entity, arrivals)
-        first_missed = missed(by_entity, first_fit, absent_is_unknown)
-        self._burst_limit = burst_limit(first_missed)
-        capped = winsorised(by_entity, first_missed, self._burst_limit)
-        self._robust = first_fit if capped is by_entity else Calibration(capped, arrivals)
+        self._robust = self.calibration if by_entity is outcomes else Calibration(by_entity, arrivals)
+        for _ in range(_CAPPING_PASSES):
+            loss = missed(by_entity, self._robust, absent_is_unknown)
+            self._burst_limit = burst_limit(loss)
+            capped = winsorised(by_entity, loss, self._burst_limit)
+            if capped is by_entity:
+                break
+            self._robust = Calibration(capped, arrivals)
         own = losses(capped, self._robust, absent_is_unknown)
         self.nulls = {kind: LossNull(kind, loss) for kind, loss in own.items()}
 
