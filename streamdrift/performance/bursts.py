@@ -13,33 +13,53 @@ BURST_WINDOWS = 2  # a burst that is shorter than a window may still straddle tw
 # Standard deviations. One ordinary window in 40 passes it, and by little, so the cap costs a steady stream almost
 # nothing. Each further one would add a fifth to the variance of a stream with a stolen card every day.
 _LIMIT = 2
+_RUN_ALPHA = 1e-6  # the probability that a run is all bursts: once in a century of hourly windows
+_MAX_RUN = 6  # by then even capped windows add up to a finding, so a longer run would guard against nothing
 _MAD_TO_SD = 1.4826
 _MARGIN = 2  # standard errors that are added to an entity's size, where it is known only from a sample
 
 
-def burst_limit(missed: Loss) -> float:
-    """How far a window's residual may be above its neighbours', given the reference's missed positives."""
-    residuals = _residuals(missed)
-    spread = _MAD_TO_SD * np.median(np.abs(residuals - np.median(residuals)))
-    return _LIMIT * max(1.0, float(spread))
+class BurstCap:
+    """Winsorises each window's missed positives, at a limit above the level that it shares with its neighbours.
 
-
-def winsorised(outcomes: Outcomes, missed: Loss, limit: float) -> Outcomes:
-    """Caps each window's missed positives at `limit` above the level that it shares with its neighbours.
-
-    That level is the highest residual that three windows in a row, this one among them, all reach: a morphological
-    opening. It passes over any burst, however near the next one is, and follows a rise that lasts.
+    That level is the highest residual that a run of windows, this one among them, all reach: a morphological opening.
+    It passes over a burst and follows a rise that lasts. The run is three windows long, and longer where bursts are so
+    common that three could follow each other by accident.
     """
-    run = BURST_WINDOWS + 1
-    lowest_of_run = sliding_window_view(np.pad(_residuals(missed), BURST_WINDOWS), run).min(axis=1)
-    level = np.maximum(0, sliding_window_view(lowest_of_run, run).max(axis=1))
-    cap = (np.sqrt(missed.predicted) + (level + limit) / 2) ** 2
-    over = missed.observed > cap
-    if not over.any():
-        return outcomes
-    positives = outcomes.positives.copy()
-    positives[over, PASSED] *= (cap[over] / missed.observed[over])[:, None]
-    return outcomes.with_labels(outcomes.negatives, positives)
+
+    def __init__(self, reference: Loss) -> None:
+        """From the reference's missed positives."""
+        residuals = _residuals(reference)
+        spread = _MAD_TO_SD * np.median(np.abs(residuals - np.median(residuals)))
+        self._limit = _LIMIT * max(1.0, float(spread))
+        self._bursts, self._windows = self._count_bursts(residuals), len(residuals)
+
+    def applied(self, outcomes: Outcomes, missed: Loss) -> Outcomes:
+        residuals = _residuals(missed)
+        run = _run_length(self._bursts + self._count_bursts(residuals), self._windows + len(residuals))
+        cap = (np.sqrt(missed.predicted) + (_level(residuals, run) + self._limit) / 2) ** 2
+        over = missed.observed > cap
+        if not over.any():
+            return outcomes
+        positives = outcomes.positives.copy()
+        positives[over, PASSED] *= (cap[over] / missed.observed[over])[:, None]
+        return outcomes.with_labels(outcomes.negatives, positives)
+
+    def _count_bursts(self, residuals: np.ndarray) -> int:
+        """The windows that stand out by twice the limit, which noise alone hardly ever does."""
+        return int((residuals - _level(residuals, BURST_WINDOWS + 1) > 2 * self._limit).sum())
+
+
+def _run_length(bursts: int, windows: int) -> int:
+    if not bursts:
+        return BURST_WINDOWS + 1
+    share = min(0.5, (1 + np.sqrt(bursts)) ** 2 / windows)  # two standard errors above the share that was seen
+    return int(np.clip(np.ceil(np.log(_RUN_ALPHA) / np.log(share)), BURST_WINDOWS + 1, _MAX_RUN))
+
+
+def _level(residuals: np.ndarray, run: int) -> np.ndarray:
+    lowest_of_run = sliding_window_view(np.pad(residuals, run - 1), run).min(axis=1)
+    return np.maximum(0, sliding_window_view(lowest_of_run, run).max(axis=1))  # type: ignore[no-any-return]
 
 
 def _residuals(missed: Loss) -> np.ndarray:

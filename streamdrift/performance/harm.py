@@ -106,7 +106,8 @@ class HarmScan:
     def _recovered_since(self, harm: Harm) -> int | None:
         """The start of the latest mature windows, if they look normal and are clearly better than the harm."""
         outcomes = self._outcomes
-        newest_first = np.flatnonzero(outcomes.mature & (outcomes.start > millis(harm.start)))[::-1]
+        later = outcomes.mature & outcomes.counted.any(axis=1) & (outcomes.start > millis(harm.start))
+        newest_first = np.flatnonzero(later)[::-1]
         lengths = LENGTHS[: np.searchsorted(LENGTHS, len(newest_first), side="right")]
         recovered = np.ones(len(lengths), bool)
         for kind, scan in self._scans.items():

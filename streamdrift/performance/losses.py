@@ -82,7 +82,8 @@ def missed(outcomes: Outcomes, calibration: Calibration, absent_is_unknown: bool
     known = outcomes.negatives[:, PASSED] + outcomes.positives[:, PASSED]
     observed, among_known = outcomes.positives[:, PASSED].sum(axis=1), known @ p_positive
     final = outcomes.eligible[:, PASSED] @ calibration.report_rate
-    by_now = final * delay.share(outcomes.age + delay.gap)
+    arrived = delay.share(outcomes.age + delay.gap)
+    by_now = final * arrived
     if absent_is_unknown and calibration.both_classes:  # more positives are no harm if more of everything is labelled
         by_now = np.maximum(by_now, among_known)
     binomial = _has_both_classes(outcomes, calibration)
@@ -94,7 +95,7 @@ def missed(outcomes: Outcomes, calibration: Calibration, absent_is_unknown: bool
         usual=np.where(binomial & absent_is_unknown, final, predicted),
         variance=np.where(binomial, known @ (p_positive * (1 - p_positive)), by_now),
         predicted_final=np.where(binomial, predicted, np.maximum(final, by_now)),
-        units=np.ones(len(outcomes)),
+        units=np.where(binomial, known.sum(axis=1), outcomes.eligible[:, PASSED].sum(axis=1) * arrived),
         positives=observed,
     )
 

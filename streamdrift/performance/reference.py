@@ -6,7 +6,7 @@ import numpy as np
 
 from streamdrift.labels.window import FOREVER, Arrivals, LabelledWindow
 from streamdrift.outputs import HarmKind
-from streamdrift.performance.bursts import burst_limit, winsorised
+from streamdrift.performance.bursts import BurstCap
 from streamdrift.performance.calibration import MIN_LABELS, Calibration
 from streamdrift.performance.loss_null import LossNull
 from streamdrift.performance.losses import Loss, losses, missed
@@ -15,7 +15,6 @@ from streamdrift.performance.outcomes import Outcomes
 # The reference is extended with quiet windows until it has so many positives. Its rate is then known to a seventh,
 # which is enough to confirm that missed positives have doubled.
 WANTED_POSITIVES = 50
-_CAPPING_PASSES = 2  # the first caps against a fit that the bursts themselves have raised
 
 
 class LabelledReference:
@@ -29,21 +28,25 @@ class LabelledReference:
         self._absent_is_unknown = absent_is_unknown
         self.calibration = Calibration(outcomes, arrivals)
         by_entity = outcomes.by_entity()
-        self._robust = self.calibration if by_entity is outcomes else Calibration(by_entity, arrivals)
-        for _ in range(_CAPPING_PASSES):
-            loss = missed(by_entity, self._robust, absent_is_unknown)
-            self._burst_limit = burst_limit(loss)
-            capped = winsorised(by_entity, loss, self._burst_limit)
-            if capped is by_entity:
-                break
-            self._robust = Calibration(capped, arrivals)
+        # A burst at one score raises that score's own rate, so the first cap is against one rate for all scores.
+        loss = missed(by_entity, self.calibration, absent_is_unknown)
+        loss = loss._replace(predicted=loss.units * loss.observed.sum() / (loss.units.sum() + 1e-9))
+        self._robust = Calibration(BurstCap(loss).applied(by_entity, loss), arrivals)
+        self._cap = BurstCap(missed(by_entity, self._robust, absent_is_unknown))
+        capped = self._capped(by_entity)
+        self._robust = Calibration(capped, arrivals)
         own = losses(capped, self._robust, absent_is_unknown)
         self.nulls = {kind: LossNull(kind, loss) for kind, loss in own.items()}
 
     def losses(self, outcomes: Outcomes) -> dict[HarmKind, Loss]:
         """Of later windows, counted by entity, with their bursts capped."""
-        capped = winsorised(outcomes, missed(outcomes, self._robust, self._absent_is_unknown), self._burst_limit)
-        return losses(capped, self._robust, self._absent_is_unknown)
+        return losses(self._capped(outcomes), self._robust, self._absent_is_unknown)
+
+    def _capped(self, outcomes: Outcomes) -> Outcomes:
+        """Twice, since a burst's own events raise its window's cap until they have been taken out."""
+        for _ in range(2):
+            outcomes = self._cap.applied(outcomes, missed(outcomes, self._robust, self._absent_is_unknown))
+        return outcomes
 
 
 def pick(

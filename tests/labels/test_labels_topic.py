@@ -24,12 +24,14 @@ BARE, FULL = ["id", "label", "label_ts"], ["id", "label", "label_ts", "ts", "sco
 class Run:
     """Both topics, read an hour at a time. With `restarts`, the judge is rebuilt from its state each hour."""
 
-    def __init__(self, events, labels, *options, restarts=False):
+    def __init__(self, events, labels, *options, inline=False, restarts=False):
+        columns = ["id", "ts", "score", "model_version", "card", *(["label"] if inline else [])]
+        events = events.select(name for name in columns if name in events.columns)
         settings = load(None, ["topics.labels=labels", "retraining.period=null", "reference.windows=12", *options])
         summariser, judge = Summariser(settings, dict.fromkeys(SOURCES, ""), 0), Judge(settings, BootstrapData(), {})
         topics = [
             frame.sort(time, maintain_order=True).with_columns(at=pl.col(time).dt.epoch("ms"))
-            for frame, time in ((events.select("id", "ts", "score"), "ts"), (labels, "label_ts"))
+            for frame, time in ((events, "ts"), (labels, "label_ts"))
         ]
         self.stored, self.counts, outputs = {}, Counter(), []
         for now in range(topics[0]["at"].min() // HOUR * HOUR + HOUR, topics[0]["at"].max() + HOUR, HOUR):
@@ -123,3 +125,40 @@ def test_windows_too_short_to_wait_one_by_one_are_kept_several_as_one():
     assert sum("events/" in key for key in run.stored) == pytest.approx(len(run.windows) / 3, abs=2)
     assert np.unique(list(run.letters[72 : 6 * 29])).tolist() == ["-"]
     assert set(run.letters[6 * 31 :]) == {"C"}
+
+
+@pytest.mark.parametrize("form", [[*FULL, "model_version"], BARE], ids=["a full label each", "one bare label"])
+def test_two_versions_that_score_one_event_both_get_its_label(form):
+    events = harmed()
+    both = pl.concat(events.with_columns(model_version=pl.lit(name)) for name in ("champion", "shadow"))
+    run = Run(both, both.select(form).unique(maintain_order=True))
+    champion, shadow = run.windows[-2:]
+    assert (champion.verdict, shadow.verdict) == ("confirmed", "confirmed")
+    assert champion.labels.coverage == shadow.labels.coverage > 0.8
+    assert run.counts["repeated"] == 0
+    assert run.counts["joined"] == 2 * (events["label_ts"] < shadow.end).sum()
+
+
+def test_a_restart_keeps_count_windows_that_start_at_the_same_instant():
+    events = harmed().with_columns(pl.col("ts").dt.truncate("4h"))
+    options = events, events.select(BARE).head(0), "window.size=300"
+    steady, restarted = (Run(*options, inline=True, restarts=restarts) for restarts in (False, True))
+    assert "C" in steady.letters
+    assert restarted.windows == steady.windows
+    assert sum("events/" in key for key in restarted.stored) == len(restarted.windows)
+
+
+@pytest.mark.parametrize("form", [BARE, FULL], ids=["bare", "full"])
+def test_chargebacks_of_one_card_confirm_nothing(form):
+    events = Traffic(5, 30, rate=300, bias=-3.5).labelled(delay=2).with_columns(card=pl.col("id"))
+    stolen = pl.col("id").is_between(300 * 18, 300 * 26) & (pl.col("id") % 4 == 0)
+    events = events.with_columns(
+        label=pl.when(stolen).then(1.0).otherwise("label"), card=(~stolen) * pl.col("card") - 1
+    )
+    options = "labels.absent=negative", "labels.maturity=4h", "fields.exclude=[card]"
+    chargebacks = events.filter(label=1).select(form)
+    assert "C" in Run(events, chargebacks, *options).letters
+    assert "C" not in Run(events, chargebacks, *options, "fields.entity=card", restarts=True).letters
+    short = "window.size=10m", "reference.windows=72", "labels.maturity=30d"  # so three are kept as one
+    assert "C" in Run(events, chargebacks, *options, *short).letters
+    assert "C" not in Run(events, chargebacks, *options, *short, "fields.entity=card").letters

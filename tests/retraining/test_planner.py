@@ -172,3 +172,29 @@ def test_changed_settings_rebuild_the_record_from_stored_periods(change):
     planner.plan(FIRST + 20 * DAY)
     restored = Planner("fraud", settings(change), False, stored(planner))
     assert restored.plan(FIRST + 20 * DAY) == plan(history(20), 20, change)
+
+
+CHARGEBACKS = "labels.absent=negative", "labels.maturity=2d"
+
+
+def only_positives(events, reported):
+    return events.with_columns(label=pl.when(reported & (pl.col("label") == 1)).then(1))
+
+
+def test_periods_do_not_mature_while_labels_have_stopped():
+    made = plan(only_positives(EVENTS, day() < 28), SATURDAY, *CHARGEBACKS)
+    assert list(weights(made)) == list(range(12, 26))
+
+
+def test_periods_whose_labels_were_lost_are_not_taken_for_days_without_fraud():
+    made = plan(only_positives(EVENTS, ~day().is_between(28, 31)), SATURDAY, *CHARGEBACKS)
+    assert list(weights(made)) == [*range(20, 28), *range(32, 38)]
+
+
+def test_periods_wait_for_a_feed_that_delivers_its_backlog():
+    events = only_positives(EVENTS, pl.lit(True)).with_columns(
+        label_ts=pl.when(day().is_between(10, 38)).then(FIRST + 39 * DAY).otherwise("ts")
+    )
+    planner = fed(events, settings(*CHARGEBACKS))
+    assert max(weights(planner.plan(FIRST + 38 * DAY))) == 7
+    assert list(weights(planner.plan(FIRST + SATURDAY * DAY))) == list(range(24, 38))

@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from msgspec.structs import replace
 
 from streamdrift.engine.state import codec
 from streamdrift.retraining import history as store
@@ -112,3 +113,15 @@ def test_periods_that_no_plan_needs_are_dropped():
     planner = fed(history(40, events=10).drop("label"), settings("labels.maturity=20d"))
     planner.plan(FIRST + 40 * DAY)
     assert sum(key.startswith("rows/") for key in planner.parts()) == 20
+
+
+def test_a_label_goes_to_the_version_that_it_names_or_to_both():
+    kept = History({}, 10)
+    for version in ("1", "2"):
+        own = summary(FOUR.with_columns(row=pl.col("row") + 10 * int(version)), CONFIG)
+        kept.add(replace(own, slot=own.slot._replace(version=version)), 0)
+    late = {"id": list("aabcd"), "model_version": ["1", "2", None, None, None], "label": [1, 0, 1, 0, 0]}
+    kept.label(labels(pl.DataFrame(late).with_columns(label_ts=FIRST), CONFIG))
+    kept.close(FIRST + DAY)
+    period = kept.outcomes(DAY, FIRST + DAY, CONFIG.labels).mature[FIRST]
+    assert sorted(period.rows.features.values[period.used[period.positive], 0]) == [10, 11, 21]
