@@ -23,6 +23,8 @@ _TRIM = 0.05  # the share of times at either end that says nothing about the pac
 
 @dataclass
 class ModelPreview:
+    """What a sample shows of one model."""
+
     events: int = 0  # summarised or late
     versions: set[str] = field(default_factory=set)
     features: list[str] = field(default_factory=list)
@@ -32,6 +34,8 @@ class ModelPreview:
 
 @dataclass
 class Preview:
+    """What a sample shows of the topics."""
+
     intake: Intake
     found: set[str] = field(default_factory=set)  # the roles whose field some record has
     models: dict[str, ModelPreview] = field(default_factory=lambda: defaultdict(ModelPreview))

@@ -88,7 +88,8 @@ def _options(windows: list[Window], own: ModelSettings, partitions: int) -> list
                 counts[millis(window.start) // longer, window.version] += window.events
             full = {key: count for key, count in counts.items() if count >= least}
             if (enough := len({start for start, _ in full})) >= _FEWEST and sum(full.values()) >= 0.9 * events:
-                return [f"window.size={longer}"] * (longer != size) + [_reference(enough)]
+                resized = [] if longer == size else [f"window.size={longer}"]
+                return [*resized, _reference(enough)]
     if events < _FEWEST * least:
         return []
     if partitions == 1:

@@ -7,11 +7,15 @@ from enum import StrEnum
 
 
 class LogFormat(StrEnum):
+    """How log lines are written."""
+
     TEXT = "text"
     JSON = "json"
 
 
 class OneLine(logging.Formatter):
+    """Formats each entry as one line, whatever it names."""
+
     def __init__(self, form: LogFormat) -> None:
         super().__init__()
         self._form = form

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 
 class FailOn(StrEnum):
+    """The verdict from which a replay exits with a failure."""
+
     VIRTUAL = "virtual"
     SUSPECTED = "suspected"
     CONFIRMED = "confirmed"

@@ -25,6 +25,8 @@ from streamdrift.times import DAY, HOUR, MINUTE, SECOND, Duration
 
 
 class Section(BaseModel):
+    """A group of settings, which refuses a key that it does not know."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, hide_input_in_errors=True
     )
@@ -40,6 +42,8 @@ class Section(BaseModel):
 
 
 class KafkaSettings(Section):
+    """How to reach Kafka, and what the monitor's group is called."""
+
     bootstrap_servers: Servers = "localhost:9092"
     """Brokers as host:port, separated by commas."""
     group: Topic = "streamdrift"
@@ -53,6 +57,8 @@ class KafkaSettings(Section):
 
 
 class RegistrySettings(Section):
+    """How to reach the Schema Registry."""
+
     url: Url | None = None
     """The Schema Registry, for Avro in Confluent framing."""
     username: str | None = None
@@ -64,6 +70,8 @@ class RegistrySettings(Section):
 
 
 class TopicSettings(Section):
+    """The topics that are read and written."""
+
     scored: Topic = "scored-events"
     """The scored events, read from the earliest offset at first start."""
     labels: Topic | None = None
@@ -84,6 +92,8 @@ class TopicSettings(Section):
 
 
 class FieldSettings(Section):
+    """Which of an event's fields holds what."""
+
     score: str = "score"
     """The probability of the positive class: the only field that an event must have."""
     time: str | None = "ts"
@@ -135,6 +145,8 @@ class FieldSettings(Section):
 
 
 class LabelSettings(Section):
+    """How long labels take, and what their absence means."""
+
     maturity: Wait = Duration(30 * DAY)
     """How long a window waits for labels, unless all its events have one."""
     absent: Literal["unknown", "negative", "negative_unless_flagged"] = "unknown"
@@ -142,6 +154,8 @@ class LabelSettings(Section):
 
 
 class WindowSettings(Section):
+    """How events are cut into windows, and when a window closes."""
+
     size: Size = Duration(HOUR)
     """A duration, or a number of events."""
     lateness: Wait = Duration(MINUTE)
@@ -168,6 +182,8 @@ class WindowSettings(Section):
 
 
 class ReferenceSettings(Section):
+    """What counts as normal."""
+
     windows: int = Field(default=168, ge=2, le=5000)
     """How many judgeable windows make the reference."""
     since: Moment | None = None
@@ -179,6 +195,8 @@ class ReferenceSettings(Section):
 
 
 class AlertSettings(Section):
+    """When a change becomes a verdict."""
+
     rule: Literal["calibrated", "classic"] = "calibrated"
     """How signals become verdicts."""
     false_alarm_rate: float = Field(default=0.001, gt=0, le=0.1)
@@ -210,6 +228,8 @@ class AlertSettings(Section):
 
 
 class RetrainingSettings(Section):
+    """When retraining plans are made, and from what."""
+
     period: Length | None = Duration(DAY)
     """How often a plan is made; null turns the job off."""
     history: int = Field(default=30, ge=2, le=365)
@@ -221,6 +241,8 @@ class RetrainingSettings(Section):
 
 
 class MetricsSettings(Section):
+    """Where the metrics are served."""
+
     listen: Address | None = "127.0.0.1:9733"
     """Where /metrics and the health checks are served; null turns them off."""
 
@@ -238,6 +260,8 @@ class ModelSettings(Section):
 
 
 class Settings(ModelSettings):
+    """All the settings of one monitor."""
+
     kafka: KafkaSettings = KafkaSettings()
     registry: RegistrySettings = RegistrySettings()
     topics: TopicSettings = TopicSettings()

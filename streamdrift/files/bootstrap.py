@@ -59,6 +59,8 @@ _SECTIONS = tuple(ModelSettings.model_fields)
 
 
 class _BootstrapFile:
+    """A reference or a history in a file, checked once and summarised on demand."""
+
     def __init__(self, section: Section, path: Path, settings: Settings, own: ModelSettings) -> None:
         self.path, self._section, self._own = path, section, own
         # Whatever the rows call their model, they are read and summarised with the settings of the one that they serve.

@@ -20,6 +20,8 @@ PLACE, _RECEIVED, _PAYLOAD = "\0place", "\0received", "\0payload"  # no column o
 
 @dataclass(frozen=True)
 class Chunk:
+    """Records that follow one another, each with its place in the input."""
+
     records: pl.DataFrame | list[bytes | None]  # a tidy table, or JSON
     place: np.ndarray
     received: np.ndarray | None = None  # the records' timestamps, if they come from a topic
@@ -52,6 +54,8 @@ class Chunk:
 
 
 class Decoded(NamedTuple):
+    """A chunk, with its fields and its events."""
+
     chunk: Chunk
     rows: Frame | Payloads
     batch: Batch

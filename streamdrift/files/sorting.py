@@ -17,6 +17,8 @@ _RUNS = 200  # merged at once; more are first merged into longer runs
 
 
 class _Block(NamedTuple):
+    """A sorted part of a run on disk."""
+
     key: int  # of its first row, as is the place
     place: int
     start: int  # in the temporary file

@@ -21,6 +21,8 @@ _NO_SUCH_SCHEMA = 40403
 
 
 class Schema(Struct, frozen=True):
+    """A schema, with all that is needed to decode by it."""
+
     type: str  # AVRO, JSON or PROTOBUF
     texts: list[str]  # the Avro schemas that it refers to, each before its first use, and then its own
 
@@ -30,21 +32,29 @@ class RegistryError(UserError):
 
 
 class _Reference(Struct):
+    """Names another schema that one refers to."""
+
     subject: str
     version: int
 
 
 class _Answer(Struct, rename="camel"):
+    """The registry's answer for a schema."""
+
     schema: str
     schema_type: str = "AVRO"
     references: list[_Reference] | None = None
 
 
 class _Refusal(Struct):
+    """The registry's answer for an error."""
+
     error_code: int
 
 
 class Registry:
+    """A client that tells a schema that does not exist from a registry that is down."""
+
     def __init__(self, settings: RegistrySettings) -> None:
         self._settings = settings
         try:

@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from streamdrift.cli.findings import say_account
+from streamdrift.config import limits
 from streamdrift.times import DAY, HOUR, MINUTE, SECOND, YEAR, millis
 from tests.kafka.memory import Simulation, counted
 from tests.kafka.payments import START
@@ -361,3 +362,21 @@ def test_the_watermarks_of_more_models_than_an_offset_has_room_for_outlast_a_res
     (late,) = sim.rejected()
     assert late.value
     assert sim.account().summarised == 300
+
+
+def test_a_judge_that_is_running_out_of_room_stops_waiting_and_refuses_nothing(monkeypatch):
+    monkeypatch.setattr(limits, "OPEN_EVENTS", 600)
+    sim = Simulation("window.size=1m", partitions=2)
+    both, one = Producer(sim), Producer(sim, partition=0)
+    sim.run(10 * MINUTE, both.send)
+    sim.run(50 * MINUTE, one.send)
+    assert len(sim.counted()) > 30
+    assert sim.account().summarised == len(both.sent + one.sent)
+
+
+def test_labels_that_never_began_show_until_one_comes():
+    sim = Simulation("topics.labels=labels", tick=10 * MINUTE)
+    sim.run(2 * HOUR, Producer(sim).send)
+    assert sim.metric("labels_awaited_timestamp_seconds") == (START + HOUR) / SECOND
+    sim.run(3 * HOUR, lambda: sim.send(event | {"label": 0} for event in events(sim.now)))
+    assert sim.metric("labels_awaited_timestamp_seconds") is None

@@ -118,3 +118,28 @@ def test_an_unreachable_broker_is_named():
     assert done.returncode == 2
     assert done.stderr.startswith(f"Error: Cannot connect to Kafka at {address}")
     assert len(done.stderr.splitlines()) == 1
+
+
+@pytest.mark.parametrize("where", ["a stage", "another thread"])
+def test_running_out_of_memory_ends_the_process(rig, where):
+    rig.create(1)
+    rig.send(payments(hours=1))
+    program = f"""
+import threading
+from streamdrift.cli import main
+from streamdrift.engine.summarise.summariser import Summariser
+
+def exhaust(*_):
+    raise MemoryError
+
+def hang(*_):
+    threading.Thread(target=exhaust).start()
+    threading.Event().wait()
+
+Summariser.add = {"exhaust" if where == "a stage" else "hang"}
+main()
+"""
+    python, _, _, *arguments = command("run", rig.overrides)
+    done = subprocess.run([python, "-c", program, *arguments], capture_output=True, text=True, timeout=PATIENCE)
+    assert done.returncode == 1
+    assert "MemoryError" in done.stderr

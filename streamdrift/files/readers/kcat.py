@@ -15,6 +15,8 @@ Part = tuple[str | None, int, Chunk, np.ndarray]
 
 
 class Envelope(Struct):
+    """One line of `kcat -J`."""
+
     topic: str
     partition: int
     offset: int
