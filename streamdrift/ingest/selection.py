@@ -1,6 +1,7 @@
 """Which of an event's fields are features, and what they are called."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from streamdrift.config import FieldSettings
 from streamdrift.config.limits import NAME_LENGTH
@@ -18,8 +19,13 @@ def named_paths(fields: FieldSettings) -> list[str]:
     return [*role_paths(fields), *(() if fields.features == "auto" else fields.features), *fields.exclude]
 
 
-def feature_names(paths: Iterable[str], fields: FieldSettings) -> dict[str, str]:
+def feature_names(paths: Iterable[str], fields: FieldSettings) -> Mapping[str, str]:
     """The name of each feature among these dotted paths, by its path."""
+    return _feature_names(tuple(paths), fields)
+
+
+@lru_cache(maxsize=256)  # it is asked for each model in each batch, and the answer seldom changes
+def _feature_names(paths: tuple[str, ...], fields: FieldSettings) -> Mapping[str, str]:
     names = {path: path.removeprefix(f"{OBJECT}.") for path in paths if len(path) <= NAME_LENGTH}
     if fields.features != "auto":
         wanted = {path: name for path, name in names.items() if any(covers(own, path) for own in fields.features)}

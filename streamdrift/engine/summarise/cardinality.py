@@ -25,6 +25,9 @@ class Traffic(NamedTuple):
     def at(self, time: int) -> float:
         return self.events * math.exp(min(0, self.time - time) / HOUR)
 
+    def plus(self, events: int, time: int) -> "Traffic":
+        return Traffic(self.at(time) + events, max(time, self.time))
+
 
 class NameLimit:
     """Admits up to `most` names. When it is full, a newcomer displaces a name that has only a trickle, and less."""
@@ -39,19 +42,16 @@ class NameLimit:
         if not len(rows):
             return rows
         codes, now = names.codes[rows], int(time[rows[-1]])
-        counts, first = np.bincount(codes), np.full(len(names.names), len(time))
-        np.minimum.at(first, codes, rows)
-        newcomers: dict[str, Traffic] = {}
-        for code in sorted(np.flatnonzero(counts).tolist(), key=first.__getitem__):
-            name = names.names[code]
-            traffic = self.admitted.get(name) or self._refused.pop(name, Traffic())
-            known = self.admitted if name in self.admitted else newcomers
-            known[name] = Traffic(traffic.at(now) + int(counts[code]), max(now, traffic.time))
-        if not newcomers:
+        counts = np.bincount(codes)
+        present = {names.names[code]: int(counts[code]) for code in np.flatnonzero(counts).tolist()}
+        kept = present.keys() & self.admitted.keys()  # one that is displaced now still has this batch counted
+        for name in kept:
+            self.admitted[name] = self.admitted[name].plus(present[name], now)
+        if len(kept) == len(present):
             return rows[:0]
-        present = {names.names[code] for code in np.flatnonzero(counts)}
-        kept = present & self.admitted.keys()  # one that is displaced now still has this batch counted
-        self._admit(newcomers, now)
+        in_order = (names.names[code] for code in dict.fromkeys(codes.tolist()))
+        newcomers = [name for name in in_order if name not in kept]
+        self._admit({name: self._refused.pop(name, Traffic()).plus(present[name], now) for name in newcomers}, now)
         accepted = np.array([name in kept or name in self.admitted for name in names.names])
         return rows[~accepted[codes]]  # type: ignore[no-any-return]
 
