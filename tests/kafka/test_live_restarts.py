@@ -143,3 +143,19 @@ main()
     done = subprocess.run([python, "-c", program, *arguments], capture_output=True, text=True, timeout=PATIENCE)
     assert done.returncode == 1
     assert "MemoryError" in done.stderr
+
+
+def test_a_signal_that_goes_to_a_stage_stops_the_process(rig):
+    rig.create(1)
+    rig.send(payments(hours=1))
+    program = """
+import signal, threading
+from streamdrift.cli import main
+from streamdrift.kafka.runtime.summarise_stage import SummariseStage
+
+SummariseStage.step = lambda _: signal.pthread_kill(threading.get_ident(), signal.SIGTERM) or threading.Event().wait(1)
+main()
+"""
+    python, _, _, *arguments = command("run", rig.overrides)
+    done = subprocess.run([python, "-c", program, *arguments], capture_output=True, text=True, timeout=PATIENCE)
+    assert (done.returncode, done.stderr.split()[-1]) == (0, "Stopped.")

@@ -64,7 +64,9 @@ class Service:
             start("summarise", inputs(settings), summarising, self.summarise),
             start("judge", [Layout.of(settings).summaries], judging, self.judge),
         ]
-        stop.wait()
+        # Python runs a signal's handler only when this thread wakes, and the signal may have gone to another thread.
+        while not stop.is_set():
+            time.sleep(0.1)
         deadline = time.monotonic() + _GRACE_SECONDS
         for thread in threads:
             thread.join(max(0, deadline - time.monotonic()))
