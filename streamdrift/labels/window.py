@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamdrift.ingest.columns import NO, UNKNOWN, YES
-from streamdrift.labels.bands import Bands
+from streamdrift.labels.bands import FLAGGED, Bands
 from streamdrift.labels.counts import BandCounts, EntityCounts, SampledRows, by_entity, without_copies
 from streamdrift.labels.entities import NOT_JOINABLE, EntitySample
 from streamdrift.labels.events import JoinedLabels, WindowEvents
@@ -70,11 +70,12 @@ class LabelledWindow:
         return self._counted.counts, self._counted.entities
 
     def arrivals(self, bands: Bands, now: int) -> Arrivals:
+        """Of its positives and its flagged negatives."""
         inline, joined = self.events.inline, self.joined.arrivals
-        known, label, cell = label_parts(np.r_[inline.keys, joined.keys])
+        known, label, cell = label_parts(np.concatenate([inline.keys, joined.keys]))
         flag, _ = bands.locate(cell)
-        due = (known < now) | self.from_file
-        counts = np.r_[inline.counts, joined.counts]
+        due = ((label == YES) | (flag == FLAGGED)) & ((known < now) | self.from_file)
+        counts = np.concatenate([inline.counts, joined.counts])
         return Arrivals(np.maximum(known[due], self.span.start), label[due], flag[due], counts[due])
 
     def _count(self, bands: Bands, now: int) -> _Counted:

@@ -1,7 +1,7 @@
 """Bounds what one burst can add to the evidence: a stolen card's payments are one fact, not a hundred."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import grey_opening
 
 from streamdrift.ingest.columns import NO
 from streamdrift.labels.bands import FLAGGED, PASSED, subtract
@@ -58,8 +58,8 @@ def _run_length(bursts: int, windows: int) -> int:
 
 
 def _level(residuals: np.ndarray, run: int) -> np.ndarray:
-    lowest_of_run = sliding_window_view(np.pad(residuals, run - 1), run).min(axis=1)
-    return np.maximum(0, sliding_window_view(lowest_of_run, run).max(axis=1))  # type: ignore[no-any-return]
+    """Windows that are still to come count as normal, and the level is never below normal."""
+    return np.maximum(0, grey_opening(residuals, size=run, mode="constant"))  # type: ignore[no-any-return]
 
 
 def _residuals(missed: Loss) -> np.ndarray:

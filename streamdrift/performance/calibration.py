@@ -1,6 +1,7 @@
 """What labels said about the reference: how likely a positive is at each score, and how long one takes to be known."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
@@ -38,6 +39,7 @@ class Calibration:
 
     def __init__(self, reference: Outcomes, arrivals: Sequence[Arrivals]) -> None:
         """`arrivals` has an item for each window of `reference`."""
+        self._reference, self._arrivals = reference, arrivals
         self.missed_delay = DelayCurve(reference, arrivals, YES, PASSED)
         exposure = np.einsum("w,wfb->fb", self.missed_delay.share(reference.age), reference.eligible)
         # The positives that are reported in the end, for each unflagged event.
@@ -58,7 +60,9 @@ class Calibration:
         picked = positives[FLAGGED] > 0 and top.min(initial=1) > _PICKED * positives[FLAGGED] / flagged
         self.representative = bool(self.mature and self.both_classes and not picked and mature.representative)
 
-        self.reviews = ReviewDelays(reference, arrivals, fitted_on)
+    @cached_property
+    def reviews(self) -> "ReviewDelays":
+        return ReviewDelays(self._reference, self._arrivals, self.fitted_on)
 
     def estimate(self, events: np.ndarray) -> Performance:
         """What these events' scores promise, if the probability of a positive at each score still holds."""
@@ -69,23 +73,19 @@ class ReviewDelays:
     """How the labels of flagged events come in. A false alert is often closed long before a true one is."""
 
     def __init__(self, reference: Outcomes, arrivals: Sequence[Arrivals], fitted_on: Outcomes) -> None:
-        self.positives = DelayCurve(reference, arrivals, YES, FLAGGED)
+        self._positives = DelayCurve(reference, arrivals, YES, FLAGGED)
         self._negatives = DelayCurve(reference, arrivals, NO, FLAGGED)
-        # Negatives that are assumed, not reported, have no times.
-        self.known = min(self.positives.labels, self._negatives.labels) >= MIN_LABELS and not (
-            reference.assumed[:, FLAGGED].any()
-        )
+        self.known = min(self._positives.labels, self._negatives.labels) >= MIN_LABELS  # whether they can be used
         flagged = fitted_on.eligible[:, FLAGGED].sum(axis=1) + 1e-9
-        self._fitted = (flagged @ self.positives.share(fitted_on.age)) / (
-            flagged @ self._negatives.share(fitted_on.age)
-        )
+        positives, negatives = (flagged @ curve.share(fitted_on.age) for curve in (self._positives, self._negatives))
+        self._fitted = positives / negatives  # the calibration's own factor, which is 1 once it is mature
 
     def odds_factor(self, age: np.ndarray) -> np.ndarray:
         """The odds of a positive among the reviews of a window of each age, over those in the calibration.
 
         It takes positives to be just before a batch and negatives just after one, and is never above 1.
         """
-        positives = self.positives.share(age - self.positives.gap)
+        positives = self._positives.share(age - self._positives.gap)
         negatives = self._negatives.share(age + self._negatives.gap)
         return np.minimum(1, positives / negatives / self._fitted)  # type: ignore[no-any-return]
 

@@ -118,6 +118,8 @@ def _between_var(reference: Loss, length: int, dispersion: float) -> float:
 
     Each stretch is weighted by the inverse square of its total variance, for which the median square is a first guess.
     """
+    if not reference.predicted.any():
+        return 0.0
     first = np.arange(len(reference.observed) - length + 1)
     sums = reference.running().between(first, first + length)
     predicted = sums.predicted + _TINY

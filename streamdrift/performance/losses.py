@@ -107,8 +107,9 @@ def _has_both_classes(outcomes: Outcomes, calibration: Calibration) -> np.ndarra
 
 def _false_flags(outcomes: Outcomes, calibration: Calibration) -> Loss:
     """Flagged events that were negative: a binomial count among the flagged whose outcome is known."""
-    reviews, reference = calibration.reviews, calibration.fitted_on
-    factor = np.where(outcomes.mature, 1, reviews.odds_factor(outcomes.age))
+    reference, factor = calibration.fitted_on, np.ones(len(outcomes))
+    if (young := ~outcomes.mature).any():
+        factor[young] = calibration.reviews.odds_factor(outcomes.age[young])
 
     def by_now(share: np.ndarray, factor: np.ndarray) -> np.ndarray:
         """A share of positives, with its odds multiplied by `factor`."""
