@@ -1,5 +1,7 @@
 """Bounds what one burst can add to the evidence: a stolen card's payments are one fact, not a hundred."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.ndimage import grey_opening
 
@@ -15,6 +17,7 @@ BURST_WINDOWS = 2  # a burst that is shorter than a window may still straddle tw
 _LIMIT = 2
 _RUN_ALPHA = 1e-6  # the probability that a run is all bursts: once in a century of hourly windows
 _MAX_RUN = 6  # by then even capped windows add up to a finding, so a longer run would guard against nothing
+_CLEAR_BURST = 1.25  # times the cap; a window that is over it by noise is over by less
 _MAD_TO_SD = 1.4826
 _MARGIN = 2  # standard errors that are added to an entity's size, where it is known only from a sample
 
@@ -43,7 +46,8 @@ class BurstCap:
             return outcomes
         positives = outcomes.positives.copy()
         positives[over, PASSED] *= (cap[over] / missed.observed[over])[:, None]
-        return outcomes.with_labels(outcomes.negatives, positives)
+        burst = outcomes.burst | (missed.observed > _CLEAR_BURST * cap)
+        return replace(outcomes.with_labels(outcomes.negatives, positives), burst=burst)
 
     def _count_bursts(self, residuals: np.ndarray) -> int:
         """The windows that stand out by twice the limit, which noise alone hardly ever does."""

@@ -50,7 +50,8 @@ class Loss(NamedTuple):
 
 def losses(outcomes: Outcomes, calibration: Calibration, absent_is_unknown: bool) -> dict[HarmKind, Loss]:
     """In order of how plainly each tells of harm. A loss is zero in the windows that cannot measure it."""
-    both_classes = _has_both_classes(outcomes, calibration)
+    # What the cap leaves of a burst still lies all at one score, which would sway how the window is ranked.
+    rankable = _has_both_classes(outcomes, calibration) & ~outcomes.burst
     coverage = _total(outcomes.known) / np.maximum(_total(outcomes.eligible), 1)
     covered = np.abs(coverage / calibration.coverage - 1) < _COVERAGE_CHANGE
     reviewed = outcomes.mature & calibration.mature
@@ -68,8 +69,8 @@ def losses(outcomes: Outcomes, calibration: Calibration, absent_is_unknown: bool
     return {
         "missed": missed(outcomes, calibration, absent_is_unknown),
         "precision": where(reviewed, _false_flags),
-        "auc": where(both_classes, _misranked),
-        "log_loss": where(both_classes & covered, _log_loss),
+        "auc": where(rankable, _misranked),
+        "log_loss": where(rankable & covered, _log_loss),
     }
 
 

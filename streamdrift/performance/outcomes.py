@@ -28,6 +28,7 @@ class Outcomes:
     labels: np.ndarray  # how many it has had
     counted: np.ndarray  # by flag: whether its events can have an outcome
     assumed: np.ndarray  # by flag: whether an event without a label is taken as negative
+    burst: np.ndarray  # whether many of its positives have been taken out as a burst
     entities: np.ndarray  # its `EntityCounts`, or None
     events: np.ndarray
     eligible: np.ndarray  # the events that labels can be joined to
@@ -61,7 +62,8 @@ class Outcomes:
         counted = np.outer(~maturity.in_outage(mature, labels, eligible), awaited)
         assumed = np.outer(mature, maturity.absent_is_negative(_IS_FLAGGED, settings))
         age = np.where(mature, FOREVER, labels_until - 1 - start)
-        return cls(start, end, age, mature, labels, counted, assumed, entities, *_resolved(counts, counted, assumed))
+        burst, counts = np.zeros(len(windows), bool), _resolved(counts, counted, assumed)
+        return cls(start, end, age, mature, labels, counted, assumed, burst, entities, *counts)
 
     def __len__(self) -> int:
         return len(self.start)

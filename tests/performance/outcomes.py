@@ -28,6 +28,7 @@ def drawn(rng, windows, events=1000, logit=LOGIT, first=0):
         labels=counts.sum(axis=(1, 2)),
         counted=np.ones((windows, 2), bool),
         assumed=np.zeros((windows, 2), bool),
+        burst=np.zeros(windows, bool),
         entities=np.full(windows, None),
         events=counts,
         eligible=counts,

@@ -89,3 +89,8 @@ def test_where_bursts_are_common_three_in_a_row_are_an_accident():
     events = with_burst(steady(10, hours=120), [100, 101, 102], 60)
     assert "C" in Reviews(events).letters
     assert "C" not in Reviews(with_burst(events, [5, 30, 55, 70, 90], 60)).letters
+
+
+def test_several_bursts_at_low_scores_do_not_pass_for_worse_ranking():
+    events = with_burst(steady(11, hours=70, rate=1500), [60, 62, 64, 66], 60, score=0.0001)
+    assert "C" not in Reviews(events).letters
