@@ -2,107 +2,139 @@
 
     python -m benchmarks.verdicts [SEEDS]
 
-Every stream has hourly windows and a week of reference, and is replayed with default settings. A harmless one then
-runs for two more weeks. In the others a change begins a day after the reference and lasts for two days.
+Every stream has hourly windows and a week of reference, and is replayed with default settings.
 """
 
 import sys
+from typing import NamedTuple
 
 import numpy as np
 
 import streamdrift
-from benchmarks.traffic import RARE, Traffic
+from benchmarks.restless import Restless
+from benchmarks.traffic import START, Traffic
 
 RULES = "calibrated", "classic"
-WEEK, ONSET, END = 168, 192, 240
+DAY, WEEK = 24, 168
+QUARTER = 13 * WEEK
+
+
+def with_cards(seed):
+    traffic = Restless(seed, QUARTER)
+    return traffic.frame(card=traffic.card), {"fields.entity": "card"}
+
+
 HARMLESS = {
-    "steady, 1,000 events a window": {"rate": 1000},
-    "thin, 80 a window": {"rate": 80},
-    "wandering by 0.08 SD": {"rate": 1000, "wander": 0.08},
-    "nights and weekends": {"rate": 1000, "rhythm": 0.8},
-    "rare positives, 4,000 a window": {"rate": 4000, "bias": RARE, "rhythm": 0.5, "wander": 0.02},
+    "restless, 500 events an hour": lambda seed: (Restless(seed, QUARTER).frame(), {}),
+    "the same, with `fields.entity`": with_cards,
+    "restless and thin, 80 an hour": lambda seed: (Restless(seed, QUARTER, rate=80).frame(), {}),
+    "steady, 1,000 an hour": lambda seed: (Traffic(seed, 4 * WEEK, rate=1000).frame(), {}),
 }
 
 
-def late_labels(seed):
-    traffic = Traffic(seed, 3 * WEEK, **list(HARMLESS.values())[-1])
-    return traffic.labelled(delay=traffic.rng.uniform(0, 120, traffic.n).round(-1))
+class Fault(NamedTuple):
+    name: str
+    first: int  # hours from the start
+    hours: int
 
 
-def shift(size, **kind):
-    def make(seed):
-        traffic = Traffic(seed, END, rate=1000, **kind)
-        traffic.x["amount"] += size * traffic.after(ONSET)
-        return traffic.frame()
-
-    return make
+def shift(traffic, first, end):
+    traffic.x["amount"] += 0.4 * traffic.between(first, end)
 
 
-def outage(seed):
-    traffic = Traffic(seed, END, rate=1000)
-    traffic.x["amount"][traffic.after(ONSET, 0.8)] = np.nan
-    return traffic.frame()
+def nulls(traffic, first, end):
+    traffic.x["distance"][traffic.between(first, end, 0.05)] = np.nan
 
 
-def ring(seed):
-    traffic = Traffic(seed, END, rate=4000, bias=RARE)
-    traffic.x["amount"][traffic.after(ONSET, 0.004)] = 5
-    return traffic.frame()
+def stuck(traffic, first, end):
+    traffic.x["tenure"][traffic.between(first, end)] = 0
 
 
-def evasion(seed):
-    traffic = Traffic(seed, END, rate=4000, bias=RARE)
-    evading = traffic.after(ONSET, 0.8) & (traffic.risk > -2.5)
-    for values in traffic.x.values():
-        values[evading] = traffic.rng.normal(size=evading.sum())
-    return traffic.frame()
+def ring(traffic, first, end):
+    members = traffic.between(first, end, 0.02)
+    traffic.x["amount"][members], traffic.x["velocity"][members] = traffic.rng.normal(3, 0.3, (2, members.sum()))
 
 
-def concept(seed):
-    traffic = Traffic(seed, END, rate=1000)
-    traffic.truth -= 1.1 * traffic.x["amount"] * traffic.after(ONSET)
-    return traffic.labelled()
+def evasion(traffic, first, end, share=0.8):
+    evading = traffic.between(first, end, share) & (traffic.risk > traffic.cutoff)
+    traffic.x["amount"][evading] -= traffic.risk[evading] - traffic.cutoff + traffic.rng.random(evading.sum())
 
 
-HARMFUL = {
-    "a feature shifts by 0.25 SD": shift(0.25),
-    "by 0.4 SD, under nights and weekends": shift(0.4, rhythm=0.8),
-    "a feature goes null in 80% of events": outage,
-    "a ring adds 0.4% of high scores": ring,
-    "80% of the riskiest events evade": evasion,
-    "a feature stops mattering; labelled": concept,
+def slow_evasion(traffic, first, end):
+    evasion(traffic, first, end, 0.8 * (traffic.hour - first) / (end - first))
+
+
+FAULTS = {
+    shift: Fault("a feature shifts by 0.4 SD", 10 * DAY + 9, 2 * DAY),
+    nulls: Fault("a weak feature is null in 5% of events", 17 * DAY + 14, 2 * DAY),
+    stuck: Fault("a feature sticks at its median", 22 * DAY + 3, 2 * DAY),
+    ring: Fault("a ring adds 2% of high scores", 29 * DAY + 20, 2 * DAY),
+    evasion: Fault("80% of flagged events evade", 37 * DAY + 11, 4 * DAY),
+    slow_evasion: Fault("the same, built up over six weeks", 7 * WEEK, 6 * WEEK),
 }
 
 
-def alarms(events, rule):
-    result = streamdrift.replay(events, {"alerts.rule": rule, "retraining.period": None})
-    return np.array([window.verdict.alarm for window in result.windows])
+def faulty(seed):
+    traffic = Restless(seed, QUARTER)
+    for plant, fault in FAULTS.items():
+        plant(traffic, fault.first, fault.first + fault.hours)
+    return traffic.frame(), {}
 
 
-def false_alarms(runs):
-    judged = np.concatenate([alarmed[WEEK:] for alarmed in runs])
-    return f"{judged.mean():.2%} of {len(judged):,}"
+def replays(make, seeds):
+    """For each rule, a result for each seed."""
+    results = {rule: [] for rule in RULES}
+    for events, settings in map(make, range(seeds)):
+        for rule in RULES:
+            results[rule].append(
+                streamdrift.replay(events, settings | {"alerts.rule": rule, "retraining.period": None})
+            )
+    return results
 
 
-def delay(runs):
-    """The windows until the first alarm, and the share that alarm from then on."""
-    found = [alarmed[ONSET + alarmed[ONSET:].argmax() :] for alarmed in runs if alarmed[ONSET:].any()]
-    if not found:
-        return "never"
-    windows, held = np.median([END - ONSET - len(rest) + 1 for rest in found]), np.concatenate(found).mean()
-    return f"{windows:g}, held {held:.0%}" + f", missed {len(runs) - len(found)}" * (len(found) < len(runs))
+def false_alarms(results):
+    judged = [window for result in results for window in result.windows if window.verdict.judged]
+    worst = [{event.severity for event in incident} for result in results for incident in result.incidents]
+    pages, tickets = (
+        sum("page" in each for each in worst),
+        sum("ticket" in each and "page" not in each for each in worst),
+    )
+    return f"{np.mean([window.verdict.alarm for window in judged]):.2%} of {len(judged):,}; {pages}, {tickets}"
 
 
-def table(title, streams, figure, seeds):
-    print(f"\n| {title} | {' | '.join(RULES)} |\n| --- | --- | --- |")
-    for name, make in streams.items():
-        runs = [[alarms(events, rule) for rule in RULES] for events in map(make, range(seeds))]
-        print(f"| {name} | {' | '.join(figure(of_rule) for of_rule in zip(*runs, strict=True))} |", flush=True)
+def delay(results, fault):
+    """The median hours until a new drift event raises the alarm, and the share of later windows that keep it."""
+    delays, held = [], []
+    for result in results:
+        times = (_hour(event.time) for event in result.events if event.type != "resolved" and event.verdict.alarm)
+        if (
+            told := next((time for time in times if fault.first < time <= fault.first + fault.hours), None)
+        ) is not None:
+            delays.append(told - fault.first)
+            held += [
+                each.verdict.alarm for each in result.windows if told <= _hour(each.end) <= fault.first + fault.hours
+            ]
+    missed = f", missed in {len(results) - len(delays)}" if len(delays) < len(results) else ""
+    return f"{np.median(delays):g}, held {np.mean(held):.0%}{missed}" if delays else "never"
+
+
+def _hour(time):
+    return (time - START).total_seconds() / 3600
+
+
+def _row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    seeds = int(sys.argv[1]) if len(sys.argv) > 1 else 5
-    harmless = {name: lambda s, k=kind: Traffic(s, 3 * WEEK, **k).frame() for name, kind in HARMLESS.items()}
-    harmless["the same, with labels that take up to 5 days"] = late_labels
-    table("harmless windows that alarm", harmless, false_alarms, seeds)
-    table("windows until the first alarm", HARMFUL, delay, seeds)
+    seeds = int(sys.argv[1]) if len(sys.argv) > 1 else 3
+    _row("harmless windows in alarm; false pages, and tickets", *RULES)
+    _row(*["---"] * 3)
+    for name, make in HARMLESS.items():
+        _row(name, *map(false_alarms, replays(make, seeds).values()))
+    print()
+    _row("hours until someone is told", *RULES)
+    _row(*["---"] * 3)
+    with_faults = replays(faulty, seeds)
+    for fault in FAULTS.values():
+        _row(fault.name, *(delay(results, fault) for results in with_faults.values()))

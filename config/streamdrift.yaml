@@ -58,7 +58,7 @@ reference:
 alerts:
   rule: calibrated              # or classic
   false_alarm_rate: 0.001       # under calibrated
-  min_effect: 0.06              # under calibrated
+  min_effect: 0.12              # under calibrated
   limits: {}
   margin: 0.5
   deviations: 1.0               # under classic: mean + N SD ...

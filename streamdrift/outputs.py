@@ -25,7 +25,19 @@ class Verdict(StrEnum):
 
 
 Severity = Literal["page", "ticket", "info"]
-Change = Literal["shifted", "spread", "went_null", "appeared", "new_category", "categories", "changed_type", "joint"]
+Change = Literal[
+    "shifted",
+    "spread",
+    "went_null",
+    "stuck",
+    "out_of_range",
+    "appeared",
+    "new_category",
+    "categories",
+    "changed_type",
+    "joint",
+]
+Figure = Literal["flag_rate", "mean_score", "events"]
 HarmKind = Literal["missed", "precision", "auc", "log_loss"]
 
 
@@ -56,6 +68,7 @@ class MovedFeature(Struct, frozen=True):
     matters: bool  # whether the score follows this feature
     detail: str  # such as "is null in 90% of events (normally 0%)"
     importance: float | None = None  # the AUC that the domain classifier loses without it
+    broken: bool = False  # null, of another type, stuck, or piling up outside its range
 
 
 class MovedSegment(Struct, frozen=True):
@@ -64,6 +77,14 @@ class MovedSegment(Struct, frozen=True):
     signal: str
     observed: float
     expected: float
+
+
+class Breach(Struct, frozen=True):
+    """A figure of the model's last 24 hours that has passed one of `alerts.limits`."""
+
+    figure: Figure
+    value: float
+    limit: float
 
 
 class Performance(Struct, frozen=True):
@@ -116,6 +137,8 @@ class Window(Struct, frozen=True):
     segments: list[MovedSegment] = []
     estimated: Performance | None = None  # from the scores alone, assuming that P(label | score) still holds
     labels: LabelState | None = None
+    burst: int | None = None  # the events of one entity, where they are far more than any usually has
+    breaches: list[Breach] = []
 
 
 class DriftEvent(Struct, frozen=True):
@@ -162,6 +185,22 @@ class Notice(Struct, frozen=True):
 Finding = Window | DriftEvent | Evidence | Notice
 
 
+class Detectable(Struct, frozen=True):
+    """The factors by which the flag rate must change to stand out, four times in five, within some hours."""
+
+    hours: int
+    rise: float | None  # null where no rise would
+    fall: float | None  # null where not even a fall to zero would
+
+
+class Sensitivity(Struct, frozen=True):
+    """What can be seen of a model's scores, at its usual traffic."""
+
+    flag_rate: float
+    detectable: list[Detectable]  # without any time that is shorter than a window
+    blind: list[str]  # signals that would not show a shift of all scores by half a standard deviation, either way
+
+
 class Standing(Struct, frozen=True):
     """Where a model's verdicts stand."""
 
@@ -173,6 +212,7 @@ class Standing(Struct, frozen=True):
     last_label: int  # and for one in which a label came
     longest_gap: int  # the longest run of empty windows that the reference had, in milliseconds
     left_out: dict[str, str]  # fields that are not treated as features, and why
+    sensitivity: Sensitivity | None = None  # of its busiest version
 
 
 class PeriodWeight(Struct, frozen=True):

@@ -6,15 +6,19 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from streamdrift.baseline.statistics.scores import find_cutoff
+from streamdrift.config import ModelSettings
 from streamdrift.engine.messages import Source
 from streamdrift.engine.summarise.summariser import Summariser
 from streamdrift.files.chunks import Decoded, decode
 from streamdrift.files.inputs import Input
 from streamdrift.files.intake import Intake
 from streamdrift.ingest.batch import Batch, Reason, read_labels
+from streamdrift.ingest.columns import UNKNOWN, YES
 from streamdrift.ingest.kinds import not_features
 from streamdrift.ingest.table import Table
 from streamdrift.times import NO_TIME
+from streamdrift.windows import grid
 
 ROLES = "score", "time", "id", "label", "label_time", "flagged", "model", "version", "segment", "entity"
 _FEATURE_ROWS = 2000  # of each model
@@ -30,6 +34,11 @@ class ModelPreview:
     features: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     pace: float = 0  # events a millisecond; zero if the sample does not show it
+    scores: np.ndarray = field(default_factory=lambda: np.zeros((grid.FLAGS, grid.BINS)))  # counts by flag and bin
+
+    def flag_rate(self, settings: ModelSettings) -> float:
+        cutoff = find_cutoff(self.scores) if settings.cutoff == "auto" else int(grid.bins(settings.cutoff))
+        return float((self.scores[YES].sum() + self.scores[UNKNOWN, cutoff:].sum()) / self.scores.sum())
 
 
 @dataclass
@@ -83,10 +92,12 @@ def _model(batches: list[tuple[int, Batch]], auto: bool) -> ModelPreview:
     for number, batch in batches:
         times[number] += batch.time.tolist()
     spans = {number: float(np.ptp(np.quantile(own, (_TRIM, 1 - _TRIM)))) for number, own in times.items()}
+    cells = np.concatenate([grid.cells(batch.score, batch.flag) for _, batch in batches])
     return ModelPreview(
         events,
         {batch.version.names[code] for _, batch in batches for code in np.unique(batch.version.codes)},
         [name for name in table.names if name not in left_out],
         left_out,
         sum((1 - 2 * _TRIM) * (len(times[number]) - 1) / span for number, span in spans.items() if span),
+        np.bincount(cells, minlength=grid.CELLS).reshape(grid.FLAGS, grid.BINS),
     )

@@ -3,95 +3,116 @@
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 from scipy.stats import rankdata
 
-from streamdrift.baseline.score_statistics import dispersion
-from streamdrift.detectors.feature_ranks import Aspect, FeatureRanks
-from streamdrift.drift.domain import Pool
+from streamdrift.baseline.forest_rows import ForestRows
+from streamdrift.baseline.statistics import features
+from streamdrift.baseline.statistics.scores import Measurement
+from streamdrift.detectors.feature_ranks import CATEGORIES, FAMILIAR_FROM, Aspect, FeatureRanks
 from streamdrift.ingest.kinds import not_features
+from streamdrift.ingest.table import Table
+from streamdrift.stats.shares import TINY, dispersion
 from streamdrift.stored import Stored
-from streamdrift.times import DAY, HOUR, Span
+from streamdrift.times import Span
 from streamdrift.windows import grid
+from streamdrift.windows.counts import entity_weights, one_for_each_entity
 from streamdrift.windows.sample import Sample
 
-VALUES = 1_500_000  # feature values kept while a reference is learned, over all its windows
+MATTERS = 0.1  # the influence from which the score is said to follow a feature: a small effect, in Cohen's terms
+_PROVEN = 4  # standard errors of a correlation; among hundreds of columns, chance reaches 3
+_RANK_SD = 0.3  # about the standard deviation of ranks
+# A feature is one of context if this share of a column's variance lies between windows. A strong daily rhythm
+# gives 0.2, and the hour or the weather about 0.9.
+_BETWEEN_WINDOWS = 0.5
+_VARIED = 0.02  # a variance; a column with less, such as a rare category, shows nothing of its feature's nature
+_UNSEEN = -1.0  # a code that no text has
 
 
 class FeatureReference(Stored, frozen=True):
-    """The arrays have a column for each of `ranks`, and `observed` and `n` a row for each window."""
+    """The features' ranks, their statistics in each window, and how closely the score follows each."""
 
     ranks: FeatureRanks
-    left_out: dict[str, str]
+    left_out: dict[str, str]  # fields that are not features, and why
     spans: list[Span]
-    observed: np.ndarray
-    n: np.ndarray
+    observed: np.ndarray  # a row for each span, and a column for each statistic
+    events: np.ndarray
     dispersion: np.ndarray
-    deviation: np.ndarray
+    deviation: np.ndarray  # this and the next two have an entry for each encoded column
     correlation: np.ndarray  # with the score's rank; zero where it is slight
     influence: np.ndarray  # how closely the score follows the column: about a correlation, or zero if unproven
-    clocked: np.ndarray  # whether it is a value of a feature that only tells the time, such as the hour
-    pool: Pool | None
+    forest_rows: ForestRows | None
 
     @classmethod
     def of(cls, spans: Sequence[Span], samples: Sequence[Sample], listed: bool, zone: str | None) -> "FeatureReference":
-        """`zone` is None where the windows are random folds."""
+        """`listed` says that the user chose the features. `zone` is None where the windows are random folds."""
         joined = Sample.join(samples)
         left_out = {} if listed else not_features(joined.features, joined.time)
         ranks = FeatureRanks.of(joined.features, left_out)
-        windows = [ranks.encode(sample.features) for sample in samples]
-        observed, n = np.swapaxes([means(window) for window in windows], 0, 1)
-        total = np.maximum(n.sum(axis=0), 1)
-        mean = (observed * n).sum(axis=0) / total
-        square = sum(np.nansum(window**2, axis=0, dtype=float) for window in windows) / total
-        variance = np.maximum(square - mean**2, 1e-12)
-
-        # Within windows, so that no rhythm can fake it.
-        correlation = sum(map(with_score, windows, samples)) / sum(map(len, samples)) / np.sqrt(variance)
-        # A rare category explains little of the whole, however much it moves the score of its own events.
-        owner, aspect = ranks.layout()
-        binary = (aspect != Aspect.RANK) & (aspect != Aspect.SPREAD)
-        influence = np.minimum(1, np.abs(correlation) * np.where(binary, np.maximum(1, 0.3 / np.sqrt(variance)), 1))
-        influence *= np.abs(correlation) * np.sqrt(total) > 4
-        correlation *= (np.abs(correlation) >= 0.1) & (influence > 0) & (aspect != Aspect.SPREAD)
-
-        # A feature that is much the same within a window, such as the day of the week, tells any window apart.
-        between = (n * (observed - mean) ** 2).sum(axis=0) / total
-        steady = (between < 0.3 * variance) | (variance < 1e-9)
-        unsteady = np.isin(owner, owner[~steady & (variance > 0.02)])
-        clocked = unsteady & (aspect >= Aspect.RANK) & _tell_the_time(ranks, joined, owner[unsteady])[owner]
-        usable = ~unsteady & (aspect != Aspect.SPREAD)
-        pool = Pool.of(spans, windows, np.flatnonzero(usable), zone) if usable.any() else None
-        spread = dispersion(mean, square, total)
-        return cls(
-            ranks, left_out, list(spans), observed, n, spread, np.sqrt(variance), correlation, influence, clocked, pool
+        tables = [_as_seen_by_the_others(sample.features, ranks, joined.features) for sample in samples]
+        encoded, weights = [ranks.encode(table) for table in tables], [entity_weights(sample) for sample in samples]
+        measured = Measurement.stack(
+            [features.measure(ranks, *each) for each in zip(tables, encoded, weights, strict=True)]
         )
 
+        owner, aspect = ranks.layout()
+        mean, events = (side[: len(owner)] for side in measured.pooled())
+        squares = [features.means(columns**2, own) for columns, own in zip(encoded, weights, strict=True)]
+        square = Measurement.stack(squares).pooled().observed
+        deviation = np.sqrt(np.maximum(square - mean**2, 1e-12))
 
-def means(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean of each column, and how many values it is a mean of."""
-    present = ~np.isnan(columns)
-    n = present.sum(axis=0).astype(float)
-    return columns.sum(axis=0, where=present, dtype=float) / np.maximum(n, 1), n
+        # Within windows, so that no rhythm can fake it.
+        correlation = sum(map(with_score, encoded, samples)) / len(joined) / deviation
+        # A rare category explains little of the whole, however much it moves the score of its own events.
+        binary = (aspect != Aspect.RANK) & (aspect != Aspect.SPREAD)
+        influence = np.minimum(1, np.abs(correlation) * np.where(binary, np.maximum(1, _RANK_SD / deviation), 1))
+        influence[np.abs(correlation) * np.sqrt(events) <= _PROVEN] = 0
+        correlation[(np.abs(correlation) < MATTERS) | (influence == 0) | (aspect == Aspect.SPREAD)] = 0
+
+        of_all = np.ones(measured.events.shape[1])
+        of_all[: len(owner)] = dispersion(mean, square, events)
+        made = cls(ranks, left_out, list(spans), *measured, of_all, deviation, correlation, influence, None)
+        # A feature of context would tell any window apart, and a spread tells a forest nothing that a rank does not.
+        usable = np.flatnonzero(~made.contextual[owner] & (aspect != Aspect.SPREAD))
+        rows = [columns[one_for_each_entity(sample)] for columns, sample in zip(encoded, samples, strict=True)]
+        return replace(made, forest_rows=ForestRows.of(spans, rows, usable, zone)) if len(usable) else made
+
+    @property
+    def contextual(self) -> np.ndarray:
+        """For each feature, whether it is much the same within a window, as the hour or the weather is."""
+        owner, aspect = self.ranks.layout()
+        observed, events = self.observed[:, : len(owner)], self.events[:, : len(owner)]
+        mean, total = Measurement(observed, events).pooled()
+        between, variance = (events * (observed - mean) ** 2).sum(axis=0) / np.maximum(total, TINY), self.deviation**2
+        varied = (variance > _VARIED) | ((aspect == Aspect.RANK) & (variance > 1e-4))
+        telling = (between > _BETWEEN_WINDOWS * variance) & varied
+        return np.isin(np.arange(len(self.ranks.features)), owner[telling])
+
+    def influence_by_feature(self) -> dict[str, float]:
+        """Comparing events within a window cannot measure that of a feature of context, so it is taken to matter."""
+        influence = np.where(self.contextual, MATTERS, 0)
+        np.maximum.at(influence, self.ranks.layout()[0], self.influence)
+        return dict(zip(self.ranks.names, influence.tolist(), strict=True))
 
 
 def with_score(columns: np.ndarray, sample: Sample) -> np.ndarray:
     """For each column, its covariance with the score's standardised rank, times the number of events."""
-    score = rankdata(sample.cell % grid.BINS) / (len(sample) + 1) - 0.5
-    return score @ np.nan_to_num(columns - means(columns)[0]) * np.sqrt(12)  # type: ignore[no-any-return]
+    score = (rankdata(sample.cell % grid.BINS) / (len(sample) + 1) - 0.5) * np.sqrt(12)
+    return score @ np.nan_to_num(columns - features.means(columns, np.ones(len(sample))).observed)  # type: ignore[no-any-return]
 
 
-def _tell_the_time(ranks: FeatureRanks, sample: Sample, among: np.ndarray) -> np.ndarray:
-    """For each feature, whether the time of day or of the week all but decides its value, again and again."""
-    found = np.zeros(len(ranks.features), bool)
-    cycles = [cycle for cycle in (DAY, 7 * DAY) if np.ptp(sample.time) > 1.9 * cycle]
-    for at in np.unique(among).tolist():
-        values = ranks.features[at].values(sample.features)
-        time, rank = sample.time[~np.isnan(values)], rankdata(values[~np.isnan(values)])
-        # A week shows each of its days only once: seven values, each holding until the next takes over.
-        changes = np.count_nonzero(np.diff(rank[np.argsort(time, kind="stable")]))
-        found[at] = len(np.unique(rank)) == 7 and changes <= np.ptp(time) / DAY + 1
-        for cycle in cycles:
-            slots, slot, sizes = np.unique(time % cycle // (HOUR // 2), return_inverse=True, return_counts=True)
-            left = ((rank - (np.bincount(slot, rank) / sizes)[slot]) ** 2).sum() / max(1, len(rank) - len(slots))
-            found[at] |= len(rank) > 2 * len(slots) and left < 0.15 * rank.var()
-    return found
+def _as_seen_by_the_others(window: Table, ranks: FeatureRanks, whole: Table) -> Table:
+    """The window, with each text made unfamiliar that is familiar only thanks to the window itself.
+
+    A later window has no part in what is familiar. Without this it would seem to have more new values than usual.
+    """
+    values = window.values.copy()
+    for feature in ranks.features:
+        if len(feature.familiar) > CATEGORIES and feature.textual and feature.name in window.texts:
+            codes = values[:, len(window.numbers) + window.texts.index(feature.name)]
+            place = feature.places(codes)
+            in_whole = feature.familiar_shares * np.count_nonzero(~np.isnan(feature.values(whole)))
+            elsewhere = np.rint(in_whole) - np.bincount(place[place >= 0], minlength=len(in_whole))
+            unseen = (place >= 0) & (elsewhere[place] < FAMILIAR_FROM)
+            codes[unseen] = _UNSEEN - place[unseen]
+    return replace(window, values=values)

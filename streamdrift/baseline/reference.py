@@ -6,29 +6,33 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from streamdrift.baseline.features import VALUES, FeatureReference
-from streamdrift.baseline.scores import ScoreBaseline
+from streamdrift.baseline.features import FeatureReference
+from streamdrift.baseline.fixed import FixedBaseline
 from streamdrift.config import FieldSettings, ModelSettings
-from streamdrift.drift.features import Features
 from streamdrift.stored import Stored
 from streamdrift.times import NO_TIME, Span
 from streamdrift.windows.counts import WindowCounts
 from streamdrift.windows.summary import Summary
 
+_VALUES = 1_500_000  # feature values kept while it is learned, over all its windows: 12 MB
 _FEWEST_ROWS = 50  # kept of a window's sample, however many windows and features there are
 
 
 class LearnedReference(Stored, frozen=True):
-    profile: FeatureReference
+    """What a complete reference holds besides the counts of its windows."""
+
+    features: FeatureReference
     timed: bool  # False for the random folds of a file without times
     until: int  # the end of its last window; NO_TIME for a file
 
 
 class Reference:
+    """Gathers windows until it has enough. From then on it has a `baseline`, and never changes."""
+
     def __init__(self, settings: ModelSettings, fields: FieldSettings, stored: Mapping[str, Any]) -> None:
         self._settings, self._fields = settings, fields
-        lessons = (part for name, part in stored.items() if name.startswith("window/"))
-        self.lessons: list[WindowCounts] = sorted(lessons, key=lambda lesson: (lesson.span, lesson.version))
+        windows = (part for name, part in stored.items() if name.startswith("window/"))
+        self.windows: list[WindowCounts] = sorted(windows, key=lambda window: (window.span, window.version))
         self._learned: LearnedReference | None = stored.get("learned")
         if self._learned:
             self._fit(self._learned)
@@ -39,10 +43,12 @@ class Reference:
 
     @property
     def progress(self) -> float:
+        if self.complete:
+            return 1.0
         # Count windows share a span where many events have one time, so a version's repeats are told apart.
-        repeats = Counter((lesson.span, lesson.version) for lesson in self.lessons)
+        repeats = Counter((window.span, window.version) for window in self.windows)
         windows = len({(span, at) for (span, _), count in repeats.items() for at in range(count)})
-        return 1.0 if self.complete else min(1.0, windows / self._settings.reference.windows)
+        return min(1.0, windows / self._settings.reference.windows)
 
     @property
     def until(self) -> int:
@@ -54,11 +60,11 @@ class Reference:
 
     @property
     def left_out(self) -> dict[str, str]:
-        return self._learned.profile.left_out if self._learned else {}
+        return self._learned.features.left_out if self._learned else {}
 
     @property
     def longest_gap(self) -> int:
-        gaps = (b.span.start - a.span.end for a, b in zip(self.lessons, self.lessons[1:], strict=False))
+        gaps = (b.span.start - a.span.end for a, b in zip(self.windows, self.windows[1:], strict=False))
         return max(0, *gaps, 0) if self.timed else 0
 
     def learn(self, span: Span, summaries: Sequence[Summary]) -> None:
@@ -72,28 +78,24 @@ class Reference:
         self._complete(timed, NO_TIME)
 
     def parts(self) -> dict[str, object]:
-        parts: dict[str, object] = {f"window/{at}": lesson for at, lesson in enumerate(self.lessons)}
+        parts: dict[str, object] = {f"window/{at}": window for at, window in enumerate(self.windows)}
         return parts | ({"learned": self._learned} if self._learned else {})
 
     def _keep(self, windows: Sequence[tuple[Span, Summary]], among: int) -> None:
         for span, summary in windows:
-            rows = VALUES // (among * max(1, len(summary.sample.features.names)))
-            self.lessons.append(WindowCounts.of(span, summary, summary.sample.uniform(max(_FEWEST_ROWS, rows))))
-        self.lessons.sort(key=lambda lesson: (lesson.span, lesson.version))
+            rows = _VALUES // (among * max(1, len(summary.sample.features.names)))
+            self.windows.append(WindowCounts.of(span, summary, summary.sample.uniform(max(_FEWEST_ROWS, rows))))
+        self.windows.sort(key=lambda window: (window.span, window.version))
 
     def _complete(self, timed: bool, until: int) -> None:
-        spans = [lesson.span for lesson in self.lessons]
-        samples = [lesson.sample for lesson in self.lessons if lesson.sample is not None]
+        spans = [window.span for window in self.windows]
+        samples = [window.sample for window in self.windows if window.sample is not None]
         zone = self._settings.window.timezone if timed else None
-        self._learned = LearnedReference(
-            FeatureReference.of(spans, samples, self._fields.features != "auto", zone), timed, until
-        )
-        self.lessons = [replace(lesson, sample=None) for lesson in self.lessons]
+        features = FeatureReference.of(spans, samples, self._fields.features != "auto", zone)
+        self._learned = LearnedReference(features, timed, until)
+        self.windows = [replace(window, sample=None) for window in self.windows]
         self._fit(self._learned)
 
     def _fit(self, learned: LearnedReference) -> None:
         """Fits are made again from what is stored, so that a changed threshold or cutoff takes effect."""
-        settings = self._settings
-        self.norms = ScoreBaseline(self.lessons, learned.timed, settings)
-        zone, live = settings.window.timezone, learned.until != NO_TIME
-        self.features = Features(learned.profile, learned.timed, live, zone, self._fields, settings.alerts)
+        self.baseline = FixedBaseline(self.windows, learned.features, learned.timed, self._settings, self._fields)

@@ -1,46 +1,72 @@
 """Where a window falls in the day and the week, as terms for a regression."""
 
-from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from streamdrift.times import DAY, SECOND, Span, instant
+from streamdrift.times import DAY, SECOND, instant
 
-HARMONICS = 6
-WEEKEND, DAILY, WEEKEND_DAILY = 1, 2, 2 + 2 * HARMONICS  # where each kind of term starts, after the constant
-TERMS = WEEKEND_DAILY + 2
+# Harmonics of the day. Eight can follow a change that takes two hours. What sets one day apart is smoother.
+_EVERY_DAY, _WEEKEND, _ONE_WEEKDAY = 8, 3, 2
 _A_MONDAY = 4 * DAY
+_DAY_BEGINS = 4 / 24  # the small hours belong to the night before, so Saturday night's are Saturday's
 
 
-def terms(spans: Sequence[Span], zone: str) -> np.ndarray:
-    """A row for each span, each term averaged over it."""
-    local = ZoneInfo(zone)
-    offsets = [instant((span.start + span.end) // 2).astimezone(local).utcoffset() for span in spans]
-    shift = np.array([offset.total_seconds() * SECOND if offset else 0 for offset in offsets])
-    start, end = (np.array(spans, float).T + shift - _A_MONDAY) / DAY
-    weekend = (_weekend_days(end) - _weekend_days(start)) / (end - start)
-    order, length = np.arange(1, HARMONICS + 1), (end - start)[:, None]
-    waves = np.exp(1j * np.pi * (start + end)[:, None] * order) * np.sinc(order * length) * (length < 1)
-    daily = waves.view(float)  # cosine and sine in turn
-    return np.column_stack([np.ones(len(spans)), weekend, daily, weekend[:, None] * daily[:, :2]])
+def penalties(scale: float) -> np.ndarray:
+    """The ridge penalty of each term. The constant is free, and a weekday is like the rest until shown not to be."""
+
+    def level_and_waves(harmonics: int) -> np.ndarray:
+        return np.r_[1, np.repeat(np.arange(1, harmonics + 1) ** 1.5, 2)]  # a faster wave is held nearer to zero  # type: ignore[no-any-return]
+
+    weekdays = 8 * np.tile(level_and_waves(_ONE_WEEKDAY), 7)
+    return np.r_[1e-6, scale * np.r_[level_and_waves(_EVERY_DAY)[1:], level_and_waves(_WEEKEND), 1, weekdays]]  # type: ignore[no-any-return]
 
 
-def candidates(spans: Sequence[Span], rows: np.ndarray) -> np.ndarray:
-    """The sets of terms that these windows could support, as masks, from the plainest to the fullest."""
-    days = (max(span.end for span in spans) - min(span.start for span in spans)) / DAY
-    weekends = [0, 1] if days >= 4 and rows[:, WEEKEND].std() > 0.2 else [0]
-    daily = HARMONICS if days >= 0.95 and rows[:, DAILY : DAILY + 2].std(axis=0).max() > 0.2 else 0
-    masks = []
-    for harmonics in range(daily + 1):
-        for weekend in weekends + [2] * (len(weekends) > 1 and harmonics > 0):
-            mask = np.zeros(TERMS, bool)
-            mask[0], mask[WEEKEND], mask[WEEKEND_DAILY:] = True, weekend > 0, weekend > 1
-            mask[DAILY : DAILY + 2 * harmonics] = True
-            masks.append(mask)
-    return np.array([mask for mask in masks if mask.sum() <= max(1, len(spans) / 3)])
+# From a rhythm that is plain to see, to none. Cross-validation picks one for each statistic.
+PENALTIES = [penalties(scale) for scale in (0.3, 5, 1e6)]
+_TERMS = len(PENALTIES[0])
 
 
-def _weekend_days(day: np.ndarray) -> np.ndarray:
-    """How many there have been since `_A_MONDAY`."""
-    return day // 7 * 2 + np.maximum(day % 7 - 5, 0)  # type: ignore[no-any-return]
+class Position(NamedTuple):
+    """A span's place in the week, averaged over the span."""
+
+    waves: np.ndarray  # the cosine and sine of each harmonic of the day
+    weekend: float  # the share of the span that is on a Saturday or a Sunday
+    weekdays: np.ndarray  # the share that is on each day, from Monday on
+
+
+def terms(spans: np.ndarray, zone: str) -> np.ndarray:
+    """A row for each span, given as its start and end. A span of no length has no time, and only the constant."""
+    return np.array([_terms(start, end, zone) for start, end in spans.tolist()]).reshape(len(spans), _TERMS)
+
+
+def position(start: int, end: int, zone: str) -> Position:
+    offset = instant((start + end) // 2).astimezone(ZoneInfo(zone)).utcoffset()
+    shift = (offset.total_seconds() * SECOND if offset else 0) - _A_MONDAY
+    first, last = (start + shift) / DAY, (end + shift) / DAY
+    order, length = np.arange(1, _EVERY_DAY + 1), last - first
+    waves = np.exp(1j * np.pi * (first + last) * order) * np.sinc(order * length) * (length < 1)
+    calendar_days = (_days_so_far(last) - _days_so_far(first)) / length
+    weekdays = (_days_so_far(last - _DAY_BEGINS) - _days_so_far(first - _DAY_BEGINS)) / length
+    return Position(waves.view(float), float(calendar_days[5:].sum()), weekdays)
+
+
+@lru_cache(maxsize=16_384)  # every fit asks for the same weeks again, and models share their windows
+def _terms(start: int, end: int, zone: str) -> np.ndarray:
+    if start == end:
+        return np.eye(1, _TERMS)[0]  # type: ignore[no-any-return]
+    waves, weekend, weekdays = position(start, end, zone)
+    shape = np.r_[1, waves]
+    return np.r_[  # type: ignore[no-any-return]
+        shape,
+        weekdays[5:].sum() * shape[: 1 + 2 * _WEEKEND],
+        weekend,
+        np.outer(weekdays, shape[: 1 + 2 * _ONE_WEEKDAY]).ravel(),
+    ]
+
+
+def _days_so_far(day: float) -> np.ndarray:
+    """How much of each weekday has passed since `_A_MONDAY`."""
+    return day // 7 + np.clip(day % 7 - np.arange(7), 0, 1)  # type: ignore[no-any-return]

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from streamdrift.advice.preview import ROLES, ModelPreview, Preview
 from streamdrift.cli.terminal import say
 from streamdrift.config import ModelSettings, Settings
+from streamdrift.drift.sensitivity import sensitivity_at_best
+from streamdrift.incidents import sensitivity_wording
 from streamdrift.ingest.batch import Reason
 from streamdrift.kafka.runtime.accounts import STALLED, GroupAccount
 from streamdrift.kafka.runtime.loss_warnings import LARGE_SHARE, REREAD
@@ -126,6 +128,21 @@ def _say_windows(model: ModelPreview, own: ModelSettings, held: float, prefix: s
     reference = f"takes {windows} windows" if windows else "comes from reference.file"
     when = f"in about {_about(wait)}" if wait > 0 else "while the backlog is read"
     say(f"  The reference {reference}, so from a first start now the first verdict comes {when}.")
+    if own.alerts.rule == "calibrated":
+        _say_sensitivity(model.pace * HOUR, model.flag_rate(own), events / model.pace / HOUR, own)
+
+
+def _say_sensitivity(events_an_hour: float, flag_rate: float, window_hours: float, own: ModelSettings) -> None:
+    if not 0 < flag_rate < 1:
+        say(
+            f"  {'None' if flag_rate == 0 else 'All'} of these events count as flagged, so the flag rate may be blind.",
+            "yellow",
+        )
+        return
+    sensitivity = sensitivity_at_best(events_an_hour, flag_rate, window_hours, own.alerts)
+    say(f"  {sensitivity_wording.heading(sensitivity, at_best=True)}")
+    for line in sensitivity_wording.lines(sensitivity):
+        say(f"    {line}")
 
 
 def _about(span: float) -> str:

@@ -7,12 +7,14 @@ from streamdrift.backtest.result import Result
 from streamdrift.backtest.sweep import Outcome
 from streamdrift.cli.terminal import say, say_table
 from streamdrift.files.intake import Intake
+from streamdrift.incidents import sensitivity_wording
 from streamdrift.ingest.batch import Reason
 from streamdrift.report.incidents import gravity, worst_of
 from streamdrift.report.words import VERDICTS, count
 from streamdrift.times import spoken
 
 _MOST = 20  # incidents, or notices, that are printed
+_MOST_MODELS = 5  # whose sensitivity is printed
 _COLOURS = {"page": "red", "ticket": "yellow", "info": None}
 
 
@@ -20,7 +22,20 @@ def print_result(result: Result) -> None:
     _print_intake(result)
     _print_verdicts(result)
     _print_incidents(result)
+    _print_sensitivity(result)
     _print_warnings(result)
+
+
+def _print_sensitivity(result: Result) -> None:
+    known = {model: each.sensitivity for model, each in sorted(result.standings.items()) if each.sensitivity}
+    for model, sensitivity in list(known.items())[:_MOST_MODELS]:
+        say()
+        about = f"{model}: " if len(result.standings) > 1 else ""
+        say(about + sensitivity_wording.heading(sensitivity))
+        for line in sensitivity_wording.lines(sensitivity):
+            say(f"  {line}")
+    if len(known) > _MOST_MODELS:
+        say(f"The report says the same of {count(len(known) - _MOST_MODELS, 'more model')}.")
 
 
 def _print_warnings(result: Result) -> None:
@@ -43,7 +58,9 @@ def _print_warnings(result: Result) -> None:
 
 def print_sweep(outcomes: Sequence[Outcome]) -> None:
     header = ["settings", "windows judged", "incidents", "pages", "time in alarm"]
-    rows = [header + ["hits", "misses", "false alarms", "median delay"] * bool(outcomes[0].known)]
+    if outcomes[0].known:
+        header += ["hits", "misses", "false alarms", "median delay"]
+    rows = [header]
     for outcome in outcomes:
         counts = (outcome.judged, outcome.incidents, outcome.pages)
         alarm = f"{_span(outcome.alarm_seconds)} ({outcome.alarm_share:.1%})"
@@ -60,11 +77,9 @@ def print_sweep(outcomes: Sequence[Outcome]) -> None:
 
 def _print_intake(result: Result) -> None:
     intake = result.intake
-    how = (
-        ", and sorted them by time"
-        if intake.sorted
-        else f", in {count(intake.partitions, 'partition')}" * (intake.partitions > 1)
-    )
+    how = f", in {count(intake.partitions, 'partition')}" if intake.partitions > 1 else ""
+    if intake.sorted:
+        how = ", and sorted them by time"
     used = "All" if intake.summarised == intake.records else f"{intake.summarised:,}"
     say(f"Read {count(intake.records, 'record')} from {result.source}{how}. {used} were used.")
     for line in intake.explained():
@@ -84,7 +99,7 @@ def _print_labels(intake: Intake) -> None:
 def _print_verdicts(result: Result) -> None:
     windows, verdicts = result.windows, result.verdicts
     models = Counter(window.model for window in windows)
-    whose = f" of {len(models):,} models" * (len(models) > 1)
+    whose = f" of {len(models):,} models" if len(models) > 1 else ""
     when = f", from {spoken(windows[0].start)} to {spoken(max(window.end for window in windows))}" if windows else ""
     say()
     say(f"{count(len(windows), 'window')}{whose}{when}:")

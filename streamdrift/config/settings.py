@@ -201,7 +201,7 @@ class AlertSettings(Section):
     """How signals become verdicts."""
     false_alarm_rate: float = Field(default=0.001, gt=0, le=0.1)
     """The most that the share of harmless windows in alarm may be, under calibrated."""
-    min_effect: float = Field(default=0.06, ge=0, le=2)
+    min_effect: float = Field(default=0.12, ge=0, le=2)
     """The smallest change that matters, in standard deviations, under calibrated."""
     limits: dict[Literal["flag_rate", "mean_score", "events"], Bounds] = {}
     """Fixed bounds on the last 24 hours, such as {flag_rate: [0.001, 0.008]}. Passing one pages."""

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from streamdrift.backtest.result import Result
-from streamdrift.demo.payments import EVASION, REPORTED, SLOW_CHECKOUT, START
+from streamdrift.demo.payments import EVASION, PAYDAY, REPORTED, SLOW_CHECKOUT, START
 from streamdrift.outputs import Plan, Verdict
 
 PLANTED = "(planted)"
@@ -22,6 +22,7 @@ _PLOT = [
     Moment(START, PLANTED, "Normal trade: busier, and with larger payments, by day. Weekends differ from weekdays."),
     Moment(SLOW_CHECKOUT[0], PLANTED, "An app release makes checkout slower. The model makes no use of that feature."),
     Moment(SLOW_CHECKOUT[1], PLANTED, "The release is rolled back."),
+    Moment(PAYDAY, PLANTED, "Payday: half as many payments again, and people shop all day, so payments are larger."),
     Moment(
         EVASION,
         PLANTED,
@@ -34,7 +35,9 @@ _CALLS = {"info": "Noted, with no alarm", "ticket": "Opens a ticket", "page": "P
 
 
 def timeline(result: Result) -> list[Moment]:
-    return sorted([*_PLOT, *_quiet_start(result), *_drift_events(result)], key=lambda moment: moment.time)
+    return sorted(
+        [*_PLOT, *_quiet_start(result), *_payday(result), *_drift_events(result)], key=lambda moment: moment.time
+    )
 
 
 def latest_plan(plans: Sequence[Plan], weekday: int) -> Plan | None:
@@ -58,6 +61,16 @@ def _quiet_start(result: Result) -> Iterator[Moment]:
             f"Has learned what is normal from {result.verdicts[Verdict.REFERENCE]:,} windows. "
             f"Of the next {len(normal):,}, {alarms or 'none'} raised an alarm.",
         )
+
+
+def _payday(result: Result) -> Iterator[Moment]:
+    end = PAYDAY + timedelta(days=1)
+    if windows := [window for window in result.windows if window.verdict.judged and PAYDAY < window.end <= end]:
+        alarms = sum(window.verdict.alarm for window in windows)
+        text = (
+            f"It had seen no payday before. Of this one's {len(windows):,} windows, {alarms or 'none'} raised an alarm."
+        )
+        yield Moment(windows[-1].end, windows[-1].verdict, text)
 
 
 def _drift_events(result: Result) -> Iterator[Moment]:

@@ -6,13 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamdrift.detectors.feature_ranks import FeatureRanks
-from streamdrift.detectors.forest import Forest, as_bytes
+from streamdrift.detectors.forest import Forest, as_bytes, contrast
 from streamdrift.ingest.table import Table
 
 
 class Separation(NamedTuple):
     auc: float  # on rows that the forest had not seen; 0.5 when it can tell nothing
     importance: dict[str, float]  # the AUC lost without each feature, the largest first
+
+
+class Encoded(NamedTuple):
+    """A reference whose rows are ranked and split already, as the monitor keeps them."""
+
+    to_learn: np.ndarray
+    to_test: np.ndarray
 
 
 class DomainClassifier:
@@ -26,34 +33,58 @@ class DomainClassifier:
     >>> found = detector.measure({"amount": rng.normal(1, 1, 1000), "age": rng.normal(0, 1, 1000)})
     >>> found.auc > 0.7, next(iter(found.importance))
     (True, 'amount')
+
+    The monitor takes the steps of `measure` one by one, on encoded rows, so that one forest serves many windows.
     """
 
-    def __init__(self, reference: Mapping[str, Any], rows: int = 3000, seed: int = 0) -> None:
-        table, self._rows, self._seed = _table(reference), rows, seed
+    def __init__(self, reference: Mapping[str, Any] | Encoded, rows: int = 3000, seed: int = 0) -> None:
+        self._rows, self._seed = rows, seed
+        if isinstance(reference, Encoded):
+            self._reference = reference
+            return
+        table = _table(reference)
         self._ranks = FeatureRanks.of(table)
         if len(table) < 4 or not self._ranks.features:
             raise ValueError("the reference needs a feature and at least four rows")
-        self._reference = self._shuffled(table)
+        self._reference = self._halves(table)
 
     def measure(self, window: Mapping[str, Any]) -> Separation:
-        current, names = self._shuffled(_table(window)), self._ranks.names
-        if len(current) < 4:
+        current, names = self._halves(_table(window)), self._ranks.names
+        if len(current.to_test) < 2:
             return Separation(0.5, dict.fromkeys(names, 0.0))
-        found, importance = 0.0, np.zeros(len(names))
-        for learn, test in ((slice(0, None, 2), slice(1, None, 2)), (slice(1, None, 2), slice(0, None, 2))):
-            forest = Forest.fit(self._reference[learn], current[learn], self._seed)
-            unseen = self._reference[test], current[test]
-            found += forest.auc(*unseen) / 2
-            for at, loss in forest.importance(*unseen, self._ranks.layout()[0]).items():
+        swapped = DomainClassifier(Encoded(*reversed(self._reference)), seed=self._seed)
+        auc, importance = 0.0, np.zeros(len(names))
+        for classifier, (to_learn, to_test) in ((self, current), (swapped, reversed(current))):
+            forest = classifier.fit(to_learn)
+            auc += classifier.auc(forest, to_test) / 2
+            for at, loss in classifier.importance(forest, to_test, self._ranks.layout()[0]).items():
                 importance[at] += loss / 2
-        return Separation(found, {names[at]: float(importance[at]) for at in np.argsort(-importance, kind="stable")})
+        return Separation(auc, {names[at]: float(importance[at]) for at in np.argsort(-importance, kind="stable")})
 
-    def _shuffled(self, table: Table) -> np.ndarray:
+    def fit(self, window: np.ndarray) -> Forest:
+        return Forest.fit(self._reference.to_learn, window, self._seed)
+
+    def auc(self, forest: Forest, window: np.ndarray) -> float:
+        """`window` must hold no row that the forest has learned from."""
+        return forest.auc(self._reference.to_test, window)
+
+    def auc_events(self, window: np.ndarray) -> float:
+        """The number of ranks whose mean would vary by chance as much as the AUC does."""
+        return 1 / (1 / max(1, len(self._reference.to_test)) + 1 / max(1, len(window)))
+
+    def importance(self, forest: Forest, window: np.ndarray, owner: np.ndarray) -> dict[int, float]:
+        """By the position of a feature; `owner` gives that for each column."""
+        return forest.importance(self._reference.to_test, window, owner)
+
+    def correlation_change(self, window: np.ndarray) -> float:
+        """The largest change in how two columns go together, in standard errors: a cheap sign that a fit may pay."""
+        return float(contrast(self._reference.to_test, window)[1].max())
+
+    def _halves(self, table: Table) -> Encoded:
         """In an order that depends on the seed and not on the order given."""
-        rows = as_bytes(self._ranks.encode(table))
-        return np.random.default_rng([self._seed, len(rows)]).permutation(rows[np.argsort(table.digest())])[
-            : self._rows
-        ]
+        rows = as_bytes(self._ranks.encode(table))[np.argsort(table.digest())]
+        rows = np.random.default_rng([self._seed, len(rows)]).permutation(rows)[: self._rows]
+        return Encoded(rows[::2], rows[1::2])
 
 
 def _table(columns: Mapping[str, Any]) -> Table:

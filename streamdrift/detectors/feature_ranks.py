@@ -13,6 +13,7 @@ from streamdrift.stored import Stored
 KNOTS = 64  # quantiles kept of a number
 CATEGORIES = 16  # values that get a column of their own; a number with no more is a category too
 GROUPS = 8  # columns that the other familiar values share, so that a surge of any one shows
+FAMILIAR_FROM = 3  # events of the reference that a value must be in; a rarer one may never come again
 
 
 class Aspect(IntEnum):
@@ -25,9 +26,17 @@ class Aspect(IntEnum):
     UNFAMILIAR = 4  # a value that the reference had seldom or never
     CATEGORY = 5
     GROUP = 6
+    # These are statistics of a whole window, and have no encoded column.
+    LOW = 7  # below the first knot
+    HIGH = 8  # above the last
+    FAR = 9  # far outside both
+    SURGE = 10  # taken over by one value
+    LEVEL = 11  # the mean of the values themselves, which goes on where ranks end
 
 
 class Feature(Stored, frozen=True):
+    """One feature's distribution in the reference: quantiles of a number, and the common values of a category."""
+
     name: str
     textual: bool
     knots: np.ndarray
@@ -41,7 +50,7 @@ class Feature(Stored, frozen=True):
         numbers, codes = (column[~np.isnan(column)] for column in table.select([name], [name]).T)
         textual = len(codes) > len(numbers)
         values, counts = np.unique(codes if textual else numbers, return_counts=True)
-        order = np.argsort(-counts, kind="stable")[: (counts >= 3).sum()]
+        order = np.argsort(-counts, kind="stable")[: (counts >= FAMILIAR_FROM).sum()]
         if not textual and (len(values) > CATEGORIES or not is_small_set(numbers)):
             order = order[:0]
         knots = np.empty(0)
@@ -54,8 +63,23 @@ class Feature(Stored, frozen=True):
     @property
     def aspects(self) -> list[Aspect]:
         aspects = [Aspect.NULL, Aspect.OTHER_TYPE] + ([] if self.textual else [Aspect.RANK, Aspect.SPREAD])
-        aspects += [Aspect.UNFAMILIAR] * bool(len(self.familiar)) + [Aspect.CATEGORY] * len(self.familiar[:CATEGORIES])
-        return aspects + [Aspect.GROUP] * len(self.familiar[CATEGORIES:][:GROUPS])
+        if len(self.familiar):
+            aspects.append(Aspect.UNFAMILIAR)
+            aspects += [Aspect.CATEGORY] * len(self.familiar[:CATEGORIES])
+            aspects += [Aspect.GROUP] * len(self.familiar[CATEGORIES:][:GROUPS])
+        return aspects
+
+    @property
+    def commonest_share(self) -> float:
+        return float(max(self.familiar_shares.max(initial=0), self.shares[1::2].max(initial=0)))
+
+    def share_of(self, values: np.ndarray) -> np.ndarray:
+        """Of each value in the reference; zero for one that was too rare to be kept."""
+        if len(self.familiar):
+            place = self.places(values)
+            return np.where(place >= 0, self.familiar_shares[place], 0)
+        place = _places(self.knots, values)
+        return np.where(place % 2 == 1, self.shares[place], 0)
 
     def places(self, values: np.ndarray) -> np.ndarray:
         """Of each value among `familiar`; -1 for any other."""
@@ -85,6 +109,8 @@ class Feature(Stored, frozen=True):
 
 
 class FeatureRanks(Stored, frozen=True):
+    """Encodes a table's features against those of the reference."""
+
     features: list[Feature]
 
     @classmethod

@@ -29,8 +29,8 @@ class MarginDensity:
         self.reference = self.density(reference)
 
     def density(self, scores: ArrayLike | Histogram) -> float:
-        histogram = Histogram.of(scores)
-        return int(histogram.counts @ self._band) / histogram.total if histogram.total else self.reference
+        counts = Histogram.of(scores).counts
+        return float(counts @ self._band / counts.sum()) if counts.any() else self.reference
 
     def measure(self, window: ArrayLike | Histogram) -> float:
         return abs(self.density(window) - self.reference)

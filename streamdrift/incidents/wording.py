@@ -1,37 +1,60 @@
 """The one sentence in a drift event that someone on call can act on."""
 
-from streamdrift.drift.changes import percent
+from collections.abc import Sequence
+
+from streamdrift.drift.blame.changes import percent
+from streamdrift.drift.findings import Cause
+from streamdrift.incidents.verdict import Judgement
 from streamdrift.ingest.batch import DEFAULT
-from streamdrift.outputs import Harm, Severity, Verdict, Window
+from streamdrift.outputs import Breach, Harm, Verdict, Window
+from streamdrift.signals import SIGNALS, TAILS
 from streamdrift.times import instant, spoken
 
-_SHARES = {
-    "flag_rate": "{} of events are flagged (normally {})",
-    "tail_98": "{} of events score above the reference's 98th percentile (normally {})",
-    "tail_99_5": "{} of events score above the reference's 99.5th percentile (normally {})",
-    "tail_99_9": "{} of events score above the reference's 99.9th percentile (normally {})",
-    "margin_density": "{} of events score near the cutoff (normally {})",
-}
-_TELLING = "flag_rate", "score_mean", *list(_SHARES)[1:], "score_spread", "score_kl"  # the plainest first
+_PLAINEST_FIRST = "flag_rate", "flag_shortfall", "score_mean", *TAILS, "margin_density", "score_spread", "score_kl"
+_INVERTED = 1.4  # a disagreement from which the correlation has not just gone, but turned round
 
 
-def drifting(window: Window, since: int, level: Severity) -> str:
-    name, start = subject(window), spoken(instant(since))
-    if window.labels and window.labels.harm:
-        gone = "" if level == "page" else ", which is no longer in service,"
-        return f"Labels confirm that {name}{gone} got worse: {_harm(window.labels.harm)}{_blame(window)}."
+def drifting(window: Window, judgement: Judgement, pages: bool, new: Sequence[Cause], worse: bool) -> str:
+    """`new` holds the causes that have begun since the incident's last event."""
+    name, start = subject(window), spoken(instant(judgement.since))
+    harm = window.labels.harm if window.labels else None
+    if new:
+        known = "labels have confirmed harm" if harm else f"it has been suspected since {start}"
+        again = spoken(instant(min(cause.since for cause in new)))
+        return f"Something new has happened to {name} since {again}: {_suspicion(window, new, worse)}; {known}."
+    if harm and worse:
+        return f"The behaviour of {name}, for which labels have confirmed harm, has changed further: {_scores(window)}."
+    if harm:
+        gone = "" if pages else ", which is no longer in service,"
+        return f"Labels confirm that {name}{gone} got worse: {_harm(harm)}{_blame(window)}."
     if window.verdict == Verdict.SUSPECTED:
-        return f"The behaviour of {name} has changed since {start}: {_scores(window, level)}."
+        what = _suspicion(window, judgement.causes, pages)
+        if {cause.kind for cause in judgement.causes} == {"broken"}:
+            return f"An input of {name} has been broken since {start}: {what}."
+        return f"The behaviour of {name} has changed {'further ' if worse else ''}since {start}: {what}."
     if window.rests_on_labels:
-        return f"The scores of {name} have changed since {start}, but labels show no harm{_blame(window)}."
+        return f"The behaviour of {name} has changed since {start}, but labels show no harm{_blame(window)}."
+    if window.burst and not window.features:
+        return (
+            f"One entity made {window.burst:,} of the {window.events:,} events of {name} in the window from {start}; "
+            "it is counted once."
+        )
     moved = _feature(window) or "a classifier can tell them from the reference's"
-    return f"The inputs of {name} have changed since {start}, but its scores have not: {moved}."
+    return f"The inputs of {name} have changed since {start}, but its scores are as expected: {moved}."
 
 
 def recovered(window: Window, was: Verdict) -> str:
     if was == Verdict.CONFIRMED:
         return f"Labels no longer show harm to {subject(window)}, and its scores are within their normal range."
     return f"The inputs and scores of {subject(window)} are back within their normal range."
+
+
+def accepted(window: Window) -> str:
+    return f"The change in {subject(window)} has lasted for days with no sign of harm, and is now taken as normal."
+
+
+def within_limits(window: Window) -> str:
+    return f"The last 24 hours of {subject(window)} are back within their limits."
 
 
 def retired(window: Window) -> str:
@@ -47,6 +70,32 @@ def subject(window: Window) -> str:
     return model if window.version == DEFAULT else f"version {window.version} of {model}"
 
 
+def _suspicion(window: Window, causes: Sequence[Cause], by_flag_rate: bool) -> str:
+    kinds = {cause.kind for cause in causes}
+    if breaches := [
+        each for each in window.breaches if any(c.kind == "limit" and c.name == each.figure for c in causes)
+    ]:
+        return _breach(breaches[0]) + _blame(window)
+    if "scores" in kinds or (by_flag_rate and _is_exceeded(window, "flag_rate")):
+        return _scores(window)
+    if segments := [
+        each for each in window.segments if any(c.kind == "segment" and c.name == each.name for c in causes)
+    ]:
+        top = segments[0]
+        return f'in segment "{top.name}", {_statistic(top.signal, top.observed, top.expected)}{_blame(window)}'
+    return _feature(window) or _scores(window)
+
+
+def _breach(breach: Breach) -> str:
+    side = "above" if breach.value > breach.limit else "below"
+    if breach.figure == "events":
+        return f"it scored {breach.value:,.0f} events in 24 hours, {side} its limit of {breach.limit:,.0f}"
+    if breach.figure == "flag_rate":
+        rate, limit = (f"{100 * share:.3g}%" for share in (breach.value, breach.limit))
+        return f"{rate} of events were flagged in 24 hours, {side} its limit of {limit}"
+    return f"its mean score over 24 hours was {breach.value:.3g}, {side} its limit of {breach.limit:.3g}"
+
+
 def _harm(harm: Harm) -> str:
     when = f"from {spoken(harm.start)} to {spoken(harm.end)}"
     if harm.kind == "missed":
@@ -58,27 +107,32 @@ def _harm(harm: Harm) -> str:
     return f"{when} its {figure} was {harm.observed:.3g}, against an expected {harm.expected:.3g}"
 
 
-def _scores(window: Window, level: Severity) -> str:
+def _scores(window: Window) -> str:
     signals, where = window.signals, _segment(window) + _blame(window)
-    if (ties := signals.get("score_ties")) and ties.exceeded:
-        return f"{percent(ties.value)} of events have one and the same score{_blame(window)}"
-    if (disagreement := signals.get("score_disagreement")) and disagreement.exceeded and not window.features:
-        return f"its scores {'run against' if disagreement.value > 1.4 else 'have ceased to follow'} the features"
-    moved = [name for name in _TELLING if name in signals and signals[name].exceeded]
-    if level == "page" and "flag_rate" in signals:  # that is why it pages
-        moved = ["flag_rate"]
-    if not moved and window.segments:
-        top = window.segments[0]
-        return f'in segment "{top.name}", {_statistic(top.signal, top.observed, top.expected)}{_blame(window)}'
-    # A finding holds through windows that are under their thresholds.
-    moved += [name for name in _TELLING if name in signals and signals[name].value > 0.7 * signals[name].threshold]
-    if not moved:
+    if _is_exceeded(window, "score_ties"):
+        return f"{percent(signals['score_ties'].value)} of events have one and the same score{_blame(window)}"
+    if _is_exceeded(window, "score_disagreement") and not window.features:
+        inverted = signals["score_disagreement"].value > _INVERTED
+        return f"its scores {'run against' if inverted else 'have ceased to follow'} the features"
+    for name in ("flag_rate", "score_mean"):
+        slow = signals.get(f"slow_{name}")
+        if slow and slow.observed is not None and slow.expected is not None and not _is_exceeded(window, name):
+            return f"little by little, until in one week {_statistic(name, slow.observed, slow.expected)}{where}"
+    shown = [name for name in _PLAINEST_FIRST if name in signals]
+    if not shown:
         return _feature(window) or "its scores are unlike the reference's"
-    found = signals[moved[0]]
+    # An alarm holds through windows in which no signal is over its threshold. The nearest one then speaks.
+    nearest = max(shown, key=lambda name: signals[name].value / max(signals[name].threshold, 1e-12))
+    name = next((name for name in shown if signals[name].exceeded), nearest)
+    found = signals[name]
     if found.observed is None or found.expected is None:
-        title = "the divergence of its scores" if moved[0] == "score_kl" else "the change in its margin density"
+        title = "the divergence of its scores" if name == "score_kl" else "the change in its margin density"
         return f"{title} is {found.value:.2g} (threshold {found.threshold:.2g}){where}"
-    return _statistic(moved[0], found.observed, found.expected) + where
+    return _statistic(name, found.observed, found.expected) + where
+
+
+def _is_exceeded(window: Window, name: str) -> bool:
+    return name in window.signals and window.signals[name].exceeded
 
 
 def _statistic(name: str, observed: float, expected: float) -> str:
@@ -88,7 +142,7 @@ def _statistic(name: str, observed: float, expected: float) -> str:
     if name == "score_spread":
         change = (observed / expected) ** 0.5 - 1
         return f"the ranks of scores are spread {abs(change):.0%} {'more' if change > 0 else 'less'} widely"
-    return _SHARES[name].format(percent(observed), percent(expected))
+    return f"{percent(observed)} of events {SIGNALS[name].share_of} (normally {percent(expected)})"
 
 
 def _segment(window: Window) -> str:

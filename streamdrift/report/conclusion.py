@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from streamdrift.backtest.result import Result
-from streamdrift.drift.changes import percent
+from streamdrift.drift.blame.changes import percent
 from streamdrift.ingest.batch import DEFAULT
 from streamdrift.outputs import Verdict, Window
 from streamdrift.report.incidents import Incident

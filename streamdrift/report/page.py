@@ -8,8 +8,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from streamdrift.backtest.result import Result
-from streamdrift.drift.changes import percent
+from streamdrift.drift.blame.changes import percent
 from streamdrift.errors import UserError
+from streamdrift.incidents import sensitivity_wording
 from streamdrift.incidents.wording import subject
 from streamdrift.report import charts, words
 from streamdrift.report.conclusion import conclude
@@ -56,7 +57,7 @@ def _templates() -> Environment:
     loader = PackageLoader("streamdrift.report", "assets")
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     templates.policies["json.dumps_function"] = lambda value, **_: msgspec.json.encode(value).decode()
-    templates.globals.update(charts=charts, words=words)
+    templates.globals.update(charts=charts, words=words, sensitivity_wording=sensitivity_wording)
     templates.filters.update(
         spoken=spoken, subject=subject, percent=percent, figure=words.figure, counted=words.count, grouped="{:,}".format
     )

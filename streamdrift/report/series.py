@@ -7,11 +7,11 @@ from statistics import fmean
 from typing import NamedTuple, TypeVar
 
 from streamdrift.outputs import Performance, Realised, Signal, Verdict, Window
+from streamdrift.report.words import signal as signal_spec
 
 T = TypeVar("T")
 Point = tuple[datetime, float]
 
-_AT_REST = {"domain_auc": 0.5}  # a signal's value when nothing has moved, where that is not 0
 _HIGHEST = 10.0  # multiple that is drawn, so that the threshold stays in sight
 
 
@@ -63,7 +63,7 @@ def realised(windows: Sequence[Window]) -> list[Realised]:
 
 
 def _multiple(signal: Signal, name: str) -> float:
-    rest = _AT_REST.get(name, 0)
+    rest = signal_spec(name).at_rest
     return round(min(_HIGHEST, max(0, signal.value - rest) / max(1e-12, signal.threshold - rest)), 2)
 
 

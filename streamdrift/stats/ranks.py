@@ -16,3 +16,18 @@ def auc(negatives: np.ndarray, positives: np.ndarray) -> np.ndarray:
     pairs = negatives.sum(axis=-1) * positives.sum(axis=-1)
     won = ((np.cumsum(negatives, axis=-1) - negatives / 2) * positives).sum(axis=-1)
     return np.where(pairs > 0, won / np.maximum(pairs, 1e-300), 0.5)
+
+
+def column_quantile(values: np.ndarray, level: float | np.ndarray) -> np.ndarray:
+    """The quantile of each column without its NaNs, and NaN if it has nothing else. Several levels give a row each.
+
+    It is `numpy.nanquantile` in single precision. That takes one column at a time, and is many times slower.
+    """
+    ordered = np.full((values.shape[1], len(values) + 1), np.nan, np.float32)
+    ordered[:, :-1] = values.T
+    ordered.sort()
+    last, columns = np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0), np.arange(values.shape[1])
+    place = np.multiply.outer(level, last)
+    below = place.astype(int)
+    lower, upper = ordered[columns, below], ordered[columns, np.minimum(below + 1, last)]
+    return lower + (place - below) * (upper - lower)  # type: ignore[no-any-return]

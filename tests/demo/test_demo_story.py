@@ -41,6 +41,7 @@ def test_it_prints_what_the_engine_said(demo):
     assert all(event["summary"] in text for event in events)
     assert any(plan["method"] == "ddg-da" and plan["reason"] in text for plan in plans)
     assert "Warning" not in text
+    assert "It had seen no payday before. Of this one's 24 windows, none raised an alarm." in text
 
 
 def test_the_printed_replay_command_gives_the_same_files(demo):

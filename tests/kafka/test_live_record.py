@@ -105,6 +105,8 @@ def test_check_shows_how_events_are_read_and_changes_nothing(rig_with):
         r"Features: [red]\n, age, amount.",
         "Left out: card (an identifier).",
         "2 are full labels and 1 bare",
+        "this is the smallest change in it that could stand out",
+        "In three days: a rise to",
         "Ready to run.",
     ):
         assert line in said

@@ -120,9 +120,9 @@ def test_a_window_of_mostly_rejected_events_is_never_stable():
     assert letters(result)[ONSET:] == "?" * 10
 
 
-def test_a_faint_culprit_is_named_once_the_scores_have_moved():
+def test_a_faint_culprit_is_named_once_enough_windows_are_pooled():
     traffic = Traffic(11, 110, rate=300)
-    traffic.x["velocity"] += 0.15 * traffic.after(ONSET)
+    traffic.x["velocity"] += 0.22 * traffic.after(ONSET)
     traffic.logit += 0.5 * traffic.after(ONSET)
     first = [window.features[0].name if window.features else None for window in replay(traffic.frame()).windows[70:]]
     assert first.count("velocity") >= 0.9 * len(first)

@@ -93,9 +93,9 @@ def test_a_surge_of_one_rare_category_is_named(traffic):
     assert [(feature.name, feature.detail[:8]) for feature in moved] == [("merchant", 'is "m40"')]
 
 
-def test_a_feature_stuck_at_an_extreme_has_shifted_and_a_binary_one_is_named_by_value(traffic):
+def test_a_feature_stuck_at_an_extreme_is_stuck_and_a_binary_one_is_named_by_value(traffic):
     traffic.x["basket"][traffic.after(ONSET)] = -50
     flag = traffic.after(0, 0.04) | traffic.after(ONSET, 0.2)
     details = {feature.name: feature.detail for feature in replay(traffic.frame(flag=flag)).windows[-1].features}
-    assert details["basket"].startswith("shifted down")
+    assert details["basket"].startswith("is stuck at -50 in 100% of events")
     assert details["flag"].startswith("is 1 in 2")

@@ -51,7 +51,7 @@ def assess(windows, stored, *options):
 
 def test_a_changed_threshold_keeps_the_reference_and_takes_effect():
     *_, stored = assess(shifted()[:14], {})
-    assert assess(shifted()[14:20], stored)[0] == "---SSS"
+    assert assess(shifted()[14:20], stored)[0] == "----SS"
     assert assess(shifted()[14:20], stored, "alerts.min_effect=1.5")[0] == "------"
 
 
@@ -70,3 +70,24 @@ def test_retired_versions_are_forgotten():
     *_, stored = assess(summaries(events.select("ts", "score", "label", "model_version")), {}, "labels.maturity=1h")
     assert "state/v0" in stored["versions"]  # its labels are the standard
     assert not [name for parts in stored.values() for name in parts if name.endswith(("/v1", "/v2", "/v3", "/v4"))]
+
+
+def test_a_restart_in_any_window_changes_nothing():
+    windows, whole = shifted()[:34], assess(shifted()[:34], {})
+    said, events, stored = assess(windows[:13], {})
+    for window in windows[13:]:
+        letter, more, stored = assess([window], stored)
+        said, events = said + letter, events + more
+    assert (said, events) == whole[:2]
+
+
+def test_a_history_that_begins_long_after_its_reference_allows_for_normal_change_and_then_settles():
+    """As after an upgrade from format 1, or a change of the cutoff."""
+    traffic = Traffic(2, 44 * 24, rate=400)
+    traffic.logit += 0.4 * traffic.after(100) + 0.4 * traffic.after(43 * 24)  # a quarter of an SD each time
+    windows = summaries(traffic.frame().select("ts", "score").filter((traffic.hour < 72) | (traffic.hour >= 35 * 24)))
+    longer = "reference.windows=72"
+    *_, stored = assess(windows[:72], {}, longer)
+    said, *_ = assess(windows[72:], stored, longer)
+    assert said.startswith("?" + "-" * 8 * 24)
+    assert said.endswith("S" * 18)

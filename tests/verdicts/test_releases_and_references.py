@@ -18,7 +18,7 @@ def test_a_sound_release_is_stable_from_its_first_window_and_is_then_watched_on_
     traffic.logit += 0.5 * traffic.after(105)
     result = replay(traffic.frame(flagged=traffic.risk > -1, **versions))
     assert letters(result, "1") == "." * REFERENCE + "-" * 18
-    assert letters(result, "2") == "-" * 46 + "S" * 14
+    assert letters(result, "2") == "-" * 47 + "S" * 13
 
 
 @pytest.mark.parametrize("fault", ["feature", "flags", "ties"])

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from streamdrift.baseline.reference import Reference
-from streamdrift.baseline.score_statistics import MEAN, SD_PER_LOGIT
-from streamdrift.outputs import Notice
+from streamdrift.baseline.statistics.scores import MEAN
+from streamdrift.incidents.sensitivity_wording import blindness
+from streamdrift.outputs import Notice, Sensitivity
 from streamdrift.times import DAY, Duration, instant, spoken
 
-UNSTEADY = 0.25  # standard deviations
+_UNSTEADY = 0.25  # standard deviations from one window to the next, which hide a shift of a whole one
 
 
 def learned(model: str, reference: Reference) -> Iterator[Notice]:
@@ -17,8 +18,8 @@ def learned(model: str, reference: Reference) -> Iterator[Notice]:
         fields = ", ".join(f"{name} ({kind})" for name, kind in reference.left_out.items())
         yield Notice(model, f"Not treated as features: {fields}. List fields.features to choose yourself.", False)
     yield from _unsteady(model, reference)
-    length = reference.lessons[-1].span.end - reference.lessons[0].span.start
-    clocked = reference.timed and reference.lessons[0].span.start > 0  # a file without times counts rows from zero
+    length = reference.windows[-1].span.end - reference.windows[0].span.start
+    clocked = reference.timed and reference.windows[0].span.start > 0  # a file without times counts rows from zero
     if clocked and length < 0.95 * DAY:
         yield Notice(
             model,
@@ -28,13 +29,25 @@ def learned(model: str, reference: Reference) -> Iterator[Notice]:
 
 
 def _unsteady(model: str, reference: Reference) -> Iterator[Notice]:
-    movement = np.sqrt(reference.norms.baseline.expect(reference.lessons[0].span).movement[MEAN]) * SD_PER_LOGIT
-    if movement > UNSTEADY:
+    variability = reference.baseline.variability
+    variance = (
+        variability.of_windows(variability.typical_events, variability.usual) / reference.baseline.layout.dispersion
+    )
+    movement = np.sqrt(max(0, variance[MEAN] - 1 / max(1, variability.typical_events[MEAN])))
+    if movement > _UNSTEADY:
         yield Notice(
             model,
             f"Scores moved by {movement:.1f} SD from window to window within the reference. That counts as normal, so "
             "only much larger drift will be found. Pick a steadier stretch with reference.since or reference.windows.",
         )
+
+
+def blind(model: str, sensitivity: Sensitivity) -> Notice | None:
+    """Only where the flag rate or the mean is affected. A thin tail is often blind, and others then stand in for it."""
+    stop_unseen = bool(sensitivity.detectable) and sensitivity.detectable[-1].fall is None
+    if not stop_unseen and not {"score_mean", "flag_rate"} & set(sensitivity.blind):
+        return None
+    return Notice(model, f"{blindness(sensitivity)} alerts.limits can set a fixed bound instead.")
 
 
 def relearning(model: str, start: int) -> Notice:

@@ -1,97 +1,100 @@
-"""One version of a model: its score levels, what has moved, and the verdict that follows."""
+"""One version of a model: its scale, its tests, its verdict and its incident."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+import numpy as np
 from msgspec.structs import replace
 
+from streamdrift.baseline.history import Rows
 from streamdrift.baseline.reference import Reference
-from streamdrift.baseline.score_statistics import MEAN, SD_PER_LOGIT
-from streamdrift.baseline.scores import VersionBaseline
-from streamdrift.drift.alarms import running
-from streamdrift.drift.features import FeatureFindings, FeatureState
-from streamdrift.drift.releases import vet
-from streamdrift.drift.scores import ScoreFindings, ScoreState, judge_scores
-from streamdrift.labels.shift import ScoreShift
+from streamdrift.baseline.statistics.scores import MEAN, SD_PER_LOGIT
+from streamdrift.baseline.version import VersionScale
+from streamdrift.drift.findings import Cause, Findings, FlagChange
+from streamdrift.drift.limits import OpenBreach
+from streamdrift.drift.monitor import DriftMonitor, DriftState, Release
+from streamdrift.drift.succession import carried_on, first_state
+from streamdrift.incidents import lifecycle, wording
+from streamdrift.incidents.lifecycle import Incident
+from streamdrift.incidents.verdict import Judgement, judge
+from streamdrift.labels.bands import Bands
 from streamdrift.outputs import DriftEvent, Verdict, Window
 from streamdrift.performance.harm import HarmState
 from streamdrift.performance.review import PerformanceReview
 from streamdrift.stored import Stored
-from streamdrift.times import NO_TIME, Span
+from streamdrift.times import DAY, NO_TIME, Span
+from streamdrift.windows import grid
 from streamdrift.windows.counts import WindowCounts
 from streamdrift.windows.summary import Summary
 
-MOST_LESSONS = 168  # that a version with little traffic takes to fix its levels
-DOUBTS = 2  # windows in a row, unlike those that labels cleared, which bring a suspicion back
+_SCALE_EVENTS, _SCALE_WINDOWS = 20_000, 168  # a new scale is refined until it has either: 20 events in its top 0.1%
+_DOUBTS = 2  # windows in a row, unlike those that labels cleared, which bring a suspicion back
+# A change that does no harm is taken as normal once it has lasted this long, and this many windows.
+_HARMLESS_FOR, _HARMLESS_WINDOWS = 3 * DAY, 5
+# A version is out of service after this many windows with no events, or with too few, while another is judged.
+_ABSENT, _UNJUDGED = 3, 24
 
 
 class VersionWarmup(Stored, frozen=True):
-    """What a version that was released after the reference has shown of its own scale."""
+    """What a version has shown of its own scale since the reference."""
 
     first: WindowCounts  # stands in until it has had a quiet window
-    lessons: list[WindowCounts] = []
+    windows: list[WindowCounts] = []
+    beyond_reference: np.ndarray | None = None  # see `VersionScale`
     inherited: list[str] = []  # features that had moved, harmlessly, before it came
-    shift: float = 0.0  # how far the population had, which its own scores cannot show
+    shift: float = 0.0  # how far the population had moved unlearned, which its own scores cannot show
     takes_after: str | None = None  # the version of the reference file that it is taken to be
 
 
 class VersionState(Stored, frozen=True):
     latest: Window  # of any verdict
     judged: Window | None = None
-    incident: DriftEvent | None = None  # the latest event of the one that is open
-    blamed: bool = False  # whether an alarm of that incident has named a feature
+    incident: Incident | None = None
     number: int = 0  # windows judged
     absent: int = 0  # windows in a row in which others were judged and it had no events
     unjudged: int = 0  # the same, counting those in which it had too few
-    scores: ScoreState = ScoreState()
-    features: FeatureState = FeatureState()
-    case: HarmState = HarmState()
-    cleared: int = 0  # `DOUBTS` while labels clear its drift, counting down
+    drift: DriftState = DriftState()
+    harm: HarmState = HarmState()
+    cleared: int = 0  # `_DOUBTS` while labels clear its drift, counting down
+    cleared_since: int = NO_TIME
+    accepted: bool = False  # whether a change was taken as normal after its last window
     shift: float = 0.0  # of its scores while they have moved, in standard deviations
 
     @property
     def retired(self) -> bool:
-        return self.absent >= 3 or self.unjudged >= 24
-
-
-@dataclass(frozen=True)
-class DriftResult:
-    """What one window showed without labels."""
-
-    scores: ScoreFindings
-    features: FeatureFindings
-    since: int | None  # when the model's behaviour as a whole changed
-    testable: bool
-
-    @property
-    def quiet(self) -> bool:
-        return not self.scores.flagged and not self.scores.moved and self.since is None
+        return self.absent >= _ABSENT or self.unjudged >= _UNJUDGED
 
 
 class VersionMonitor:
-    def __init__(self, reference: Reference, schooling: VersionWarmup, progress: VersionState) -> None:
-        self._reference, self.schooling, self.progress = reference, schooling, progress
+    def __init__(
+        self, reference: Reference, warmup: VersionWarmup, state: VersionState, history: Mapping[int, Rows]
+    ) -> None:
+        self._reference, self.warmup, self.state = reference, warmup, state
+        self.drift: DriftMonitor | None = None
+        if history and reference.complete and state.drift.definition == reference.baseline.definition:
+            self.drift = DriftMonitor(reference.baseline, state.drift, history, reference.until != NO_TIME)
 
     @cached_property
-    def level(self) -> VersionBaseline:
-        norms = self._reference.norms
-        name = self.schooling.takes_after or self.schooling.first.version
-        return VersionBaseline(
-            norms,
-            self._lessons or [self.schooling.first],
-            name == norms.primary,
-            self.schooling.shift * (name != norms.primary),
-        )
+    def scale(self) -> VersionScale:
+        fixed = self._reference.baseline
+        windows = self._own_windows or [self.warmup.first]
+        return VersionScale(fixed, windows, self._name_in_reference == fixed.primary, self.warmup.beyond_reference)
+
+    @cached_property
+    def bands(self) -> Bands:
+        return bands_of(self.scale, 0 if self.scale.primary else self.warmup.shift)
 
     @property
     def ready(self) -> bool:
-        return self.level.primary or len(self._lessons) >= self._reference.norms.windows_to_learn
+        """Whether its scale is known, which takes about a day of quiet windows."""
+        fixed = self._reference.baseline
+        return self.scale.primary or len(self._own_windows) >= min(np.clip(fixed.pace.day, 3, 24), len(fixed.rows))
 
     @property
-    def harmless(self) -> list[str]:
-        """The features that have moved under it without an alarm."""
-        judged = self.progress.judged
-        return [] if not judged or judged.verdict.alarm else list(running(self.progress.features.moved))
+    def harmless_features(self) -> list[str]:
+        """Those that have moved under it without an alarm."""
+        judged = self.state.judged
+        return [] if not judged or judged.verdict.alarm else [feature.name for feature in judged.features]
 
     @property
     def population(self) -> float:
@@ -100,64 +103,167 @@ class VersionMonitor:
         Until labels clear it, a change may be this version's own fault. It is then believed only if upward, which
         errs towards expecting missed positives.
         """
-        shift = self.progress.shift
-        return self.schooling.shift + (shift if self.progress.cleared else max(0.0, shift))
+        shift = self.state.shift
+        return self.warmup.shift + (shift if self.state.cleared else max(0.0, shift))
 
-    def sight(self, span: Span, summary: Summary) -> DriftResult:
-        progress, lesson, ready = self.progress, WindowCounts.of(span, summary), self.ready
-        features, number = self._reference.features, progress.number + 1
-        sample = summary.sample.uniform()
-        vetting = None if ready else vet(lesson, sample, self._reference.norms, features.profile)
-        score_state, scores = judge_scores(progress.scores, lesson, number, self.level, vetting)
-        feature_state, found = features.judge(progress.features, sample, span, number, scores)
-        shift = 0.0 if scores.since is None else float(scores.offsets[MEAN]) * SD_PER_LOGIT
-        shift = (shift + progress.shift) / 2 if shift and progress.shift else shift
-        self.progress = replace(progress, number=number, scores=score_state, features=feature_state, shift=shift)
+    def note(self, line: Window | None, judged: bool, others_judged: bool) -> None:
+        """Counts one window, in which it had the events of `line` or none."""
+        state = replace(self.state, latest=line or self.state.latest)
+        if judged:
+            state = replace(state, absent=0, unjudged=0)
+        elif others_judged and not state.retired:
+            state = replace(state, absent=0 if line else state.absent + 1, unjudged=state.unjudged + 1)
+            if state.retired:
+                state, self.drift = replace(state, drift=DriftState(), cleared=0), None
+        if line or state != self.state:
+            self.state = state
 
-        # Until its scores can be judged, a release answers for the features that scores follow.
-        stirring = [] if ready else [name for name, streak in feature_state.moved.items() if streak.stirring]
-        suspect = [name for name in stirring if features.matters(name) and name not in self.schooling.inherited]
-        starts = [found.since[name] for name in suspect if name in found.since]
-        found.moved.sort(key=lambda feature: bool(starts) and feature.name not in suspect)
-        since = min(starts if scores.since is None else [*starts, scores.since], default=None)
-        sighting = DriftResult(scores, found, since, ready or bool(found.signals) or "flag_rate" in scores.signals)
-        if (progress.cleared or (sighting.quiet and not suspect)) and not progress.case.harm:
-            self._learn(lesson)
-        return sighting
+    def start(self, span: Span, serving: "VersionMonitor | None") -> None:
+        """Begins its tests, with the history of a version that is in service or else with the reference."""
+        fixed, live = self._reference.baseline, self._reference.until != NO_TIME
+        if serving and serving.drift:
+            state, history = carried_on(serving.drift), serving.drift.history
+        else:
+            # It has been judged before only if the state is of an older format, or a setting has changed.
+            days = (span.start - self._reference.until) / DAY if live else self.state.number / fixed.pace.day
+            state, history = first_state(self.state.drift, fixed, days), {}
+        self.drift = DriftMonitor(fixed, state, history, live)
 
-    def weigh(self, review: PerformanceReview) -> None:
-        self.progress = replace(self.progress, case=review.advance(self.progress.case))
+    def evaluate(self, span: Span, summary: Summary) -> Findings:
+        assert self.drift
+        state, counts = self.state, WindowCounts.of(span, summary)
+        release = None if self.ready else Release(self.warmup.inherited)
+        findings = self.drift.evaluate(counts, summary.sample.uniform(), self.scale, release)
+        moved = any(cause.kind == "scores" for cause in findings.causes)
+        shift = float(findings.shift.offsets[MEAN]) * SD_PER_LOGIT if moved else 0.0
+        shift = (shift + state.shift) / 2 if shift and state.shift else shift  # one window alone is noisy
+        self.state = replace(state, number=state.number + 1, drift=self.drift.state, shift=shift)
+        if (state.cleared or findings.quiet) and not state.harm.harm:
+            self._learn_scale(counts, self.drift.beyond_reference)
+        return findings
 
-    def conclude(self, sighting: DriftResult, review: PerformanceReview | None) -> tuple[Verdict, bool, int]:
-        """The verdict, whether it rests on labels, and since when the scores or features have shown it."""
-        cleared, scores = self.progress.cleared, sighting.scores
-        if sighting.since is None or self.progress.case.harm:
-            cleared = 0
-        elif review and review.clears(
-            ScoreShift(scores.offsets, scores.errors, scores.flag_change), sighting.since, lenient=cleared > 0
+    def conclude(
+        self,
+        span: Span,
+        findings: Findings | None,
+        review: PerformanceReview | None,
+        breaches: Sequence[OpenBreach],
+        last_label: int,
+    ) -> DriftEvent | None:
+        """Writes the verdict into its window, and moves its incident on. Without findings it had too few events."""
+        if review:
+            self.state = replace(self.state, harm=review.advance(self.state.harm))
+        if findings:
+            self.state = replace(self.state, cleared=self._cleared(findings, review))
+        state, limits = self.state, [Cause("limit", each.latest.figure, each.since) for each in breaches]
+        judgement = judge(findings, span.start, limits, state.harm.harm, state.cleared > 0, not state.retired)
+        if not judgement:
+            return self._without_judgement(span.end)
+
+        window = state.latest if findings else state.judged or state.latest
+        window = replace(
+            window,
+            verdict=judgement.verdict,
+            rests_on_labels=judgement.rests_on_labels,
+            labels=review.state(state.harm.harm, last_label) if review and last_label != NO_TIME else window.labels,
+            breaches=[each.latest for each in breaches],
+        )
+        if findings:
+            window = replace(
+                window,
+                signals=findings.signals,
+                features=findings.features,
+                segments=findings.segments,
+                estimated=review.estimate() if review else None,
+                burst=findings.burst,
+            )
+            self.state = replace(self.state, latest=window, judged=window)
+        elif review:
+            self.state = replace(self.state, judged=window)
+        event = self._move_incident(judgement, window, findings, span.end)
+        if findings:
+            self._accept_harmless(judgement, findings, span)
+        return event
+
+    def withdraw(self, now: int) -> DriftEvent | None:
+        """Ends the incident of a retired version, if it has one."""
+        state = self.state
+        if not state.incident:
+            return None
+        self.state = replace(state, incident=None, harm=HarmState(closed_until=now) if state.harm.harm else state.harm)
+        window = state.judged or state.incident.latest.window
+        return lifecycle.resolve(state.incident.latest, window, now, wording.retired(window))
+
+    def _move_incident(
+        self, judgement: Judgement, window: Window, findings: Findings | None, now: int
+    ) -> DriftEvent | None:
+        last = self.state.incident
+        if last and not findings:  # what the last judged window showed still stands
+            judgement = judgement._replace(causes=[*judgement.causes, *last.standing_causes()])
+        incident, event = lifecycle.advance(
+            last, judgement, window, findings.flag_change if findings else FlagChange(), now
+        )
+        if event and event.type == "resolved" and self.state.accepted:
+            event = replace(event, summary=wording.accepted(window))
+        self.state = replace(self.state, incident=incident)
+        return event
+
+    def _without_judgement(self, now: int) -> DriftEvent | None:
+        """Without a window to judge, an incident ends only with its version, or with the breach that was its cause."""
+        incident, window = self.state.incident, self.state.latest
+        if self.state.retired:
+            return self.withdraw(now)
+        if (
+            incident
+            and incident.latest.verdict == Verdict.SUSPECTED
+            and incident.causes
+            and not incident.standing_causes()
         ):
-            cleared = DOUBTS
-        elif cleared and (scores.flagged or not self.ready):
-            cleared -= 1
-        self.progress = replace(self.progress, cleared=cleared)
+            self.state = replace(self.state, incident=None)
+            return lifecycle.resolve(incident.latest, window, now, wording.within_limits(window))
+        return None
 
-        since = scores.segments_since if sighting.since is None else sighting.since
-        if self.progress.case.harm:
-            return Verdict.CONFIRMED, True, NO_TIME if since is None else since
-        if since is not None:
-            return Verdict.VIRTUAL if cleared else Verdict.SUSPECTED, cleared > 0, since
-        if sighting.features.first is not None:
-            return Verdict.VIRTUAL, False, sighting.features.first
-        return Verdict.STABLE if sighting.testable else Verdict.REFERENCE, False, NO_TIME
+    def _cleared(self, findings: Findings, review: PerformanceReview | None) -> int:
+        cleared, starts = self.state.cleared, [cause.since for cause in findings.causes if cause.kind != "segment"]
+        if not starts or self.state.harm.harm:
+            return 0
+        # Labels of the whole say little about a feature that is broken in some events, or that broke after they came.
+        if any(cause.kind == "broken" for cause in findings.causes):
+            starts = [cause.since for cause in findings.causes if cause.kind == "broken"]
+        if review and review.clears(findings.shift, min(starts), lenient=cleared > 0):
+            return _DOUBTS
+        return cleared - 1 if cleared and (findings.unusual or not self.ready) else cleared
+
+    def _accept_harmless(self, judgement: Judgement, findings: Findings, span: Span) -> None:
+        assert self.drift
+        cleared_since = self.state.cleared_since if self.state.cleared_since != NO_TIME else span.end
+        cleared_since = cleared_since if self.state.cleared and not judgement.verdict.alarm else NO_TIME
+        before = span.end - max(_HARMLESS_FOR, _HARMLESS_WINDOWS * (span.end - span.start))
+        long_cleared = cleared_since != NO_TIME and cleared_since <= before
+        accepted = self.drift.accept(before, [] if long_cleared else findings.causes, long_cleared)
+        self.state = replace(self.state, cleared_since=cleared_since, accepted=accepted, drift=self.drift.state)
 
     @property
-    def _lessons(self) -> list[WindowCounts]:
-        own = self._reference.norms.lessons.get(self.schooling.takes_after or self.schooling.first.version, [])
-        return own + self.schooling.lessons
+    def _name_in_reference(self) -> str:
+        return self.warmup.takes_after or self.warmup.first.version
 
-    def _learn(self, lesson: WindowCounts) -> None:
-        lessons = self._lessons
-        enough = sum(each.scores.total for each in lessons) >= self._reference.norms.events_to_learn
-        if not self.level.primary and not (self.ready and enough) and len(lessons) < MOST_LESSONS:
-            self.schooling = replace(self.schooling, lessons=[*self.schooling.lessons, lesson])
-            del self.level
+    @property
+    def _own_windows(self) -> list[WindowCounts]:
+        return self._reference.baseline.by_version.get(self._name_in_reference, []) + self.warmup.windows
+
+    def _learn_scale(self, window: WindowCounts, beyond_reference: np.ndarray) -> None:
+        windows, warmup = self._own_windows, self.warmup
+        if self.scale.primary or len(windows) >= _SCALE_WINDOWS:
+            return
+        if not self.ready or sum(each.scores.total for each in windows) < _SCALE_EVENTS:
+            beyond = beyond_reference * window.cells_by_entity()[1].sum()
+            beyond += 0 if warmup.beyond_reference is None else warmup.beyond_reference
+            self.warmup = replace(warmup, windows=[*warmup.windows, window], beyond_reference=beyond)
+            for fitted in ("scale", "bands"):
+                self.__dict__.pop(fitted, None)
+
+
+def bands_of(scale: VersionScale, shift: float) -> Bands:
+    """`shift` is how far the population had moved when the scale was learned, in standard deviations."""
+    statistics = scale.statistics
+    return Bands(statistics.histogram.counts, scale.probits + shift, statistics.flagged(np.arange(grid.CELLS)))

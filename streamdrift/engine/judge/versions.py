@@ -1,77 +1,96 @@
 """A model's versions, from their first window until they are forgotten."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
+from streamdrift.baseline.history import Rows
 from streamdrift.baseline.reference import Reference
-from streamdrift.baseline.scores import VersionBaseline
-from streamdrift.drift.features import FeatureState
-from streamdrift.drift.scores import ScoreState
-from streamdrift.engine.judge.version_monitor import VersionMonitor, VersionState, VersionWarmup
+from streamdrift.baseline.version import VersionScale
+from streamdrift.engine.judge.version_monitor import VersionMonitor, VersionState, VersionWarmup, bands_of
 from streamdrift.ingest.batch import DEFAULT
+from streamdrift.labels.bands import Bands
 from streamdrift.outputs import Window
 from streamdrift.times import Span
 from streamdrift.windows.counts import WindowCounts
 from streamdrift.windows.summary import Summary
 
+PARTS: dict[str, type] = {"state": VersionState, "warmup": VersionWarmup, "history": Rows}
+
 
 class Versions:
     def __init__(self, reference: Reference, stored: Mapping[str, Any]) -> None:
         self._reference = reference
-        self._unwatched: dict[str, VersionBaseline] = {}
-        names = sorted(name.removeprefix("state/") for name in stored if name.startswith("state/"))
-        self.watches = {
-            name: VersionMonitor(
-                reference,
-                stored[f"warmup/{name}"],
-                stored[f"state/{name}"],
-            )
+        self._only_in_reference: dict[str, Bands] = {}
+        histories: dict[str, dict[int, Rows]] = defaultdict(dict)
+        for key in (key for key in stored if key.startswith("history/")):
+            _, block, name = key.split("/", 2)
+            histories[name][int(block)] = stored[key]
+        names = sorted(key.removeprefix("state/") for key in stored if key.startswith("state/"))
+        self.monitors = {
+            name: VersionMonitor(reference, stored[f"warmup/{name}"], stored[f"state/{name}"], histories[name])
             for name in names
         }
 
     @property
     def retired(self) -> set[str]:
-        return {name for name, watch in self.watches.items() if watch.progress.retired}
+        return {name for name, monitor in self.monitors.items() if monitor.state.retired}
+
+    @property
+    def busiest(self) -> VersionMonitor | None:
+        """Among those in service, by the latest window that each had."""
+        return next(iter(self._serving()), None)
 
     def note(
         self, span: Span, summaries: Sequence[Summary], lines: Mapping[str, Window], judged: Collection[str]
     ) -> None:
-        """Takes the roll of one window, in which the `judged` versions have enough events."""
+        """Counts one window, and begins the tests of any `judged` version that has none."""
         for summary in sorted(summaries, key=lambda summary: -summary.events):
-            if (name := summary.slot.version) not in self.watches:
-                self.watches[name] = VersionMonitor(
-                    self._reference, self._schooling(span, summary), VersionState(lines[name])
+            if (name := summary.slot.version) not in self.monitors:
+                self.monitors[name] = VersionMonitor(
+                    self._reference, self._warmup(span, summary), VersionState(lines[name]), {}
                 )
-        self.watches = dict(sorted(self.watches.items()))
-        for name, watch in self.watches.items():
-            was = watch.progress
-            if name in judged:
-                watch.progress = replace(was, absent=0, unjudged=0)
-            elif judged and not was.retired:
-                watch.progress = replace(was, absent=(was.absent + 1) * (name not in lines), unjudged=was.unjudged + 1)
-                if watch.progress.retired:
-                    watch.progress = replace(watch.progress, scores=ScoreState(), features=FeatureState(), cleared=0)
-            if name in lines:
-                watch.progress = replace(watch.progress, latest=lines[name])
+        self.monitors = dict(sorted(self.monitors.items()))
+        if self._reference.complete:
+            tested = next((monitor for monitor in self._serving() if monitor.drift), None)
+            for name in judged:
+                if not self.monitors[name].drift:
+                    self.monitors[name].start(span, tested)
+        for name, monitor in self.monitors.items():
+            monitor.note(lines.get(name), name in judged, bool(judged))
 
-    def levels(self, names: Collection[str]) -> dict[str, VersionBaseline]:
-        """A version that only a reference file has was never watched."""
-        norms = self._reference.norms
-        for name in set(names) - self.watches.keys() - self._unwatched.keys():
-            self._unwatched[name] = VersionBaseline(norms, norms.lessons[name], name == norms.primary)
-        return {name: self.watches[name].level if name in self.watches else self._unwatched[name] for name in names}
+    def bands(self, names: Collection[str]) -> dict[str, Bands]:
+        """A version that only a reference file has was never monitored."""
+        fixed = self._reference.baseline
+        for name in set(names) - self.monitors.keys() - self._only_in_reference.keys():
+            scale = VersionScale(fixed, fixed.by_version[name], name == fixed.primary)
+            self._only_in_reference[name] = bands_of(scale, 0)
+        return {
+            name: self.monitors[name].bands if name in self.monitors else self._only_in_reference[name]
+            for name in names
+        }
 
     def parts(self) -> dict[str, object]:
-        parts: dict[str, object] = {f"state/{name}": watch.progress for name, watch in self.watches.items()}
-        return parts | {f"warmup/{name}": watch.schooling for name, watch in self.watches.items()}
+        parts: dict[str, object] = {}
+        for name, monitor in self.monitors.items():
+            parts |= {f"state/{name}": monitor.state, f"warmup/{name}": monitor.warmup}
+            if monitor.drift:
+                parts |= {f"history/{block}/{name}": rows for block, rows in monitor.drift.history.items()}
+        return parts
 
-    def _schooling(self, span: Span, summary: Summary) -> VersionWarmup:
-        watches, reference = self.watches.values(), self._reference
-        serving = [watch for watch in watches if not watch.progress.retired]
-        inherited = sorted({name for watch in serving for name in watch.harmless})
-        shift = max(serving, key=lambda watch: watch.progress.latest.events).population if serving else 0.0
+    def _serving(self) -> list[VersionMonitor]:
+        serving = (monitor for monitor in self.monitors.values() if not monitor.state.retired)
+        return sorted(
+            serving, key=lambda monitor: (monitor.state.latest.end, monitor.state.latest.events), reverse=True
+        )
+
+    def _warmup(self, span: Span, summary: Summary) -> VersionWarmup:
+        serving, reference = self._serving(), self._reference
         # A reference file that names no version describes the one that is in service at first.
-        nameless = reference.complete and not watches and list(reference.norms.lessons) == [DEFAULT]
-        return VersionWarmup(WindowCounts.of(span, summary), [], inherited, shift, DEFAULT if nameless else None)
+        nameless = reference.complete and not self.monitors and list(reference.baseline.by_version) == [DEFAULT]
+        return VersionWarmup(
+            WindowCounts.of(span, summary),
+            inherited=sorted({name for monitor in serving for name in monitor.harmless_features}),
+            shift=max(serving, key=lambda monitor: monitor.state.latest.events).population if serving else 0.0,
+            takes_after=DEFAULT if nameless else None,
+        )

@@ -1,42 +1,67 @@
 """Says how a feature has changed, without spelling out a value that could be someone's name or card number."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from streamdrift.baseline.statistics.features import far_outside, surge
 from streamdrift.detectors.feature_ranks import CATEGORIES, Aspect, Feature
 from streamdrift.ingest.table import Table
 from streamdrift.outputs import Change, Comparison, MovedFeature, rounded
 from streamdrift.stats.ranks import midranks
+from streamdrift.stats.shares import angle
+
+_MEASURABLE = 2.5  # standard deviations; ranks cannot measure a larger change
 
 
 def percent(share: float) -> str:
-    return f"{100 * share:.0f}%" if share >= 0.095 or share < 5e-5 else f"{100 * share:.2g}%"
+    return f"{100 * share:.0f}%" if share >= 0.095 or share < 2e-4 else f"{100 * share:.2g}%"
 
 
 def appearance(name: str, share: float) -> MovedFeature:
-    size = 2 * np.arcsin(np.sqrt(share))
+    size = float(angle(np.array(share)))
     return MovedFeature(name, "appeared", rounded(size), False, f"is new, and in {percent(share)} of events")
 
 
-def describe(
-    feature: Feature, column: int, size: float, observed: float, expected: float, table: Table
-) -> tuple[Change, str]:
-    """`column` counts among the feature's own, and `size` is its signed change in standard deviations."""
-    shares = f"in {percent(observed)} of events (normally {percent(expected)})"
-    by = f" by {abs(size):.2f} SD" if abs(size) < 2.5 else ""  # ranks cannot measure a larger change
+class Moved(NamedTuple):
+    """The statistic of a feature that tells its change best."""
+
+    aspect: Aspect
+    place: int  # among the feature's statistics of that aspect
+    size: float  # signed, in standard deviations
+    observed: float
+    expected: float
+
+
+def describe(feature: Feature, moved: Moved, table: Table) -> tuple[Change, str]:
+    shares, size = _shares(moved.observed, moved.expected), moved.size
+    by = f" by {abs(size):.2f} SD" if abs(size) < _MEASURABLE else ""
     values = feature.values(table)
     values = values[~np.isnan(values)]
-    match feature.aspects[column]:
+    match moved.aspect:
         case Aspect.NULL:
             return "went_null" if size > 0 else "appeared", f"is null {shares}"
         case Aspect.OTHER_TYPE:
             return "changed_type", f"is {'a number' if feature.textual else 'text'} {shares}"
         case Aspect.RANK:
-            usual = np.interp(expected, midranks(feature.shares)[1::2], feature.knots)
-            now = _number(np.median(values)) if len(values) else _number(usual)
-            typical = "" if now == _number(usual) else f" (median {now}, normally about {_number(usual)})"
+            usual = np.interp(moved.expected, midranks(feature.shares)[1::2], feature.knots)
+            now = np.median(values) if len(values) else usual
+            agrees = (now - usual) * size > 0 and _number(now) != _number(usual)
+            typical = f" (median {_number(now)}, normally about {_number(usual)})" if agrees else ""
             return "shifted", f"shifted {'up' if size > 0 else 'down'}{by}{typical}"
         case Aspect.SPREAD:
             return "spread", f"is spread {'more' if size > 0 else 'less'} widely{by}"
+        case Aspect.LOW:
+            return "out_of_range" if size > 0 else "shifted", f"is below {_number(feature.knots[0])} {shares}"
+        case Aspect.HIGH:
+            return "out_of_range" if size > 0 else "shifted", f"is above {_number(feature.knots[-1])} {shares}"
+        case Aspect.FAR:
+            far = values[far_outside(values, feature.knots[0], feature.knots[-1])]
+            near = f", around {_number(np.median(far))}," if len(far) else ""
+            usual_range = f"{_number(feature.knots[0])} to {_number(feature.knots[-1])}"
+            return "out_of_range", f"is far outside its range of {usual_range}{near} {shares}"
+        case Aspect.SURGE:
+            return _surge(feature, moved, values, table)
         case Aspect.UNFAMILIAR:
             strangers, counts = np.unique(values[~np.isin(values, feature.familiar)], return_counts=True)
             example = _spelled(feature, strangers[counts.argmax()], table) if counts.max(initial=0) >= 3 else None
@@ -44,10 +69,31 @@ def describe(
         case Aspect.GROUP:
             found = np.bincount(feature.places(values) + 1, None, len(feature.familiar) + 1)[1:] / max(1, len(values))
             at = CATEGORIES + int((np.sign(size) * (found - feature.familiar_shares))[CATEGORIES:].argmax())
-            shares = f"in {percent(found[at])} of events (normally {percent(feature.familiar_shares[at])})"
+            shares = _shares(found[at], feature.familiar_shares[at])
         case _:
-            at = column - feature.aspects.index(Aspect.CATEGORY)
-    return "categories", f"is {_spelled(feature, feature.familiar[at], table) or f'its value no. {at + 1}'} {shares}"
+            at = moved.place
+    return "categories", f"is {_familiar(feature, at, table)} {shares}"
+
+
+def _surge(feature: Feature, moved: Moved, values: np.ndarray, table: Table) -> tuple[Change, str]:
+    value = surge(feature, values, np.ones(len(values)))[0]
+    if np.isnan(value) or moved.size <= 0:
+        return "stuck", "has lately had one and the same value in many events"
+    shares = _shares(np.mean(values == value), feature.share_of(np.array([value]))[0])
+    if not len(feature.familiar) and not feature.textual:
+        return "stuck", f"is stuck at {_number(value)} {shares}"
+    if value in feature.familiar:
+        return "categories", f"is {_familiar(feature, int(feature.places(np.array([value]))[0]), table)} {shares}"
+    spelled = _spelled(feature, value, table)
+    return "new_category", f"has one new value{f', {spelled},' if spelled else ''} {shares}"
+
+
+def _shares(observed: float, expected: float) -> str:
+    return f"in {percent(observed)} of events (normally {percent(expected)})"
+
+
+def _familiar(feature: Feature, at: int, table: Table) -> str:
+    return _spelled(feature, feature.familiar[at], table) or f"its value no. {at + 1}"
 
 
 def compare(feature: Feature, table: Table) -> Comparison:

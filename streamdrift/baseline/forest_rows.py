@@ -1,0 +1,96 @@
+"""The events of the reference that are kept for the domain classifier to compare windows with."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from streamdrift.baseline import rhythm
+from streamdrift.detectors.domain_classifier import DomainClassifier, Encoded
+from streamdrift.detectors.forest import MIN_TRAINING_ROWS, as_bytes
+from streamdrift.stored import Stored
+from streamdrift.times import DAY, Span
+
+ROWS = 24_000  # twenty times what a forest learns from, so that it can have rows of the right hours
+TEST_ROWS = 1000  # of the reference, beside half of a window's sample: the AUC is then known to about 0.015
+_TRIALS = 4  # forests fitted within the reference, to see what AUC normal windows give
+
+
+class ForestRows(Stored, frozen=True):
+    """Encoded rows from all windows of the reference. Even ones are learned from, and odd ones tested on."""
+
+    columns: np.ndarray  # those of the encoded features that are used
+    rows: np.ndarray
+    window: np.ndarray  # of each row
+    places: np.ndarray  # of each window in the day and the week
+    zone: str | None
+    normal: np.ndarray  # the AUC of some reference windows against the others
+
+    @classmethod
+    def of(
+        cls, spans: Sequence[Span], windows: Sequence[np.ndarray], columns: np.ndarray, zone: str | None
+    ) -> "ForestRows":
+        encoded = [as_bytes(window[:, columns]) for window in windows]
+        kept = [rows[: max(2, ROWS // len(windows))] for rows in encoded]
+        # The windows take turns, a pair of rows each, so that any first rows span them all.
+        order = np.argsort(np.concatenate([np.arange(len(rows)) // 2 for rows in kept]), kind="stable")
+        window = np.repeat(np.arange(len(kept)), [len(rows) for rows in kept])[order]
+        places = np.array([_place(span, zone) for span in spans])
+        made = cls(columns, np.concatenate(kept)[order], window, places, zone, np.empty(0))
+        return replace(made, normal=made._trials(spans, encoded))
+
+    def classifier(self, learned: Sequence[tuple[Span, int]], tested: Span, seed: int) -> DomainClassifier:
+        """With reference rows from the same time of day and part of the week, so that it cannot win by the clock.
+
+        `learned` gives each window that a forest would learn from, with its number of rows.
+        """
+        to_learn, skip = [self.rows[:0]], 0
+        for span, count in learned:
+            to_learn.append(self._like(span, count, half=0, skip=skip))
+            skip += 0 if self.places.any() else count  # with no clock, every window would get the same rows
+        return DomainClassifier(Encoded(np.concatenate(to_learn), self._like(tested, TEST_ROWS, half=1)), seed=seed)
+
+    def blind_to(self, columns: np.ndarray) -> "ForestRows":
+        """With zero in the encoded columns that this mask picks."""
+        return replace(self, rows=self.rows * ~columns[self.columns]) if columns.any() else self
+
+    def _like(self, span: Span, count: int, half: int, skip: int = 0) -> np.ndarray:
+        distance = np.linalg.norm(self.places - _place(span, self.zone), axis=1)
+        hundredths = np.rint(100 * distance).astype(np.int16)  # ties keep the windows' turns, and sort quickly
+        order = np.argsort(hundredths[self.window[half::2]], kind="stable")
+        return self.rows[half::2][order[skip : skip + count] if skip + count <= len(order) else order[:count]]
+
+    def _trials(self, spans: Sequence[Span], windows: Sequence[np.ndarray]) -> np.ndarray:
+        """Each forest learns from as many windows as the monitor's would, and is tested on as many that follow."""
+        reach = max(1, min(len(windows) // 3, 1 + MIN_TRAINING_ROWS * len(windows) // sum(map(len, windows))))
+        found = []
+        for last in np.unique(np.linspace(reach - 1, len(windows) - 1, _TRIALS + 2)[1:-1].astype(int)).tolist():
+            taught, tested = range(last, last - reach, -1), range(last, min(last + reach, len(windows)))
+            rows = latest_rows([windows[last][::2], *(windows[at] for at in taught[1:])])
+            learned = [(spans[at], len(own)) for at, own in zip(taught, rows, strict=False)]
+            others = self._without([*taught, *tested])
+            forest = others.classifier(learned, spans[last], seed=last).fit(np.concatenate(rows))
+            found += [others.classifier([], spans[at], last).auc(forest, windows[at][1::2]) for at in tested]
+        return np.array(found)
+
+    def _without(self, windows: Sequence[int]) -> "ForestRows":
+        kept = ~np.isin(self.window, windows)
+        return replace(self, rows=self.rows[kept], window=self.window[kept]) if kept.sum() >= 4 else self
+
+
+def latest_rows(windows: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """As many rows as a forest needs, from at most 16 windows, given the newest first."""
+    kept, room = [], MIN_TRAINING_ROWS
+    for rows in windows[:16]:
+        if room > 0:
+            kept.append(rows[:room])
+            room -= len(rows)
+    return kept
+
+
+def _place(span: Span, zone: str | None) -> np.ndarray:
+    """A point that is near those of windows alike by the clock; zero where the clock says nothing."""
+    if zone is None or span.end - span.start > 2 * DAY:
+        return np.zeros(3)
+    position = rhythm.position(*span, zone)
+    return np.r_[2 * position.weekend, position.waves[:2]]  # a weekend is as far from a weekday as noon from midnight  # type: ignore[no-any-return]

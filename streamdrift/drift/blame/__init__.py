@@ -1,0 +1,1 @@
+"""Says which features and segments have moved, and how."""

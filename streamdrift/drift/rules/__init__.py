@@ -1,0 +1,1 @@
+"""The rules that turn a window into findings: `calibrated` and `classic`."""

@@ -1,0 +1,110 @@
+"""The default rule: each signal against its forecast, with thresholds from the stream's own errors."""
+
+import numpy as np
+from msgspec.structs import replace
+from scipy.special import chdtri
+
+from streamdrift.baseline.statistics.layout import JOINT, SCORES
+from streamdrift.baseline.statistics.scores import KL_BINS, OVERALL
+from streamdrift.baseline.variability import UP
+from streamdrift.baseline.version import VersionScale
+from streamdrift.detectors.score_kl import divergence
+from streamdrift.drift.rules.rule import Decision
+from streamdrift.drift.sequential import runs as x_of_y
+from streamdrift.drift.sequential.pools import BURST_WINDOWS, ONE, Pools
+from streamdrift.drift.sequential.runs import Runs
+from streamdrift.drift.sequential.tracker import Tracker
+from streamdrift.outputs import Signal, rounded, signal
+from streamdrift.signals import SCORE_MEANS
+from streamdrift.stats.shares import angle, share_at, times_odds
+from streamdrift.windows.counts import WindowCounts
+
+
+class CalibratedRule:
+    def decide(self, runs: Runs, window: WindowCounts, scale: VersionScale, pools: Pools, tracker: Tracker) -> Decision:
+        signals = _divergence(pools, tracker) | _means(pools, scale, SCORES in tracker.alarms) | _forest(pools)
+        exceeded = [name for name in signals.keys() & {"score_kl"} if signals[name].exceeded]
+        runs = x_of_y.advance(runs, exceeded, window.span.start, BURST_WINDOWS + 1, BURST_WINDOWS + 1)
+        tracker.update(pools, diverged="score_kl" in x_of_y.running(runs))
+        signals |= _creep(tracker, scale)
+        since = {subject: alarm.since for subject, alarm in tracker.alarms.items()}
+        return Decision(runs, signals, since.get(SCORES), since.get(JOINT), judges_inputs=True)
+
+
+def _means(pools: Pools, scale: VersionScale, in_alarm: bool) -> dict[str, Signal]:
+    """In the version's own terms, each from the shortest pool that is flagged.
+
+    Without one it is from the window alone or, during an alarm, from as much of that as can be pooled.
+    """
+    names = pools.thresholds.layout.signal
+    columns = np.flatnonzero(pools.usable[ONE, :OVERALL] & (names[:OVERALL] != "score_kl"))
+    otherwise = pools.usable[:, columns].sum(axis=0) - 1 if in_alarm else ONE
+    flagged = pools.flagged[:, columns]
+    at = np.where(flagged.any(axis=0), flagged.argmax(axis=0), otherwise), columns
+    figures = np.array(
+        [pools.observed[at], pools.expected[at], _bounds(pools, at, pools.observed[at] > pools.expected[at])]
+    )
+    if not scale.primary:
+        figures = times_odds(figures, -scale.offset[columns]).round(8)
+    return {
+        str(names[column]): _signal(own, pools.sizes[pool]) for pool, column, own in zip(*at, figures.T, strict=True)
+    }
+
+
+def _signal(figures: np.ndarray, windows: int) -> Signal:
+    observed, expected, bound = figures.tolist()
+    value, threshold = abs(observed - expected), abs(bound - expected)
+    return Signal(
+        rounded(value), rounded(threshold), value > threshold, rounded(observed), rounded(expected), int(windows)
+    )
+
+
+def _forest(pools: Pools) -> dict[str, Signal]:
+    column = pools.thresholds.layout.auc
+    if not pools.usable[ONE, column]:
+        return {}
+    at = pools.flagged[:, [column]].argmax(axis=0), np.array([column])
+    shown = signal(pools.observed[at].item(), _bounds(pools, at, np.array([True])).item())
+    return {"domain_auc": replace(shown, windows=pools.sizes[at[0]].item())}
+
+
+def _creep(tracker: Tracker, scale: VersionScale) -> dict[str, Signal]:
+    """The slow test is made once a day, and is shown only while its alarm lasts, with the figures that began it."""
+    alarm = tracker.alarms.get(SCORES)
+    if not alarm or not (creep := alarm.creep):
+        return {}
+    figures = times_odds(np.array([creep.observed, creep.expected, creep.bound]), -scale.offset[creep.column])
+    return {f"slow_{SCORE_MEANS[creep.column]}": _signal(figures, creep.windows)}
+
+
+def _bounds(pools: Pools, at: tuple[np.ndarray, np.ndarray], above: np.ndarray) -> np.ndarray:
+    """About where these pools of these statistics begin to be unusual, on one side."""
+    observed, expected, unusual = pools.observed[at], pools.expected[at], pools.unusual[at]
+    low, high = pools.thresholds.negligible(expected, at[1])
+    by_chance = share_at(angle(expected) + np.where(above, 1, -1) * pools.limit[at] * pools.error[at])
+    bound = np.where(above, np.maximum(by_chance, high), np.minimum(by_chance, low))
+    # The arcsine only approximates the test, which has other conditions too. Where they differ, the test decides.
+    beyond = np.where(above, observed > bound, observed < bound)
+    at_value = expected + (observed - expected) * np.where(unusual, 0.99, 1.01)
+    return np.where(beyond == unusual, bound, at_value)  # type: ignore[no-any-return]
+
+
+def _divergence(pools: Pools, tracker: Tracker) -> dict[str, Signal]:
+    """Twice the KL is chi-squared by sampling, plus a movement that at worst lies all in one direction."""
+    if not pools.usable[ONE, KL_BINS.start]:
+        return {}
+    variability, thresholds = pools.fit.variability, pools.thresholds
+    events, observed = pools.events[ONE, KL_BINS].max(), pools.observed[ONE, KL_BINS]
+    counts = events * observed / observed.sum()
+    expectations = pools.expected[ONE, KL_BINS], tracker.by_reference(pools.recent.spans[-1:])[0, KL_BINS]
+    value = min(float(divergence(shares / shares.sum(), counts)) for shares in expectations)
+
+    filled = expectations[0] > 1e-3  # ties leave some bins empty
+    freedom = max(1, filled.sum() - 1)
+    sampling = np.mean(variability.per_event[KL_BINS][filled]) / events
+    movement = np.maximum(pools.window_variance[0, KL_BINS][filled] - sampling, 0)
+    skew = 1 + 2 / np.sqrt(events)  # thin bins give this direction of KL a longer tail than chi-squared has
+    by_chance = chdtri(freedom, thresholds.alpha[UP, ONE, KL_BINS.start]) * sampling * skew
+    by_chance += pools.limit[ONE, KL_BINS].mean() ** 2 * movement.sum() / 2
+    negligible = freedom / events + (thresholds.effect + thresholds.tolerance)[KL_BINS.start] ** 2
+    return {"score_kl": signal(value, max(by_chance, negligible) / 2)}

@@ -1,0 +1,44 @@
+"""The slow test. A forecast that follows normal change would also follow an attack that comes slowly enough."""
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from streamdrift.baseline.expectation import Expectation
+from streamdrift.baseline.history import Rows
+from streamdrift.baseline.moving import Fit
+from streamdrift.baseline.statistics.scores import FLAG_RATE, MEAN, SHORTFALL, Measurement
+from streamdrift.drift.sequential.alarms import Creep
+from streamdrift.stats.shares import log_odds, root_deviance, times_odds
+
+DAYS = 7  # that are pooled, so that every weekday is in it
+_ODDS = 1.8  # a factor; a year of growth and seasons can move a flag rate by half. For the mean rank it is 0.5 SD
+_ERRORS = 3  # standard errors; the test is made only once a day, and of two statistics
+
+
+def find_creep(week: Rows, fit: Fit, reference: Expectation, accepted: np.ndarray) -> Creep | None:
+    """Whether the week's flag rate, or its mean rank, is far from what the fixed reference predicts.
+
+    `accepted` has the log odds by which each level has been moved on purpose since.
+    """
+    events = week.events.astype(float)
+    observed, total = Measurement(fit.expectation.within_range(week.observed), events).pooled()
+    forecast, found = reference.forecast(week), np.ones(len(observed), bool)
+    for predicted in (forecast.regression, forecast.others[0]):  # with the mix and without; the step is from the last
+        expected = times_odds(Measurement(reference.possible(predicted), events).pooled().observed, accepted)
+        variance = 2 * fit.variability.of_pools(total, expected, observed)[-1]  # the reference was about a week too
+        found &= np.abs(root_deviance(observed, expected, total)) > _ERRORS * np.sqrt(variance)
+        found &= np.abs(log_odds(observed) - log_odds(expected)) > np.log(_ODDS)
+    # Nor is a change in the flag rate told that the reference had at the same mean rank, as in a run of dry days.
+    for_these_scores = Measurement(reference.possible(forecast.regression), events).pooled().observed[SHORTFALL]
+    for_these_scores = times_odds(for_these_scores, accepted[SHORTFALL])
+    found[FLAG_RATE] &= abs(log_odds(observed[FLAG_RATE]) - log_odds(for_these_scores)) > np.log(_ODDS) * 0.75
+    # A flag rate that has risen with all the scores shows riskier customers, and is left to the test of the mean.
+    shift = np.sqrt(2) * (ndtri(observed[MEAN]) - ndtri(expected[MEAN]))
+    with_the_rest = ndtr(ndtri(expected[FLAG_RATE]) + shift)
+    if observed[FLAG_RATE] > expected[FLAG_RATE]:
+        found[FLAG_RATE] &= log_odds(observed[FLAG_RATE]) - log_odds(with_the_rest) > np.log(_ODDS)
+    for column in (FLAG_RATE, MEAN):
+        if found[column]:
+            bound = times_odds(expected[column], np.log(_ODDS) * np.sign(observed[column] - expected[column]))
+            return Creep(column, float(observed[column]), float(expected[column]), float(bound), len(week))
+    return None

@@ -1,0 +1,91 @@
+"""How unlikely and how large a change must be, as the `alerts` settings ask."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from streamdrift.baseline.statistics.layout import Layout
+from streamdrift.baseline.statistics.scores import FLAG_RATE, SHORTFALL
+from streamdrift.baseline.variability import DOWN
+from streamdrift.config import AlertSettings
+from streamdrift.detectors.feature_ranks import Aspect
+from streamdrift.signals import SCORE_MEANS
+from streamdrift.stats.shares import TINY, angle, share_at
+
+_DEFAULT_RATE = AlertSettings().false_alarm_rate
+# Each kind of subject may err at this multiple of alerts.false_alarm_rate, shared among all its tests (Bonferroni).
+# Scores and segments raise alarms, so theirs add up to less than 1. A feature that moves gives only `virtual`.
+_BUDGETS = {"scores": 0.4, "segment": 0.3, "feature": 2.0, "joint": 0.5}
+# The least change that counts, as a multiple of alerts.min_effect. A feature can move further than the score before
+# that matters, as it is one of several inputs. A forest's AUC also varies with the luck of its fit.
+_EFFECTS = {"scores": 1.0, "segment": 1.3, "feature": 1.3, "joint": 2.5}
+TAIL_EFFECT = 1.6  # the same for a tail; at the default, half as many flags again where 1% are flagged
+_RESTLESS = 1.6  # and again for a tail so thin that a few stolen cards can double it, and what any new mix moves
+# A fall in the flag rate is how evasion shows, and no burst can fake one. It has a budget of its own, shared among
+# the three or so pools that are long enough to show it and differ enough to err apart.
+_FALL_BUDGET, _FALL_POOLS = 0.3, 3
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """Each array has an entry for each statistic."""
+
+    alpha: np.ndarray  # by side and pool, twice the chance of being out of line in a harmless window
+    effect: np.ndarray  # the least change that counts, in standard deviations
+    layout: Layout
+    tolerance: np.ndarray  # what is added to that for now
+
+    @classmethod
+    def of(cls, layout: Layout, pools: np.ndarray, alerts: AlertSettings) -> "Thresholds":
+        kinds = np.array([subject.kind for subject in layout.subjects])[layout.subject]
+        alone = layout.tested & (layout.signal != "score_kl")
+        alpha, effect = np.empty(len(layout)), np.empty(len(layout))
+        for kind, budget in _BUDGETS.items():
+            own = kinds == kind
+            alpha[own] = _budget(alerts) * budget / (max(1, (own & alone).sum()) * (len(pools) - 1))
+            effect[own] = alerts.min_effect * _EFFECTS[kind]
+        effect[np.isin(layout.signal, ["tail_99_5", "tail_99_9", "score_spread", "margin_density"])] *= _RESTLESS
+        effect[layout.aspect == Aspect.SURGE] *= _RESTLESS
+        by_side = np.tile(alpha, (2, len(pools), 1))
+        for column in (FLAG_RATE, SHORTFALL):
+            by_side[DOWN, pools >= max(6, pools[-1] / 3), column] = 2 * _budget(alerts) * _FALL_BUDGET / _FALL_POOLS
+        return cls(by_side, effect, layout, np.zeros(len(layout)))
+
+    def widened(self, by: np.ndarray) -> "Thresholds":
+        return Thresholds(self.alpha, self.effect, self.layout, by)
+
+    def negligible(self, expected: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Both ends of the range around each expected value, of these statistics, in which a change is too small."""
+        effect = self.effect * np.where(self.layout.is_tail, TAIL_EFFECT, 1) + self.tolerance
+        return self._around(expected, effect[columns], columns)
+
+    def tolerated(self, expected: np.ndarray) -> np.ndarray:
+        """The same for what the tolerance alone allows."""
+        return self._around(expected, self.tolerance, np.arange(len(self.layout)))
+
+    def _around(self, expected: np.ndarray, deviations: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """In a tail a fraction of a percent matters, so its change goes by how far all scores would have to move."""
+        probit, centre = ndtri(np.clip(expected, TINY, 1 - TINY)), angle(expected)
+        is_tail, scale = self.layout.is_tail[columns], np.sqrt(self.layout.dispersion[columns])
+        return np.array(
+            [
+                np.where(is_tail, ndtr(probit + step), share_at(centre + step * scale))
+                for step in (-deviations, deviations)
+            ]
+        )
+
+
+def flag_rate_alphas(alerts: AlertSettings) -> np.ndarray:
+    """`Thresholds.alpha` for the flag rate, with the seven pools of hourly windows."""
+    return _budget(alerts) * np.array(  # type: ignore[no-any-return]
+        [2 * _FALL_BUDGET / _FALL_POOLS, _BUDGETS["scores"] / len(SCORE_MEANS) / 7]
+    )
+
+
+def _budget(alerts: AlertSettings) -> float:
+    """The chance of a flag. Lax thresholds begin alarms on weak evidence, which are the slowest to end.
+
+    So above the default rate it grows only as the square root, which keeps the time in alarm under the setting.
+    """
+    return min(alerts.false_alarm_rate, float(np.sqrt(alerts.false_alarm_rate * _DEFAULT_RATE)))

@@ -1,0 +1,307 @@
+"""Takes one window at a time: tests it, begins and ends alarms, and decides what may be learned from it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from streamdrift.baseline.expectation import Expectation
+from streamdrift.baseline.features import MATTERS
+from streamdrift.baseline.history import Rows
+from streamdrift.baseline.moving import Fit, MovingBaseline
+from streamdrift.baseline.statistics.layout import JOINT, SCORES, Subject
+from streamdrift.baseline.statistics.scores import KL_BINS, Measurement
+from streamdrift.drift.sequential import creep
+from streamdrift.drift.sequential.alarms import Alarm, Ended, Step
+from streamdrift.drift.sequential.broken import find_breakage
+from streamdrift.drift.sequential.pools import TWO, Pools
+from streamdrift.drift.sequential.thresholds import Thresholds
+from streamdrift.stats.shares import TINY, angle, log_odds, times_odds
+from streamdrift.stored import Stored
+
+_ONE_BY_ONE = 2  # features that are taken out of the forecast singly; each costs a fit, so the rest go together
+_RELAPSE_DAYS, _RELAPSES = 2, 2  # an alarm that has come back twice, that soon each time, is one that comes and goes
+# How far normal change may carry a statistic that is not being learned, in standard deviations: in a day, and in all.
+_DAILY_CHANGE, _MOST_CHANGE = 0.01, 0.25
+_SETTLING_DAYS = 6  # until the new level is known; with the day that an alarm has to be borne out, a week
+_SETTLED_FROM = 0.05  # standard deviations; the forecast follows a smaller change by itself
+
+
+def tolerance(days_unlearned: float) -> float:
+    return min(_MOST_CHANGE, _DAILY_CHANGE * days_unlearned)
+
+
+class TrackerState(Stored, frozen=True):
+    """Subjects are given by their keys."""
+
+    alarms: dict[str, Alarm] = {}
+    ended: dict[str, Ended] = {}
+    first: int = 0  # the first window of the history that is this version's own
+    accepted: np.ndarray | None = None  # for each statistic, the log odds by which its level was moved as harmless
+
+
+@dataclass(frozen=True)
+class Level:
+    """For each statistic, what a release has done to its level."""
+
+    variance: np.ndarray  # of the estimate that puts its scale in the reference's terms
+    learned: np.ndarray  # log odds from the reference that were taken as normal with that, and cannot be tested
+
+
+class Tracker:
+    """One version's alarms, and the history that they are found in."""
+
+    def __init__(self, baseline: MovingBaseline, state: TrackerState) -> None:
+        self.baseline, self.state = baseline, state
+        self._layout, self._pace = baseline.fixed.layout, baseline.fixed.pace
+        self._thresholds = Thresholds.of(self._layout, self._pace.pools, baseline.fixed.settings.alerts)
+        self._subjects = {subject.key: subject for subject in self._layout.subjects}
+        self._influence = baseline.fixed.features.influence_by_feature()
+        self._features = {feature.name: feature for feature in baseline.fixed.features.ranks.features}
+        self._limits: tuple[Fit, np.ndarray] | None = None
+        self._level = Level(np.zeros(len(self._layout)), np.zeros(len(self._layout)))
+
+    @property
+    def alarms(self) -> dict[Subject, Alarm]:
+        return {self._subjects[key]: alarm for key, alarm in self.state.alarms.items() if key in self._subjects}
+
+    def test(self, window: Rows, level: Level) -> Pools:
+        """Adds the window to the history, and tests it. `update` must follow."""
+        self._level = level
+        self.baseline.history.append(window)
+        out_of_line = self._out_of_line()
+        pools, taken_out = self.pools(out_of_line), 0
+        # A feature that is out of line would explain away what it does to the scores, and make others seem moved.
+        while suspects := self._flagged_predictors(pools):
+            out_of_line |= frozenset(suspects[:1] if taken_out < _ONE_BY_ONE else suspects)
+            pools, taken_out = self.pools(out_of_line), taken_out + 1
+        return pools
+
+    def update(self, pools: Pools, diverged: bool) -> None:
+        """`diverged` says that KL has found the scores out of line, which it tests by itself."""
+        before = self.alarms
+        alarms = {subject: self._recovering(alarm, pools) for subject, alarm in before.items()}
+        over = {subject for subject, alarm in alarms.items() if self._is_over(alarm)}
+        if SCORES in over:  # what is on its way back with them must not linger as an incident of its own
+            over |= {subject for subject, alarm in alarms.items() if alarm.recovery > 0}
+        if over:
+            self._end(over, alarms)
+            pools = self.pools(self._out_of_line())
+        alarms = {subject: alarm for subject, alarm in alarms.items() if subject not in over}
+
+        for subject in self._flagged(pools):
+            alarms[subject] = self._stepped(subject, alarms.get(subject) or self._begun(subject, pools, before), pools)
+        if SCORES not in alarms and diverged and SCORES not in over:
+            alarms[SCORES] = self._by_divergence(pools)
+        if SCORES not in alarms and (alarm := self._by_creep(pools)):
+            alarms[SCORES] = alarm
+        self._set_aside(alarms, before.keys() - over, pools)
+        self.state = replace(self.state, alarms={subject.key: alarm for subject, alarm in sorted(alarms.items())})
+        self._settle()
+
+    def accept(self, subjects: Collection[Subject]) -> None:
+        """Ends these alarms, and takes the levels that they have had as normal."""
+        history, alarms = self.baseline.history, self.alarms
+        pools = self.pools(self._out_of_line())
+        accepted = self._accepted.copy()
+        by_reference = Measurement(self.by_reference(pools.recent.spans)[::-1], pools.window_events).pooled().observed
+        before = Measurement(pools.window_expected, pools.window_events).pooled().observed
+        after, events = Measurement(pools.recent.observed[::-1], pools.window_events).pooled()
+        for subject in subjects:
+            columns = self._layout.of([subject]) & (events > 0)
+            history.rebase(columns, alarms[subject].first, before, after)
+            history.take_back(columns, alarms[subject].first)
+            if subject == SCORES:
+                accepted[columns] += (log_odds(pools.fit.expectation.possible(after)) - log_odds(by_reference))[columns]
+        self.state = replace(
+            self.state,
+            alarms={subject.key: alarm for subject, alarm in alarms.items() if subject not in subjects},
+            ended=self.state.ended | {subject.key: Ended(history.end) for subject in subjects},
+            accepted=accepted,
+        )
+
+    def pools(self, out_of_line: frozenset[Subject]) -> Pools:
+        return self._pools(self.baseline.fit(out_of_line))
+
+    def by_reference(self, spans: np.ndarray) -> np.ndarray:
+        return times_odds(self.baseline.fixed.expectation.by_clock(spans), self._accepted + self._level.learned)
+
+    @property
+    def _accepted(self) -> np.ndarray:
+        return np.zeros(len(self._layout)) if self.state.accepted is None else self.state.accepted
+
+    def _pools(self, fit: Fit) -> Pools:
+        history, state = self.baseline.history, self.state
+        if not self._limits or self._limits[0] is not fit:
+            self._limits = fit, fit.variability.limits(self._thresholds.alpha)
+        first, widened = np.full(len(self._layout), state.first), np.zeros(len(self._layout))
+        for key in (state.ended.keys() | state.alarms.keys()) & self._subjects.keys():
+            columns, alarm = self._layout.columns[self._subjects[key]], state.alarms.get(key)
+            first[columns] = max(state.first, alarm.first if alarm else state.ended[key].normal_from)
+            widened[columns] = self._tolerance(key)
+        thresholds = self._thresholds.widened(widened)
+        recent = history.since(max(state.first, history.end - self._pace.pools[-1]))
+        return Pools(recent, fit, thresholds, self._limits[1], first, self._level.variance, self.by_reference)
+
+    def _tolerance(self, key: str) -> float:
+        alarm, ended = self.state.alarms.get(key), self.state.ended.get(key)
+        days = (self.baseline.history.end - alarm.unlearned_from) / self._pace.day if alarm else 0
+        return max(tolerance(days), ended.tolerance if ended else 0)
+
+    def _flagged(self, pools: Pools) -> list[Subject]:
+        """The one that is furthest out first."""
+        strength = np.where(pools.flagged, np.abs(pools.z), 0).max(axis=0)
+        columns = np.argsort(-strength, kind="stable")[: np.count_nonzero(strength)]
+        return [self._layout.subjects[at] for at in dict.fromkeys(self._layout.subject[columns].tolist())]
+
+    def _flagged_predictors(self, pools: Pools) -> list[Subject]:
+        predictors = {self._layout.subjects[at] for at in self._layout.subject[pools.fit.expectation.predictors]}
+        return [each for each in self._flagged(pools) if each in predictors and not self._features[each.name].textual]
+
+    def _out_of_line(self) -> frozenset[Subject]:
+        """The features that must predict nothing. A new mix of a text's values is the very thing that a mix means."""
+        alarms = ((subject, alarm) for subject, alarm in self.alarms.items() if subject.kind == "feature")
+        return frozenset(
+            subject for subject, alarm in alarms if alarm.broken or not self._features[subject.name].textual
+        )
+
+    def _recovering(self, alarm: Alarm, pools: Pools) -> Alarm:
+        if not alarm.step:
+            return alarm
+        column, window = alarm.step.column, pools.recent.between(pools.recent.end - 1, pools.recent.end)
+        if not (window.events[0, column] > 0 or self._has_no_statistic(alarm, window)):
+            return alarm
+        expected = self.by_reference(window.spans)[0] if alarm.step.from_reference else pools.window_expected[0]
+        if window.events[0, column] == 0:
+            return alarm.after(window.first, expected[column], expected[column], 0)
+        variance = pools.window_variance[0, column]
+        return alarm.after(window.first, float(window.observed[0, column]), expected[column], variance)
+
+    def _has_no_statistic(self, alarm: Alarm, window: Rows) -> bool:
+        """Whether the alarm's statistic is missing for good, and not only from this window."""
+        assert alarm.step
+        recent = self.baseline.history.since(window.end - self._pace.pools[-1])
+        return not recent.events[:, alarm.step.column].any()
+
+    def _is_over(self, alarm: Alarm) -> bool:
+        end = self.baseline.history.end
+        if not alarm.step:
+            return end - alarm.first >= max(6, self._pace.day)
+        return alarm.gone and end - alarm.recovering_from >= alarm.patience
+
+    def _end(self, over: Collection[Subject], alarms: dict[Subject, Alarm]) -> None:
+        ended = dict(self.state.ended)
+        for subject in over:
+            alarm, last = alarms[subject], ended.get(subject.key)
+            normal_from, relapses = max(alarm.first, alarm.recovering_from), last.relapses if last else 0
+            # The forecast has followed much of a creeping change, and would take its end for a new one.
+            ended[subject.key] = Ended(
+                normal_from, _MOST_CHANGE if alarm.creep else self._tolerance(subject.key), relapses
+            )
+        kept = {subject.key: alarm for subject, alarm in alarms.items() if subject not in over}
+        self.state = replace(self.state, alarms=kept, ended=ended)
+
+    def _begun(self, subject: Subject, pools: Pools, before: dict[Subject, Alarm]) -> Alarm:
+        first = pools.onset(*self._strongest(subject, pools))
+        last, end = self.state.ended.get(subject.key), pools.recent.end
+        if subject in before:  # its step has changed, and it was never back to normal
+            return replace(before[subject], first=first, step=None, recovery=0.0, broken=0.0, creep=None)
+        patience = 0
+        if last:
+            pause = first - last.normal_from
+            relapses = last.relapses + 1 if pause <= _RELAPSE_DAYS * self._pace.day else 0
+            self.state = replace(self.state, ended=self.state.ended | {subject.key: replace(last, relapses=relapses)})
+            # An attack that returns every night is one alarm: it must stay away for longer than its usual pause.
+            patience = pause * 5 // 4 if relapses >= _RELAPSES else 0
+        return Alarm(
+            int(pools.recent.spans[first - pools.recent.first, 0]), first, first, recovering_from=end, patience=patience
+        )
+
+    def _strongest(self, subject: Subject, pools: Pools) -> tuple[int, int]:
+        """The pool and the statistic that show its change best."""
+        columns = self._layout.columns[subject]
+        strength = np.where(pools.flagged[:, columns], np.abs(pools.z[:, columns]), 0)
+        pool, at = np.unravel_index(strength.argmax(), strength.shape)
+        return int(pool), int(columns[at])
+
+    def _stepped(self, subject: Subject, alarm: Alarm, pools: Pools) -> Alarm:
+        """With the step as it is now known, unless that is on its way out."""
+        if alarm.recovery > 0:
+            return alarm
+        column = self._strongest(subject, pools)[1]
+        if subject.kind == "feature":
+            if breakage := find_breakage(self._features[subject.name], self._layout.columns[subject], pools):
+                column, alarm = breakage.column, replace(alarm, broken=max(alarm.broken, breakage.share))
+            elif alarm.broken and alarm.step:  # it lasts as long as what broke it
+                return alarm
+        rows = slice(pools.recent.end - alarm.first)
+        series = pools.recent.observed[::-1], pools.window_expected, self.by_reference(pools.recent.spans)[::-1]
+        weights = pools.window_events[rows, column] + TINY
+        observed, forecast, reference = (angle(np.average(each[rows, column], weights=weights)) for each in series)
+        # After a long alarm the forecast may be further out of date than the reference.
+        from_reference = (
+            abs(observed - reference) < abs(observed - forecast) and self._tolerance(subject.key) > _SETTLED_FROM
+        )
+        step = Step(column, float(observed - (reference if from_reference else forecast)), bool(from_reference))
+        return replace(alarm, step=step, recovering_from=pools.recent.end)
+
+    def _by_divergence(self, pools: Pools) -> Alarm:
+        three = TWO + 1
+        column = KL_BINS.start + int(np.abs(pools.z[three, KL_BINS]).argmax())
+        step = Step(column, float(angle(pools.observed[three, column]) - angle(pools.expected[three, column])))
+        window = pools.recent.between(pools.recent.end - 3, pools.recent.end)
+        return Alarm(int(window.spans[0, 0]), window.first, window.first, step, recovering_from=window.end)
+
+    def _by_creep(self, pools: Pools) -> Alarm | None:
+        history, ended = self.baseline.history, self.state.ended.get(SCORES.key)
+        first = history.end - creep.DAYS * self._pace.day
+        if history.end % self._pace.day or first < max(0, ended.normal_from if ended else 0):
+            return None
+        week = history.since(first)
+        found = creep.find_creep(week, pools.fit, self.baseline.fixed.expectation, self._accepted + self._level.learned)
+        if not found:
+            return None
+        return Alarm(int(week.spans[0, 0]), first, history.end, found.step, recovering_from=history.end, creep=found)
+
+    def _set_aside(self, alarms: dict[Subject, Alarm], going_on: Collection[Subject], pools: Pools) -> None:
+        """Nothing is learned from a subject in alarm, nor from the windows that led up to it."""
+        history, end = self.baseline.history, pools.recent.end
+        for subject in alarms.keys() - going_on:
+            lead_up = max(pools.recent.first, alarms[subject].first - self._pace.day // 4)
+            history.set_aside(self._unlearned({subject: alarms[subject]}), pools.window_expected[: end - lead_up][::-1])
+        unseen = (pools.recent.events[-1] == 0) & pools.fit.known
+        if (columns := self._unlearned(alarms) | unseen).any():
+            history.set_aside(columns, pools.window_expected[:1])
+
+    def _unlearned(self, alarms: Mapping[Subject, Alarm]) -> np.ndarray:
+        """The forest sees whatever any feature does, and the scores suffer from any that is broken and matters."""
+        features = {subject.name: alarm for subject, alarm in alarms.items() if subject.kind == "feature"}
+        columns = self._layout.of([*alarms, JOINT] if features else alarms)
+        if any(alarm.broken and self._influence[name] >= MATTERS for name, alarm in features.items()):
+            columns |= self._layout.of_scores
+        return columns
+
+    def _settle(self) -> None:
+        """Some days after a long alarm, moves what came before it to the level of those days."""
+        history, layout = self.baseline.history, self._layout
+        due = {
+            key: ended
+            for key, ended in self.state.ended.items()
+            if ended.tolerance and key not in self.state.alarms
+            if history.end - ended.normal_from >= _SETTLING_DAYS * self._pace.day
+        }
+        far = {key: ended for key, ended in due.items() if ended.tolerance >= _SETTLED_FROM and key in self._subjects}
+        for first in sorted({ended.normal_from for ended in far.values()}):
+            whole = history.since(-(2**62))
+            earlier, later = whole.between(whole.first, first), whole.between(first, whole.end)
+            if len(earlier) >= 2:
+                old = Expectation(earlier, layout, self._pace, self.baseline.fixed.settings.window.timezone)
+                events = later.events * later.normal
+                before = Measurement(old.by_clock(later.spans), events).pooled().observed
+                after, total = Measurement(later.observed, events).pooled()
+                own = layout.of([self._subjects[key] for key, ended in far.items() if ended.normal_from == first])
+                history.rebase(own & (total > 0) & (old.typical_events > 0), first, before, after)
+        if due:
+            settled = {key: replace(ended, tolerance=0.0) for key, ended in due.items()}
+            self.state = replace(self.state, ended=self.state.ended | settled)

@@ -1,0 +1,52 @@
+"""The catalogue of signals: the name that each is published under, and the words that describe it."""
+
+from typing import NamedTuple
+
+
+class SignalSpec(NamedTuple):
+    """One signal of a window, as sentences and reports speak of it."""
+
+    title: str
+    meaning: str
+    share_of: str | None = None  # for a share of the events, what those events do
+    quantile: float | None = None  # for a tail, the quantile of the reference at which it begins
+    at_rest: float = 0.0  # its value when nothing has moved
+
+
+def _tail(quantile: float) -> SignalSpec:
+    percentile = f"{100 * quantile:g}th percentile"
+    return SignalSpec(
+        f"Top {100 - 100 * quantile:.2g}%",
+        f"change in the share above the {percentile}",
+        f"score above the reference's {percentile}",
+        quantile,
+    )
+
+
+# In the order in which a report shows them.
+SIGNALS = {
+    "score_kl": SignalSpec("Score divergence", "KL divergence from the expected scores"),
+    "margin_density": SignalSpec(
+        "Margin density", "change in the share of scores near the cutoff", "score near the cutoff"
+    ),
+    "flag_rate": SignalSpec("Flag rate", "change in the share of events that are flagged", "are flagged"),
+    "flag_shortfall": SignalSpec(
+        "Flags for these scores", "change in that share from what the window's mean rank implies", "are flagged"
+    ),
+    "score_mean": SignalSpec("Mean rank", "change in the scores' rank in the reference"),
+    "score_spread": SignalSpec("Spread of ranks", "change in how widely those ranks vary"),
+    "tail_98": _tail(0.98),
+    "tail_99_5": _tail(0.995),
+    "tail_99_9": _tail(0.999),
+    "slow_flag_rate": SignalSpec("Flag rate, slowly", "a week's change from the fixed reference", "are flagged"),
+    "slow_score_mean": SignalSpec("Mean rank, slowly", "a week's change from the fixed reference"),
+    "score_ties": SignalSpec("Tied scores", "share of a new version's events that have one score"),
+    "score_disagreement": SignalSpec(
+        "Disagreement", "share of the correlation with the features that a new version lost"
+    ),
+    "domain_auc": SignalSpec("Domain classifier", "AUC in telling features from the reference's", at_rest=0.5),
+}
+TAILS = {name: spec.quantile for name, spec in SIGNALS.items() if spec.quantile}
+
+# The signals that are a mean over events of something from 0 to 1. Stored arrays have an entry for each, in this order.
+SCORE_MEANS = ("score_mean", "score_spread", "flag_rate", *TAILS, "margin_density")
