@@ -60,7 +60,7 @@ class HarmScan:
                 sums = sums._replace(usual=sums.predicted)
             excess = scan.null.excess(sums, np.array([rows.sum()]))
             # The question is what these very windows had, so how windows differ from each other is no error here.
-            error = np.sqrt(excess.sampling_var / scan.null.dispersion)
+            error = np.sqrt(excess.sampling_var / max(1, scan.null.dispersion))
             upper_bound = excess.size if lenient else excess.size + _CONFIDENCE_Z * error
             if upper_bound >= scan.null.ruled_out or (kind == "auc" and not excess.testable):
                 return False

@@ -57,9 +57,10 @@ class LossNull:
     `dispersion` for events that come in clusters. The variance between stretches is what that leaves unexplained.
     """
 
-    def __init__(self, kind: HarmKind, reference: Loss) -> None:
+    def __init__(self, kind: HarmKind, reference: Loss, min_dispersion: float = 1.0) -> None:
+        """`min_dispersion` is that of independent events: 1, or less if several share the weight of one."""
         self._kind, self._criteria, self._total = kind, CRITERIA[kind], reference.total()
-        self.dispersion = _dispersion(reference)
+        self.dispersion = max(min_dispersion, _dispersion(reference))
         self._reference_var = self.dispersion * (self._total.variance + 1e-3) / (self._total.predicted**2 + _TINY)
         longest = max(1, len(reference.observed) // _BLOCKS)
         self._lengths = np.unique(np.geomspace(1, longest, _BLOCK_LENGTHS).astype(int))
@@ -110,7 +111,7 @@ def _dispersion(reference: Loss) -> float:
     measured = reference.take(reference.variance > 0)
     nominal = (measured.variance[1:] + measured.variance[:-1]).sum()
     squares = (np.diff(measured.observed - measured.predicted) ** 2).sum()
-    return max(1.0, float(squares / max(nominal, _TINY)))
+    return float(squares / max(nominal, _TINY))
 
 
 def _between_var(reference: Loss, length: int, dispersion: float) -> float:

@@ -12,9 +12,10 @@ from streamdrift.performance.loss_null import LossNull
 from streamdrift.performance.losses import Loss, losses, missed
 from streamdrift.performance.outcomes import Outcomes
 
-# The reference is extended with quiet windows until it has so many positives. Its rate is then known to a seventh,
-# which is enough to confirm that missed positives have doubled.
+# The reference is extended with quiet windows until it has so many positives, by entity. Its rate is then known to a
+# seventh, which is enough to confirm that missed positives have doubled.
 WANTED_POSITIVES = 50
+_MIN_DISPERSION = 0.25  # however large entities are, a few whose events all agree must not pass for harm
 
 
 class LabelledReference:
@@ -36,7 +37,9 @@ class LabelledReference:
         capped = self._capped(by_entity)
         self._robust = Calibration(capped, arrivals)
         own = losses(capped, self._robust, absent_is_unknown)
-        self.nulls = {kind: LossNull(kind, loss) for kind, loss in own.items()}
+        # An entity's outcome is the mean of its events', which varies less than one event's unless they all agree.
+        min_dispersion = max(_MIN_DISPERSION, by_entity.eligible.sum() / outcomes.eligible.sum())
+        self.nulls = {kind: LossNull(kind, loss, min_dispersion) for kind, loss in own.items()}
 
     def losses(self, outcomes: Outcomes) -> dict[HarmKind, Loss]:
         """Of later windows, counted by entity, with their bursts capped."""
@@ -69,5 +72,6 @@ def pick(
     else:  # labels are a later addition, and windows from before it have had only their slowest
         rows = np.flatnonzero(quiet & (outcomes.end > first_label))
         earliest_end = outcomes.end[rows[count - 1]] if len(rows) >= count else FOREVER
-    enough = (outcomes.end[rows] >= earliest_end) & (np.cumsum(positives[rows]) >= WANTED_POSITIVES)
+    independent = outcomes.take(rows).by_entity().positives.sum(axis=(1, 2))
+    enough = (outcomes.end[rows] >= earliest_end) & (np.cumsum(independent) >= WANTED_POSITIVES)
     return (rows[: enough.argmax() + 1], True) if enough.any() else (rows, False)
