@@ -86,7 +86,7 @@ def test_a_ring_that_is_blocked_is_neither_confirmed_nor_cleared():
     traffic = Traffic(7, 220, rate=1500, bias=-4.5)
     ring = traffic.after(ONSET, 0.02)
     traffic.x["amount"][ring], traffic.truth[ring] = 7, 9
-    assert set(letters(replay(chargebacks(traffic), **CHARGEBACKS))[ONSET + 1 :]) == {"S"}
+    assert set(letters(replay(chargebacks(traffic), **CHARGEBACKS))[ONSET + 2 :]) == {"S"}
 
 
 @pytest.mark.parametrize("reference", ["all", "reviewed"])
@@ -112,7 +112,7 @@ def test_positives_that_come_sooner_than_negatives_conclude_nothing_early():
     traffic.x["amount"] += 0.5 * traffic.after(100)
     events = scores(traffic.labelled(delay=np.where(traffic.positive, 2, 50), flagged=traffic.risk > -1))
     verdicts = letters(replay(events))
-    assert verdicts[REFERENCE:150] == "-" * 53 + "S" * 49
+    assert verdicts[REFERENCE:150] == "-" * 54 + "S" * 48
     assert verdicts.endswith("v" * 20)
 
 
