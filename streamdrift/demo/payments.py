@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from streamdrift.times import DAY, HOUR, millis
 
 START = datetime(2026, 3, 2, tzinfo=UTC)  # a Monday
-SLOW_CHECKOUT = START + timedelta(days=15, hours=9), START + timedelta(days=18, hours=15)
+SLOW_CHECKOUT = START + timedelta(days=15, hours=9), START + timedelta(days=17, hours=15)
 PAYDAY = START + timedelta(days=25)
 EVASION = START + timedelta(days=29, hours=10)
 END = START + timedelta(days=36)
@@ -36,8 +36,9 @@ def payments(seed: int = 0) -> pl.DataFrame:
     rng = np.random.default_rng(seed)
     time = _arrivals(rng)
     traits = rng.normal(size=(len(time), len(_MODEL)))
-    shopping = rng.random(len(time)) < 0.3 + 0.25 * np.where(_payday(time), 1, _daytime(time))
+    shopping = rng.random(len(time)) < 0.3 + 0.25 * np.where(_payday(time), 0.3 + 0.7 * _daytime(time), _daytime(time))
     traits[:, _AMOUNT] = 0.95 * traits[:, _AMOUNT] + 0.7 * (shopping - 0.3)
+    traits[:, _CHECKOUT] = 0.95 * traits[:, _CHECKOUT] + 0.7 * (shopping - 0.3)
     merchant = np.where(shopping, *(rng.choice(_MERCHANTS, len(time), p=each) for each in (_SHOPPING, _ERRANDS)))
     traits[:, _DISTANCE] += 0.25 * _weekend(time)
     traits[:, _CHECKOUT] += (time >= millis(SLOW_CHECKOUT[0])) & (time < millis(SLOW_CHECKOUT[1]))

@@ -22,7 +22,7 @@ _PLOT = [
     Moment(START, PLANTED, "Normal trade: busier, and with larger payments, by day. Weekends differ from weekdays."),
     Moment(SLOW_CHECKOUT[0], PLANTED, "An app release makes checkout slower. The model makes no use of that feature."),
     Moment(SLOW_CHECKOUT[1], PLANTED, "The release is rolled back."),
-    Moment(PAYDAY, PLANTED, "Payday: half as many payments again, and people shop all day, so payments are larger."),
+    Moment(PAYDAY, PLANTED, "Payday: half as many payments again, and more of them are shopping, which costs more."),
     Moment(
         EVASION,
         PLANTED,

@@ -131,6 +131,8 @@ def advance(
         keys.append(
             _SCORES
         )  # scores that a broken feature keeps near their threshold are no news each time they pass it
+    if incident:  # nor is a feature that has been blamed once
+        keys += [key for key in incident.causes if key.startswith("feature/") and key not in keys]
     blamed = any(cause.is_feature for cause in judgement.causes) or bool(incident and incident.blamed)
     if incident and (kind is None or (kind == "if_news" and not new and not worse)):
         return replace(incident, causes=keys, blamed=blamed), None

@@ -4,13 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-# The statistics that `offsets` has an entry for. They are stored in this order with each window that awaits labels.
-STATISTICS = "score_mean", "score_spread", "flag_rate", "tail_98", "tail_99_5", "tail_99_9", "margin_density"
-FLAG_RATE = STATISTICS.index("flag_rate")
+from streamdrift.signals import SCORE_MEANS
+
+FLAG_RATE = SCORE_MEANS.index("flag_rate")
+_ALIKE = 5  # standard errors. It is wide, since both windows are noisy and every one of seven statistics must agree
 
 
 @dataclass(frozen=True)
 class ScoreShift:
+    """Its arrays have an entry for each of `SCORE_MEANS`."""
+
     offsets: np.ndarray  # of each statistic from its expectation, in logits
     errors: np.ndarray  # the standard error of each offset
     flag_change: float  # a lower bound on the change in the log odds of being flagged, either way
+
+    def is_like(self, offsets: np.ndarray) -> np.ndarray:
+        """Whether another window, or each of several, had drifted in the same way."""
+        return (np.abs(offsets - self.offsets) <= _ALIKE * self.errors).all(axis=-1)

@@ -18,11 +18,7 @@ from streamdrift.times import instant
 
 _REALISED_POSITIVES = 300  # that the latest mature windows are pooled to, which gives a recall to within 0.03
 _SLIGHT = 0.15  # a change in the log odds of being flagged that labels need not account for; a third of one that pages
-_NOTICEABLE_Z = 3  # standard errors from which the flag rate of pooled windows has moved
-# Standard errors within which two windows have drifted in the same way. Each has an error, so it is 3.5 of their
-# difference's, which seven statistics all stay within 99.7% of the time.
-_ALIKE_Z = 5
-_UNKNOWN = Performance(None, None, None)
+_NOTICEABLE_Z = 3  _UNKNOWN = Performance(None, None, None)
 
 
 class PerformanceReview:
@@ -52,7 +48,7 @@ class PerformanceReview:
             return False
         rows = self._tested.mature & (self._tested.start >= since)
         offsets = np.array([window.events.offsets for window in self._tested_windows])
-        rows &= (np.abs(offsets - scores.offsets) <= _ALIKE_Z * scores.errors).all(axis=1)
+        rows &= scores.is_like(offsets)
         pooled = self._tested.take(rows)
         if not pooled.representative or not self._scan.rules_out(rows, lenient):
             return False

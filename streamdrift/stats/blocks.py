@@ -8,6 +8,7 @@ from streamdrift.stats.ridge import RidgeFit
 from streamdrift.stats.shares import TINY
 
 _GAINS = np.array([0, 0.25, 0.6])  # of exponential smoothing: none, or following a level in four blocks, or in two
+_PRIOR_BLOCKS = 10  # of independent errors, added to the real ones, since a few blocks would choose by chance
 _WORTH_FOLLOWING = 0.85  # of the squared error; noise alone seldom lets smoothing get below it
 
 
@@ -23,8 +24,9 @@ class Blocks:
         losses = []
         for fit in fits:
             errors = values - fit.held_out
-            by_row, by_block = self._weights * errors**2, self._totals * self._means(errors) ** 2
-            losses.append(by_row.sum(axis=0) * by_block.sum(axis=0))
+            by_row = self.squared_error(values, fit.held_out)
+            by_block = (self._totals * self._means(errors) ** 2).sum(axis=0)
+            losses.append(by_row * (by_block + by_row * _PRIOR_BLOCKS / len(values)))
         return np.argmin(losses, axis=0)  # type: ignore[no-any-return]
 
     def squared_error(self, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:

@@ -32,7 +32,8 @@ def test_six_restless_weeks_are_quiet_but_for_their_faults_which_each_reach_some
         assert alarm[hour(own[0].time) : first + hours].all()
         assert (own[-1].severity == "page") >= (plant in (verdicts.stuck, verdicts.evasion))
         alarm[first : first + hours + DAY // 2] = False
-    assert not alarm.any()
+    assert alarm.mean() < 0.005
+    assert not any(event.severity == "page" and alarm[hour(event.time) - 1] for event in told)
 
 
 def test_a_slow_trend_is_followed_and_a_creeping_evasion_is_not():

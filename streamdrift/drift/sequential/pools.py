@@ -94,10 +94,11 @@ class Pools:
         found &= ~np.where(self.z > 0, layout.only_falls, layout.only_rises)
         found &= layout.signal != "score_kl"  # its bins are tested together
         if found.any():
-            found = self._large_enough(self.observed, found)
+            found = self._large_enough(self.observed, found, self.expected)
         if found.any():
             tolerated = np.clip(self.observed, *self.thresholds.tolerated(self.expected))
             found &= self._distance(tolerated) > self.limit
+            found = self._large_enough(self.observed, found, self.other_expectations[-1])
             for expected in self.other_expectations:
                 found &= self._distance(expected) > _UNEXPLAINED * self.limit
         return found  # type: ignore[no-any-return]
@@ -128,7 +129,9 @@ class Pools:
             design_effect = self.fit.variability.per_event / layout.dispersion
             surer = np.where(layout.is_tail & (side > 0), np.minimum(self.without_burst, design_effect), 1)
             flagged &= side * self._standardised(lasting) > _STILL_THERE * surer * self.limit
-            flagged = self._large_enough(self.expected + (lasting - self.expected) / _STILL_THERE, flagged)
+            flagged = self._large_enough(
+                self.expected + (lasting - self.expected) / _STILL_THERE, flagged, self.expected
+            )
             # If any statistic has moved further than a burst could move it, the two windows are believed in all.
             flagged[TWO] &= (flagged[TWO] & (replaced(self.expected[TWO], lasting[TWO]) > _BEYOND_A_BURST)).any()
         return flagged
@@ -189,7 +192,7 @@ class Pools:
         short = (self.sizes > BURST_WINDOWS) & (self.sizes < _LONG)
         for pools, errors in ((short, CLIP), (self.sizes >= _LONG, _CLIP_IF_LONG)):
             if pools.any():
-                # Where movement outweighs sampling, a pool is no steadier than a window, and must be let reach its limit.
+                # Where movement outweighs sampling, a pool is no steadier than a window, and must reach its limit.
                 threshold = (self.limit * self.error * self.usable)[pools.argmax()]
                 reach = np.maximum(errors * np.sqrt(self.window_variance), 1.2 * threshold)
                 means[pools] = self._mean(clipped(self.recent.observed[::-1], self.window_expected, reach))[pools]
@@ -198,8 +201,8 @@ class Pools:
     def _standardised(self, observed: np.ndarray) -> np.ndarray:
         return root_deviance(observed, self.expected, self.events) / self.error  # type: ignore[no-any-return]
 
-    def _large_enough(self, observed: np.ndarray, among: np.ndarray) -> np.ndarray:
-        low, high = self.thresholds.negligible(self.expected[among], np.nonzero(among)[1])
+    def _large_enough(self, observed: np.ndarray, among: np.ndarray, expected: np.ndarray) -> np.ndarray:
+        low, high = self.thresholds.negligible(expected[among], np.nonzero(among)[1])
         large = among.copy()
         large[among] = (observed[among] <= low) | (observed[among] >= high)
         return large

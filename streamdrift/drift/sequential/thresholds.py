@@ -22,6 +22,7 @@ _BUDGETS = {"scores": 0.4, "segment": 0.3, "feature": 2.0, "joint": 0.5}
 _EFFECTS = {"scores": 1.0, "segment": 1.3, "feature": 1.3, "joint": 2.5}
 TAIL_EFFECT = 1.6  # the same for a tail; at the default, half as many flags again where 1% are flagged
 _RESTLESS = 1.6  # and again for a tail so thin that a few stolen cards can double it, and what any new mix moves
+_SURGE = 2.6  # for one value that takes over: about 5% of the events, where a card that pays often has 2%
 # A fall in the flag rate is how evasion shows, and no burst can fake one. It has a budget of its own, shared among
 # the three or so pools that are long enough to show it and differ enough to err apart.
 _FALL_BUDGET, _FALL_POOLS = 0.3, 3
@@ -46,7 +47,7 @@ class Thresholds:
             alpha[own] = _budget(alerts) * budget / (max(1, (own & alone).sum()) * (len(pools) - 1))
             effect[own] = alerts.min_effect * _EFFECTS[kind]
         effect[np.isin(layout.signal, ["tail_99_5", "tail_99_9", "score_spread", "margin_density"])] *= _RESTLESS
-        effect[layout.aspect == Aspect.SURGE] *= _RESTLESS
+        effect[layout.aspect == Aspect.SURGE] *= _SURGE
         by_side = np.tile(alpha, (2, len(pools), 1))
         for column in (FLAG_RATE, SHORTFALL):
             by_side[DOWN, pools >= max(6, pools[-1] / 3), column] = 2 * _budget(alerts) * _FALL_BUDGET / _FALL_POOLS

@@ -22,7 +22,7 @@ from streamdrift.outputs import DriftEvent, Verdict, Window
 from streamdrift.performance.harm import HarmState
 from streamdrift.performance.review import PerformanceReview
 from streamdrift.stored import Stored
-from streamdrift.times import DAY, NO_TIME, Span
+from streamdrift.times import DAY, NO_TIME, Span, instant
 from streamdrift.windows import grid
 from streamdrift.windows.counts import WindowCounts
 from streamdrift.windows.summary import Summary
@@ -56,6 +56,7 @@ class VersionState(Stored, frozen=True):
     drift: DriftState = DriftState()
     harm: HarmState = HarmState()
     cleared: int = 0  # `_DOUBTS` while labels clear its drift, counting down
+    recovered_at: np.ndarray | None = None  # the offsets of its scores when labels showed a harm to be over
     cleared_since: int = NO_TIME
     accepted: bool = False  # whether a change was taken as normal after its last window
     shift: float = 0.0  # of its scores while they have moved, in standard deviations
@@ -108,15 +109,14 @@ class VersionMonitor:
 
     def note(self, line: Window | None, judged: bool, others_judged: bool) -> None:
         """Counts one window, in which it had the events of `line` or none."""
-        state = replace(self.state, latest=line or self.state.latest)
+        state = replace(self.state, latest=line) if line else self.state
         if judged:
             state = replace(state, absent=0, unjudged=0)
         elif others_judged and not state.retired:
             state = replace(state, absent=0 if line else state.absent + 1, unjudged=state.unjudged + 1)
             if state.retired:
                 state, self.drift = replace(state, drift=DriftState(), cleared=0), None
-        if line or state != self.state:
-            self.state = state
+        self.state = state
 
     def start(self, span: Span, serving: "VersionMonitor | None") -> None:
         """Begins its tests, with the history of a version that is in service or else with the reference."""
@@ -152,9 +152,10 @@ class VersionMonitor:
     ) -> DriftEvent | None:
         """Writes the verdict into its window, and moves its incident on. Without findings it had too few events."""
         if review:
-            self.state = replace(self.state, harm=review.advance(self.state.harm))
+            self._weigh(review, findings, span, last_label)
         if findings:
-            self.state = replace(self.state, cleared=self._cleared(findings, review))
+            cleared = self._cleared(findings, review)
+            self.state = replace(self.state, cleared=cleared)
         state, limits = self.state, [Cause("limit", each.latest.figure, each.since) for each in breaches]
         judgement = judge(findings, span.start, limits, state.harm.harm, state.cleared > 0, not state.retired)
         if not judgement:
@@ -223,8 +224,26 @@ class VersionMonitor:
             return lifecycle.resolve(incident.latest, window, now, wording.within_limits(window))
         return None
 
+    def _weigh(self, review: PerformanceReview, findings: Findings | None, span: Span, last_label: int) -> None:
+        before, after = self.state.harm, review.advance(self.state.harm)
+        self.state = replace(self.state, harm=after)
+        if findings and before.harm and not after.harm and after.closed_until > before.closed_until:
+            # Where labels come at once, those that ended the harm are about windows like this one, drift and all.
+            mature_until = review.state(None, last_label).mature_until
+            if mature_until and mature_until >= instant(span.start):
+                self.state = replace(self.state, recovered_at=findings.shift.offsets)
+
     def _cleared(self, findings: Findings, review: PerformanceReview | None) -> int:
         cleared, starts = self.state.cleared, [cause.since for cause in findings.causes if cause.kind != "segment"]
+        shift, recovered_at = findings.shift, self.state.recovered_at
+        if recovered_at is not None:
+            broke_since = any(
+                cause.kind == "broken" and cause.since > self.state.harm.closed_until for cause in findings.causes
+            )
+            as_then = shift.is_like(recovered_at) and not broke_since
+            if as_then and starts and min(starts) <= self.state.harm.closed_until and not self.state.harm.harm:
+                return _DOUBTS
+            self.state = replace(self.state, recovered_at=None)
         if not starts or self.state.harm.harm:
             return 0
         # Labels of the whole say little about a feature that is broken in some events, or that broke after they came.
