@@ -7,7 +7,9 @@ import numpy as np
 from streamdrift.signals import SCORE_MEANS
 
 FLAG_RATE = SCORE_MEANS.index("flag_rate")
-_ALIKE = 5  # standard errors. It is wide, since both windows are noisy and every one of seven statistics must agree
+# Standard errors within which two windows have drifted in the same way. Each has an error, so it is 3.5 of their
+# difference's, which seven statistics all stay within 99.7% of the time.
+_ALIKE = 5
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ from streamdrift.times import instant
 
 _REALISED_POSITIVES = 300  # that the latest mature windows are pooled to, which gives a recall to within 0.03
 _SLIGHT = 0.15  # a change in the log odds of being flagged that labels need not account for; a third of one that pages
-_NOTICEABLE_Z = 3  _UNKNOWN = Performance(None, None, None)
+_NOTICEABLE_Z = 3  # standard errors from which the flag rate of pooled windows has moved
+_UNKNOWN = Performance(None, None, None)
 
 
 class PerformanceReview:

@@ -9,7 +9,7 @@ from streamdrift.config import load
 from streamdrift.files.readers.frames import Frame
 from streamdrift.ingest.batch import read_events
 from streamdrift.labels.bands import Bands
-from streamdrift.labels.shift import STATISTICS
+from streamdrift.signals import SCORE_MEANS
 from streamdrift.performance.harm import HarmState
 from streamdrift.performance.monitor import PerformanceMonitor
 from streamdrift.stats.ranks import midranks
@@ -64,7 +64,7 @@ class Reviews:
         banding = {"1": bands_of(events.filter(pl.col("ts").dt.epoch("ms") < until)["score"].to_numpy())}
         self.harms = []
         for span, summary in hourly(events, settings):
-            monitor.add(span, summary, True, np.zeros(len(STATISTICS)))
+            monitor.add(span, summary, True, np.zeros(len(SCORE_MEANS)))
             monitor.receive(NO_LABELS, span)
             if span.start >= until and (review := monitor.review(banding, ["1"], until).get("1")):
                 state = review.advance(state)
