@@ -9,9 +9,9 @@ from streamdrift.config import load
 from streamdrift.files.readers.frames import Frame
 from streamdrift.ingest.batch import read_events
 from streamdrift.labels.bands import Bands
-from streamdrift.signals import SCORE_MEANS
 from streamdrift.performance.harm import HarmState
 from streamdrift.performance.monitor import PerformanceMonitor
+from streamdrift.signals import SCORE_MEANS
 from streamdrift.stats.ranks import midranks
 from streamdrift.times import Span, millis
 from streamdrift.windows import grid
