@@ -8,6 +8,8 @@ from msgspec import Struct
 
 
 class Verdict(StrEnum):
+    """One word on one version in one window."""
+
     REFERENCE = "reference"
     INSUFFICIENT = "insufficient"
     STABLE = "stable"
@@ -62,6 +64,8 @@ def signal(value: float, threshold: float) -> Signal:
 
 
 class MovedFeature(Struct, frozen=True):
+    """A feature that is out of line, and how."""
+
     name: str
     change: Change
     effect: float  # in standard deviations
@@ -72,6 +76,8 @@ class MovedFeature(Struct, frozen=True):
 
 
 class MovedSegment(Struct, frozen=True):
+    """A segment whose scores are out of line, with the signal that shows it best."""
+
     name: str
     events: int
     signal: str
@@ -117,6 +123,8 @@ class Harm(Struct, frozen=True):
 
 
 class LabelState(Struct, frozen=True):
+    """How far a version's labels have come, and what they show."""
+
     coverage: float  # the share of this version's recent events that have a label
     mature_until: datetime | None  # the end of its latest window whose labels are all in
     latest: datetime | None  # when the model last had a label, to the window
@@ -125,6 +133,8 @@ class LabelState(Struct, frozen=True):
 
 
 class Window(Struct, frozen=True):
+    """One version of a model in one window, with its verdict and the figures behind that."""
+
     model: str
     version: str
     start: datetime
@@ -216,6 +226,8 @@ class Standing(Struct, frozen=True):
 
 
 class PeriodWeight(Struct, frozen=True):
+    """How much one period of history should count in a retraining."""
+
     start: datetime
     end: datetime
     weight: float  # of each row in the period; the mean over a plan's periods is 1
@@ -229,6 +241,8 @@ class BacktestScores(Struct, frozen=True):
 
 
 class Plan(Struct, frozen=True):
+    """Which past periods to retrain a model on, and why."""
+
     id: str
     model: str
     start: datetime

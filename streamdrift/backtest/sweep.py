@@ -37,6 +37,8 @@ class Known(NamedTuple):
 
 
 class Match(Struct, frozen=True):
+    """How a replay's alarms compare with the incidents that are known."""
+
     hits: int  # known incidents during which some window was in alarm
     misses: int
     unjudged: int  # of the misses, those during which no window got a verdict
@@ -45,6 +47,8 @@ class Match(Struct, frozen=True):
 
 
 class Outcome(Struct, frozen=True):
+    """What one combination of settings gave."""
+
     settings: list[str]
     judged: int  # windows
     incidents: int  # that came to an alarm

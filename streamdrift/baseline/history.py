@@ -97,6 +97,10 @@ class History:
         return cls(pace, {at: rows.between(at * pace.block, (at + 1) * pace.block) for at in numbers})
 
     @property
+    def first(self) -> int:
+        return next(iter(self.blocks.values())).first
+
+    @property
     def end(self) -> int:
         """The number of the next window."""
         return next(reversed(self.blocks.values())).end
@@ -147,7 +151,7 @@ class History:
             )
             return replace(block, observed=observed, substitute=substitute)
 
-        self._change(change, -(2**62), end)
+        self._change(change, self.first, end)
 
     def _change(self, change: Callable[[Rows, np.ndarray], Rows], first: int, end: int) -> None:
         for at, block in self.blocks.items():

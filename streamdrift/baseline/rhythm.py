@@ -47,7 +47,9 @@ def position(start: int, end: int, zone: str) -> Position:
     shift = (offset.total_seconds() * SECOND if offset else 0) - _A_MONDAY
     first, last = (start + shift) / DAY, (end + shift) / DAY
     order, length = np.arange(1, _EVERY_DAY + 1), last - first
-    waves = np.exp(1j * np.pi * (first + last) * order) * np.sinc(order * length) * (length < 1)
+    # The mean of a wave over the span is its value in the middle, times a sinc. A whole day has no time of day.
+    damping = np.sinc(order * length) if length < 1 else np.zeros(_EVERY_DAY)
+    waves = np.exp(1j * np.pi * (first + last) * order) * damping
     calendar_days = (_days_so_far(last) - _days_so_far(first)) / length
     weekdays = (_days_so_far(last - _DAY_BEGINS) - _days_so_far(first - _DAY_BEGINS)) / length
     return Position(waves.view(float), float(calendar_days[5:].sum()), weekdays)

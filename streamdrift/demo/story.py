@@ -13,6 +13,8 @@ PLANTED = "(planted)"
 
 
 class Moment(NamedTuple):
+    """A line of the story."""
+
     time: datetime
     kind: str  # a verdict, or `PLANTED`
     text: str

@@ -11,6 +11,8 @@ from streamdrift.ingest.table import Table
 
 
 class Separation(NamedTuple):
+    """How well a window can be told from the reference, and by which features."""
+
     auc: float  # on rows that the forest had not seen; 0.5 when it can tell nothing
     importance: dict[str, float]  # the AUC lost without each feature, the largest first
 

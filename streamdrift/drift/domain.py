@@ -32,6 +32,8 @@ class DomainState(Stored, frozen=True):
 
 @dataclass(frozen=True)
 class DomainAuc:
+    """How well the forest tells one window from the reference."""
+
     auc: float
     events: float  # as a mean of how many ranks it varies
 

@@ -36,6 +36,8 @@ class FlagChange(NamedTuple):
 
 @dataclass(frozen=True)
 class Findings:
+    """What the verdict, and the published window, need of the tests."""
+
     shift: ScoreShift
     signals: dict[str, Signal] = field(default_factory=dict)
     features: list[MovedFeature] = field(default_factory=list)  # the one most to blame first

@@ -27,12 +27,16 @@ class Totals(Stored, frozen=True, array_like=True):
 
 
 class OpenBreach(Stored, frozen=True):
+    """A limit that has been passed, and not yet kept again for long enough."""
+
     latest: Breach  # as it was when last beyond the limit
     since: int
     calm: int = 0  # windows since then
 
 
 class LimitState(Stored, frozen=True):
+    """A model's last 24 hours."""
+
     began: int = NO_TIME  # when the totals did; no figure is known until a day later
     totals: list[Totals] = []  # of the windows that ended in the last day, without the empty ones
     breaches: list[OpenBreach] = []

@@ -61,6 +61,8 @@ class Release:
 
 
 class DriftMonitor:
+    """Measures a version's windows, has them tested, and gathers the findings."""
+
     def __init__(
         self, fixed: FixedBaseline, state: DriftState, history: Mapping[int, Rows], sees_new_fields: bool
     ) -> None:

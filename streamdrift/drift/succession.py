@@ -5,7 +5,8 @@ from msgspec.structs import replace
 from streamdrift.baseline.fixed import FixedBaseline
 from streamdrift.drift.monitor import DriftMonitor, DriftState
 from streamdrift.drift.sequential.alarms import Alarm, Ended
-from streamdrift.drift.sequential.tracker import TrackerState, tolerance
+from streamdrift.drift.sequential.settling import tolerance
+from streamdrift.drift.sequential.tracker import TrackerState
 
 
 def carried_on(serving: DriftMonitor) -> DriftState:

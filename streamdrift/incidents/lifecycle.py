@@ -29,6 +29,8 @@ class Phase(Enum):
 
 
 class Transition(NamedTuple):
+    """The next phase, and the drift event that tells of it."""
+
     phase: Phase
     event: Type | Literal["if_news"] | None  # news is a new cause, or a material worsening
 

@@ -25,6 +25,8 @@ class Need(Enum):
 
 
 class Judgement(NamedTuple):
+    """A verdict, with its reasons."""
+
     verdict: Verdict
     need: Need
     since: int = NO_TIME

@@ -33,6 +33,8 @@ Trace = dict[str, Any]
 
 
 class Chart(NamedTuple):
+    """A figure for Plotly to draw."""
+
     data: list[Trace]
     layout: dict[str, Any]
 

@@ -16,6 +16,8 @@ _NAMED = 3  # models in a headline
 
 
 class Conclusion(NamedTuple):
+    """What the report says first."""
+
     verdict: Verdict
     headline: str
     sentences: list[str]
@@ -76,5 +78,5 @@ def _labels(judged: Sequence[Window]) -> Iterator[str]:
     if blind := sorted(models - measured.keys()):
         yield f"No mature labels measure {_names(blind)}, so harm that leaves the scores alone may have gone unseen."
     if measured and (until := min(measured.values())) < judged[-1].start:
-        whose = " for the model that is furthest behind" * (len(models) > 1)
+        whose = " for the model that is furthest behind" if len(models) > 1 else ""
         yield f"Labels are mature up to {spoken(until)}{whose}; later harm may be yet to show."

@@ -14,6 +14,8 @@ Versions = Mapping[str, Sequence[Window]]  # one model's windows, by version
 
 @dataclass(frozen=True)
 class Incident:
+    """An incident as the report tells it."""
+
     number: int
     events: list[DriftEvent]
     worst: DriftEvent  # the first to have its worst verdict and severity

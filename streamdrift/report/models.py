@@ -17,6 +17,8 @@ _SHADED = 30  # incidents
 
 
 class SignalCount(NamedTuple):
+    """In how many windows a signal was tested, and exceeded."""
+
     name: str
     exceeded: int
     tested: int
@@ -24,6 +26,8 @@ class SignalCount(NamedTuple):
 
 @dataclass(frozen=True)
 class Model:
+    """All that the report shows of one model."""
+
     name: str
     windows: list[Window]
     course: Course

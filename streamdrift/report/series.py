@@ -16,6 +16,8 @@ _HIGHEST = 10.0  # multiple that is drawn, so that the threshold stays in sight
 
 
 class Run(NamedTuple):
+    """Consecutive windows with one verdict."""
+
     verdict: Verdict
     start: datetime
     end: datetime
@@ -23,6 +25,8 @@ class Run(NamedTuple):
 
 
 class Peak(NamedTuple):
+    """A signal in the window where it came nearest to its threshold, or went furthest past it."""
+
     time: datetime
     multiple: float  # of the threshold
     signal: Signal

@@ -13,6 +13,8 @@ _SHOWN = ("fields", *ModelSettings.model_fields)
 
 
 class Setting(NamedTuple):
+    """A row of the table of settings."""
+
     key: str
     value: str
     changed: bool  # from the default or, for one model, from the others

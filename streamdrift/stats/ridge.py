@@ -14,6 +14,8 @@ class Exclusion(NamedTuple):
 
 
 class RidgeFit(NamedTuple):
+    """A fit to all rows, with cross-validated predictions."""
+
     coefficients: np.ndarray  # a row for each term and a column for each response
     held_out: np.ndarray  # for each row, the prediction of the fit that left out the row's fold
 

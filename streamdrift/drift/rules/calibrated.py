@@ -21,6 +21,8 @@ from streamdrift.windows.counts import WindowCounts
 
 
 class CalibratedRule:
+    """Goes by the tracker's alarms, and adds the test of KL."""
+
     def decide(self, runs: Runs, window: WindowCounts, scale: VersionScale, pools: Pools, tracker: Tracker) -> Decision:
         signals = _divergence(pools, tracker) | _means(pools, scale, SCORES in tracker.alarms) | _forest(pools)
         exceeded = [name for name in signals.keys() & {"score_kl"} if signals[name].exceeded]

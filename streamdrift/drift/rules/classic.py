@@ -20,6 +20,8 @@ from streamdrift.windows.counts import WindowCounts, by_flag
 
 
 class ClassicRule:
+    """Fixed thresholds on KL, margin density and the AUC, each exceeded in x of the last y windows."""
+
     def __init__(self, alerts: AlertSettings) -> None:
         self._alerts = alerts
         self._batch: tuple[VersionScale, _Batch] | None = None

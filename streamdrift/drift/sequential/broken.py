@@ -24,6 +24,8 @@ _PLAINER = {Aspect.SURGE: 1.4, Aspect.FAR: 1.2}  # a value that is stuck far out
 
 
 class Breakage(NamedTuple):
+    """How a feature is broken."""
+
     column: int  # the statistic that shows it
     share: float  # of the events
 

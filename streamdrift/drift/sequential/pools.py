@@ -41,10 +41,11 @@ class Pools:
     @cached_property
     def window_events(self) -> np.ndarray:
         numbers = np.arange(self.recent.first, self.recent.end)[::-1, None]
-        unforeseen = self.fit.expectation.novel(self.recent)[::-1, None] & self.thresholds.layout.of_scores
-        return np.where((numbers >= self.first) & self.fit.known & ~unforeseen, self.recent.events[::-1], 0).astype(
-            float
-        )
+        novel = self.fit.expectation.novel(self.recent)
+        excused = novel & (np.cumsum(novel) <= self.sizes[-1] / 3)  # for a day in three at most, lest it stay blind
+        untested = excused[::-1, None] & self.thresholds.layout.of_scores
+        wanted = (numbers >= self.first) & self.fit.known & ~untested
+        return np.where(wanted, self.recent.events[::-1].astype(float), 0)
 
     @cached_property
     def window_expected(self) -> np.ndarray:

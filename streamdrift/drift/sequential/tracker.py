@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from streamdrift.baseline.expectation import Expectation
 from streamdrift.baseline.features import MATTERS
 from streamdrift.baseline.history import Rows
 from streamdrift.baseline.moving import Fit, MovingBaseline
@@ -16,20 +15,13 @@ from streamdrift.drift.sequential import creep
 from streamdrift.drift.sequential.alarms import Alarm, Ended, Step
 from streamdrift.drift.sequential.broken import find_breakage
 from streamdrift.drift.sequential.pools import TWO, Pools
+from streamdrift.drift.sequential.settling import MOST_CHANGE, OUT_OF_DATE, settle, tolerance
 from streamdrift.drift.sequential.thresholds import Thresholds
 from streamdrift.stats.shares import TINY, angle, log_odds, times_odds
 from streamdrift.stored import Stored
 
 _ONE_BY_ONE = 2  # features that are taken out of the forecast singly; each costs a fit, so the rest go together
 _RELAPSE_DAYS, _RELAPSES = 2, 2  # an alarm that has come back twice, that soon each time, is one that comes and goes
-# How far normal change may carry a statistic that is not being learned, in standard deviations: in a day, and in all.
-_DAILY_CHANGE, _MOST_CHANGE = 0.01, 0.25
-_SETTLING_DAYS = 6  # until the new level is known; with the day that an alarm has to be borne out, a week
-_SETTLED_FROM = 0.05  # standard deviations; the forecast follows a smaller change by itself
-
-
-def tolerance(days_unlearned: float) -> float:
-    return min(_MOST_CHANGE, _DAILY_CHANGE * days_unlearned)
 
 
 class TrackerState(Stored, frozen=True):
@@ -197,7 +189,7 @@ class Tracker:
             normal_from, relapses = max(alarm.first, alarm.recovering_from), last.relapses if last else 0
             # The forecast has followed much of a creeping change, and would take its end for a new one.
             ended[subject.key] = Ended(
-                normal_from, _MOST_CHANGE if alarm.creep else self._tolerance(subject.key), relapses
+                normal_from, MOST_CHANGE if alarm.creep else self._tolerance(subject.key), relapses
             )
         kept = {subject.key: alarm for subject, alarm in alarms.items() if subject not in over}
         self.state = replace(self.state, alarms=kept, ended=ended)
@@ -241,7 +233,7 @@ class Tracker:
         observed, forecast, reference = (angle(np.average(each[rows, column], weights=weights)) for each in series)
         # After a long alarm the forecast may be further out of date than the reference.
         from_reference = (
-            abs(observed - reference) < abs(observed - forecast) and self._tolerance(subject.key) > _SETTLED_FROM
+            abs(observed - reference) < abs(observed - forecast) and self._tolerance(subject.key) > OUT_OF_DATE
         )
         step = Step(column, float(observed - (reference if from_reference else forecast)), bool(from_reference))
         return replace(alarm, step=step, recovering_from=pools.recent.end)
@@ -283,25 +275,8 @@ class Tracker:
         return columns
 
     def _settle(self) -> None:
-        """Some days after a long alarm, moves what came before it to the level of those days."""
-        history, layout = self.baseline.history, self._layout
-        due = {
-            key: ended
-            for key, ended in self.state.ended.items()
-            if ended.tolerance and key not in self.state.alarms
-            if history.end - ended.normal_from >= _SETTLING_DAYS * self._pace.day
-        }
-        far = {key: ended for key, ended in due.items() if ended.tolerance >= _SETTLED_FROM and key in self._subjects}
-        for first in sorted({ended.normal_from for ended in far.values()}):
-            whole = history.since(-(2**62))
-            earlier, later = whole.between(whole.first, first), whole.between(first, whole.end)
-            if len(earlier) >= 2:
-                old = Expectation(earlier, layout, self._pace, self.baseline.fixed.settings.window.timezone)
-                events = later.events * later.normal
-                before = Measurement(old.by_clock(later.spans), events).pooled().observed
-                after, total = Measurement(later.observed, events).pooled()
-                own = layout.of([self._subjects[key] for key, ended in far.items() if ended.normal_from == first])
-                history.rebase(own & (total > 0) & (old.typical_events > 0), first, before, after)
-        if due:
-            settled = {key: replace(ended, tolerance=0.0) for key, ended in due.items()}
-            self.state = replace(self.state, ended=self.state.ended | settled)
+        calm = self.state.ended.keys() - self.state.alarms.keys()
+        ended = {subject: self.state.ended[key] for key, subject in self._subjects.items() if key in calm}
+        if settled := settle(self.baseline, ended):
+            ended_by_key = {subject.key: each for subject, each in settled.items()}
+            self.state = replace(self.state, ended=self.state.ended | ended_by_key)

@@ -47,6 +47,8 @@ class VersionWarmup(Stored, frozen=True):
 
 
 class VersionState(Stored, frozen=True):
+    """What is kept of a version, besides its history and its scale."""
+
     latest: Window  # of any verdict
     judged: Window | None = None
     incident: Incident | None = None
@@ -67,6 +69,8 @@ class VersionState(Stored, frozen=True):
 
 
 class VersionMonitor:
+    """Brings one version's findings and labels to a verdict, and keeps its incident."""
+
     def __init__(
         self, reference: Reference, warmup: VersionWarmup, state: VersionState, history: Mapping[int, Rows]
     ) -> None:

@@ -19,6 +19,8 @@ PARTS: dict[str, type] = {"state": VersionState, "warmup": VersionWarmup, "histo
 
 
 class Versions:
+    """The monitors of a model's versions, and what a new one inherits."""
+
     def __init__(self, reference: Reference, stored: Mapping[str, Any]) -> None:
         self._reference = reference
         self._only_in_reference: dict[str, Bands] = {}
