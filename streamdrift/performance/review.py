@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from scipy.special import logit
 
 from streamdrift.config import ModelSettings
-from streamdrift.labels.bands import FLAGGED
+from streamdrift.labels.bands import CENTRES, FLAGGED
 from streamdrift.labels.shift import FLAG_RATE, ScoreShift
 from streamdrift.labels.window import LabelledWindow
 from streamdrift.outputs import Harm, LabelState, Performance, Realised, rounded
@@ -17,7 +18,7 @@ from streamdrift.performance.reference import LabelledReference
 from streamdrift.times import instant
 
 _REALISED_POSITIVES = 300  # that the latest mature windows are pooled to, which gives a recall to within 0.03
-_SLIGHT = 0.15  # a change in the log odds of being flagged that labels need not account for; a third of one that pages
+_SLIGHT = 0.15  # a change in log odds that labels need not account for; a third of one in the flag rate that pages
 _NOTICEABLE_Z = 3  # standard errors from which the flag rate of pooled windows has moved
 _UNKNOWN = Performance(None, None, None)
 
@@ -97,6 +98,18 @@ def _positives_followed(pooled: Outcomes, calibration: Calibration) -> bool:
     def predicted_share(outcomes: Outcomes) -> float:
         return float((outcomes.events * calibration.p_positive).sum() / outcomes.events.sum())
 
-    before, predicted = predicted_share(calibration.fitted_on), predicted_share(pooled)
+    reference = calibration.fitted_on
+    before, predicted = predicted_share(reference), predicted_share(pooled)
+    if abs(logit(predicted) - logit(before)) <= _SLIGHT and _flagged_alike(pooled, reference):
+        return True  # the scores call for no change, so there is none to follow
     observed = predicted * pooled.positives.sum() / (pooled.known * calibration.p_positive).sum()
     return bool((observed - before) * (predicted - before) >= (predicted - before) ** 2 / 2)
+
+
+def _flagged_alike(pooled: Outcomes, reference: Outcomes) -> bool:
+    """Whether about as many events were flagged as the reference would have flagged at these scores."""
+    then, now = reference.events.sum(axis=0), pooled.events.sum(axis=0)
+    seen = then.any(axis=0)
+    flag_rate = np.interp(CENTRES, CENTRES[seen], then[FLAGGED, seen] / then[:, seen].sum(axis=0))
+    expected, flagged = now.sum(axis=0) @ flag_rate, now[FLAGGED].sum()
+    return bool(abs(flagged - expected) <= _SLIGHT * expected)
