@@ -103,19 +103,17 @@ def false_alarms(results):
 
 
 def delay(results, fault):
-    """The median hours until a new drift event raises the alarm, and the share of later windows that keep it."""
-    delays, held = [], []
+    """The median hours until a new drift event raises an alarm that then lasts, in at least four windows in five."""
+    delays, end = [], fault.first + fault.hours
     for result in results:
+        alarm = {_hour(window.end): window.verdict.alarm for window in result.windows}
         times = (_hour(event.time) for event in result.events if event.type != "resolved" and event.verdict.alarm)
-        if (
-            told := next((time for time in times if fault.first < time <= fault.first + fault.hours), None)
-        ) is not None:
-            delays.append(told - fault.first)
-            held += [
-                each.verdict.alarm for each in result.windows if told <= _hour(each.end) <= fault.first + fault.hours
-            ]
+        for told in (time for time in times if fault.first < time <= end):
+            if np.mean([raised for time, raised in alarm.items() if told <= time <= end]) >= 0.8:
+                delays.append(told - fault.first)
+                break
     missed = f", missed in {len(results) - len(delays)}" if len(delays) < len(results) else ""
-    return f"{np.median(delays):g}, held {np.mean(held):.0%}{missed}" if delays else "never"
+    return f"{np.median(delays):g}{missed}" if delays else "never"
 
 
 def _hour(time):
@@ -127,13 +125,13 @@ def _row(*cells):
 
 
 if __name__ == "__main__":
-    seeds = int(sys.argv[1]) if len(sys.argv) > 1 else 3
+    seeds = int(sys.argv[1]) if len(sys.argv) > 1 else 1
     _row("harmless windows in alarm; false pages, and tickets", *RULES)
     _row(*["---"] * 3)
     for name, make in HARMLESS.items():
         _row(name, *map(false_alarms, replays(make, seeds).values()))
     print()
-    _row("hours until someone is told", *RULES)
+    _row("hours until an alarm that lasts", *RULES)
     _row(*["---"] * 3)
     with_faults = replays(faulty, seeds)
     for fault in FAULTS.values():

@@ -26,6 +26,7 @@ _RANK_SD = 0.3  # about the standard deviation of ranks
 # gives 0.2, and the hour or the weather about 0.9.
 _BETWEEN_WINDOWS = 0.5
 _VARIED = 0.02  # a variance; a column with less, such as a rare category, shows nothing of its feature's nature
+_HIGH_SCORE = 0.98  # a quantile near where most models flag, with enough events above it to share out by value
 _UNSEEN = -1.0  # a code that no text has
 
 
@@ -42,6 +43,7 @@ class FeatureReference(Stored, frozen=True):
     correlation: np.ndarray  # with the score's rank; zero where it is slight
     influence: np.ndarray  # how closely the score follows the column: about a correlation, or zero if unproven
     forest_rows: ForestRows | None
+    risks: dict[str, np.ndarray] = {}
 
     @classmethod
     def of(cls, spans: Sequence[Span], samples: Sequence[Sample], listed: bool, zone: str | None) -> "FeatureReference":
@@ -51,8 +53,10 @@ class FeatureReference(Stored, frozen=True):
         ranks = FeatureRanks.of(joined.features, left_out)
         tables = [_as_seen_by_the_others(sample.features, ranks, joined.features) for sample in samples]
         encoded, weights = [ranks.encode(table) for table in tables], [entity_weights(sample) for sample in samples]
+        bins = joined.cell % grid.BINS
+        risks = features.risks_of(ranks, joined.features, bins > np.quantile(bins, _HIGH_SCORE))
         measured = Measurement.stack(
-            [features.measure(ranks, *each) for each in zip(tables, encoded, weights, strict=True)]
+            [features.measure(ranks, risks, *each) for each in zip(tables, encoded, weights, strict=True)]
         )
 
         owner, aspect = ranks.layout()
@@ -71,7 +75,7 @@ class FeatureReference(Stored, frozen=True):
 
         of_all = np.ones(measured.events.shape[1])
         of_all[: len(owner)] = dispersion(mean, square, events)
-        made = cls(ranks, left_out, list(spans), *measured, of_all, deviation, correlation, influence, None)
+        made = cls(ranks, left_out, list(spans), *measured, of_all, deviation, correlation, influence, None, risks)
         # A feature of context would tell any window apart, and a spread tells a forest nothing that a rank does not.
         usable = np.flatnonzero(~made.contextual[owner] & (aspect != Aspect.SPREAD))
         rows = [columns[one_for_each_entity(sample)] for columns, sample in zip(encoded, samples, strict=True)]

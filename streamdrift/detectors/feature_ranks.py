@@ -32,6 +32,7 @@ class Aspect(IntEnum):
     FAR = 9  # far outside both
     SURGE = 10  # taken over by one value
     LEVEL = 11  # the mean of the values themselves, which goes on where ranks end
+    RISK = 12  # the share of high scores that the reference would have had, with the window's mix of a text's values
 
 
 class Feature(Stored, frozen=True):

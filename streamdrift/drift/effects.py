@@ -4,11 +4,12 @@ import numpy as np
 
 from streamdrift.baseline.history import History
 from streamdrift.baseline.statistics.scores import FLAG_RATE
+from streamdrift.detectors.feature_ranks import Aspect
 from streamdrift.drift.findings import FlagChange
 from streamdrift.drift.sequential.pools import ONE, TWO, Pools
 from streamdrift.labels.shift import ScoreShift
 from streamdrift.signals import SCORE_MEANS, TAILS
-from streamdrift.stats.shares import angle, log_odds, share_at
+from streamdrift.stats.shares import angle, log_odds, share_at, times_odds
 
 _TAILS = [SCORE_MEANS.index(name) for name in TAILS]
 _SURE = 2.0  # standard errors taken off a change in the flag rate, since the best of several pools is taken
@@ -26,11 +27,15 @@ def flag_change(pools: Pools) -> FlagChange:
     side, sure = np.sign(pools.observed - pools.expected), _sure(pools, usable)
     # Nobody is woken for what the clock alone, or the mix alone, would lead one to expect.
     nearest = np.max([side * log_odds(each) for each in (pools.expected, *pools.other_expectations[:2])], axis=0)
+    by_known_values = _by_known_values(pools)
+    nearest = np.where(side > 0, np.maximum(nearest, log_odds(by_known_values)), nearest)
     least = (side * log_odds(sure) - nearest)[:, FLAG_RATE]
     # A ring adds few events, but adds them where so few are expected that their number is known much better.
     flag_rate = pools.expected[:, FLAG_RATE]
     for tail in _TAILS:
-        added = np.where(pools.flagged[:, tail], sure[:, tail] - pools.expected[:, tail], 0)
+        added = np.where(
+            pools.flagged[:, tail], sure[:, tail] - np.maximum(pools.expected, by_known_values)[:, tail], 0
+        )
         by_tail = np.minimum(flag_rate + added, pools.observed[:, FLAG_RATE])
         least = np.where(
             (added > 0) & (pools.expected[:, tail] < flag_rate),
@@ -41,6 +46,22 @@ def flag_change(pools: Pools) -> FlagChange:
     best = int(np.where(usable, least, -np.inf).argmax())
     estimate = log_odds(_smoothed(pools.observed, pools.events)[best, FLAG_RATE]) - log_odds(flag_rate[best])
     return FlagChange(float(estimate), float(side[best, FLAG_RATE] * max(0, least[best])))
+
+
+def _by_known_values(pools: Pools) -> np.ndarray:
+    """What the clock predicts of each tail, times the factor by which a text's values have become a riskier mix.
+
+    This is direct standardisation. A campaign that brings more of a kind of customer who was always flagged often
+    may deserve a ticket, but the model is doing as it should.
+    """
+    by_clock = pools.other_expectations[0]
+    known = (pools.thresholds.layout.aspect == Aspect.RISK) & pools.usable
+    factors = np.where(known, pools.observed / by_clock, 1)
+    # The pools of a feature begin again with its alarm. Its longest stands in for any that it lacks.
+    longest = np.maximum(known.sum(axis=0) - 1, 0)
+    stand_in = np.minimum(np.arange(len(factors))[:, None], longest)
+    factor = np.take_along_axis(factors, stand_in, axis=0).max(axis=1, keepdims=True)
+    return times_odds(by_clock, np.log(factor))
 
 
 def _sure(pools: Pools, sizes: np.ndarray) -> np.ndarray:

@@ -153,7 +153,9 @@ class DriftMonitor:
         comparable = fixed.on_any_scale if release else np.ones(len(fixed.on_any_scale), bool)
         if fixed.settings.cutoff == "auto" and not scale.statistics.has_flags:  # its cutoff is then a guess
             comparable = comparable & ~fixed.on_any_scale
-        of_features = features.measure(fixed.features.ranks, sample.features, encoded, entity_weights(sample))
+        of_features = features.measure(
+            fixed.features.ranks, fixed.features.risks, sample.features, encoded, entity_weights(sample)
+        )
         auc = Measurement(np.full(1, 0.5), np.zeros(1))
         rows = encoded[one_for_each_entity(sample)]
         if self._forest_rows and len(rows) >= 2:

@@ -155,3 +155,15 @@ def test_the_false_alarm_rate_is_a_ceiling(rate):
         events = Traffic(seed, 500, **kind).frame().select("ts", "score")
         said += letters(replay(events, reference__windows=WEEK, alerts__false_alarm_rate=rate))[WEEK:]
     assert said.count("S") <= rate * len(said)
+
+
+@pytest.mark.parametrize(("campaign", "severity"), [(True, "ticket"), (False, "page")])
+def test_more_of_a_kind_of_customer_who_was_always_risky_wakes_nobody(campaign, severity):
+    traffic = Traffic(11, 80, rate=600, bias=-5)
+    usual, more = traffic.after(0, 0.04), traffic.after(ONSET, 0.25)
+    traffic.logit += 2.5 * (usual | more)
+    channel = np.where(usual | (more & campaign), "partner", traffic.channel)
+    events = traffic.frame(channel=channel, flagged=traffic.risk + traffic.logit > -1).select(
+        "ts", "score", "flagged", "channel"
+    )
+    assert story(replay(events))[-1][1:] == ("suspected", severity)

@@ -1,5 +1,7 @@
 """The statistics of a window's features: the means of their encoded columns, and a few that ranks cannot give."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from streamdrift.baseline.statistics.scores import Measurement
@@ -7,7 +9,8 @@ from streamdrift.detectors.feature_ranks import CATEGORIES, Aspect, Feature, Fea
 from streamdrift.ingest.table import Table
 from streamdrift.stats.shares import TINY
 
-CHECKS = Aspect.LOW, Aspect.HIGH, Aspect.FAR, Aspect.SURGE, Aspect.LEVEL  # of each feature, after all columns
+# Of each feature, after the encoded columns of all.
+CHECKS = Aspect.LOW, Aspect.HIGH, Aspect.FAR, Aspect.SURGE, Aspect.LEVEL, Aspect.RISK
 # A number is far outside its range at twice the range's width from it or, if the range is positive, under a quarter
 # of its low end. A change of unit goes that far, and a change of season seldom does.
 _FAR_WIDTHS, _FAR_RATIO = 2, 4
@@ -22,8 +25,10 @@ def layout(ranks: FeatureRanks) -> tuple[np.ndarray, np.ndarray]:
     return np.r_[owner, features.repeat(len(CHECKS))], np.r_[aspect, np.tile(CHECKS, len(features))].astype(int)
 
 
-def measure(ranks: FeatureRanks, table: Table, encoded: np.ndarray, weights: np.ndarray) -> Measurement:
-    """`encoded` is `ranks.encode(table)`, and `weights` has an entry for each row."""
+def measure(
+    ranks: FeatureRanks, risks: Mapping[str, np.ndarray], table: Table, encoded: np.ndarray, weights: np.ndarray
+) -> Measurement:
+    """`encoded` is `ranks.encode(table)`, `weights` has an entry for each row, and `risks` is from `risks_of`."""
     numbers, codes = np.split(table.select(ranks.names, ranks.names).T, 2)
     values = np.where(np.array([feature.textual for feature in ranks.features])[:, None], codes, numbers)
     present = ~np.isnan(values)
@@ -39,11 +44,32 @@ def measure(ranks: FeatureRanks, table: Table, encoded: np.ndarray, weights: np.
         Aspect.FAR: far_outside(values, low, high) @ weights,
         Aspect.SURGE: events * surges,
         Aspect.LEVEL: np.nan_to_num(_levels(values, low, high)) @ weights,
+        Aspect.RISK: np.array(
+            [
+                risks[each.name][each.places(own[has])] @ weights[has] if each.name in risks else 0.0
+                for each, own, has in zip(ranks.features, values, present, strict=True)
+            ]
+        ),
     }
     observed = np.ravel([sums[check] / np.maximum(events, TINY) for check in CHECKS], "F")
     applies = dict.fromkeys(CHECKS, ranged) | {Aspect.SURGE: True, Aspect.LEVEL: ~np.isnan(low[:, 0])}
+    applies[Aspect.RISK] = [name in risks for name in ranks.names]
     counted = np.ravel([events * applies[check] for check in CHECKS], "F")
     return Measurement.join(means(encoded, weights), Measurement(observed, counted))
+
+
+def risks_of(ranks: FeatureRanks, table: Table, high: np.ndarray) -> dict[str, np.ndarray]:
+    """For each text, the share of `high` rows among those with each familiar value, and last among the rest."""
+    risks = {}
+    for feature in ranks.features:
+        if feature.textual and len(feature.familiar):
+            values, size = feature.values(table), len(feature.familiar) + 1
+            present = ~np.isnan(values)
+            place = feature.places(values[present]) % size
+            risks[feature.name] = np.bincount(place, high[present], size) / np.maximum(
+                np.bincount(place, None, size), 1
+            )
+    return risks
 
 
 def means(columns: np.ndarray, weights: np.ndarray) -> Measurement:

@@ -17,6 +17,7 @@ _MIX = Aspect.NULL, Aspect.RANK, Aspect.CATEGORY, Aspect.GROUP  # what differs b
 # All that can be asked of a feature such as the hour or the weather, whose values are those of a whole window.
 _OF_CONTEXT = Aspect.NULL, Aspect.OTHER_TYPE, Aspect.FAR
 _CURVE = Aspect.RANK, Aspect.SPREAD, Aspect.LEVEL
+_UNTESTED = Aspect.LEVEL, Aspect.RISK  # they only help to say what to expect of the scores
 _ONE_SIDED = Aspect.FAR, Aspect.SURGE
 
 
@@ -74,7 +75,7 @@ class Layout:
         self.measured = self._of_features(~np.isin(names, list(excluded))[owner], True)
         self.context = self._of_features(reference.contextual[owner], False)
         self.tested = (
-            self.measured & (self.aspect != Aspect.LEVEL) & (~self.context | np.isin(self.aspect, _OF_CONTEXT))
+            self.measured & ~np.isin(self.aspect, _UNTESTED) & (~self.context | np.isin(self.aspect, _OF_CONTEXT))
         )
         # A number of context is better described by a curve through its ranks than by each of its values.
         curved = self.context & np.isin(self.subject, self.subject[self.aspect == Aspect.RANK])

@@ -208,7 +208,7 @@ class VersionMonitor:
         incident, event = lifecycle.advance(
             last, judgement, window, findings.flag_change if findings else FlagChange(), now
         )
-        if event and event.type == "resolved" and self.state.accepted:
+        if event and event.type == "resolved" and event.severity == "info" and self.state.accepted:
             event = replace(event, summary=wording.accepted(window))
         self.state = replace(self.state, incident=incident)
         return event
