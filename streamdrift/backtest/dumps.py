@@ -40,7 +40,7 @@ def replay_dump(source: Input, bootstrap: BootstrapData) -> Result:
         }
         run = Run(source.settings, bootstrap, source.where, list(partitions), source.run)
         total = sum(records[topic] for topic in roles)
-        feed(run, partitions, lambda done: source.watch("Replaying", done / total, done))
+        feed(run, partitions, lambda done: source.on_progress("Replaying", done / total, done))
     notes = [f"{records[topic]:,} records of the topic {topic} were passed over." for topic in records.keys() - roles]
     notes += [
         f"{count:,} records of {topic} were in the dump twice, and count once." for topic, count in repeats.items()

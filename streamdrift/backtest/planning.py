@@ -37,7 +37,7 @@ class Extent:
 
     def holds(self, batch: Batch) -> np.ndarray:
         own = (np.array(batch.model.names, object) == self.model)[batch.model.codes]
-        return own & (batch.reason == 0) & (batch.time >= self.first) & (batch.time <= self.last)  # type: ignore[no-any-return]
+        return own & (batch.reason == 0) & (batch.time >= self.first) & (batch.time <= self.last)
 
 
 def survey(source: Input, model: str | None) -> tuple[Extent, Counter[Reason]]:

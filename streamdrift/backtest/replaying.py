@@ -24,14 +24,14 @@ from streamdrift.outputs import Notice
 def replay(
     events: Path | pl.DataFrame,
     settings: Settings,
-    watch: OnProgress = no_progress,
+    on_progress: OnProgress = no_progress,
     tell: Callable[[str], None] | None = None,
 ) -> Result:
     """Raises `UserError` if not one event can be used. Lesser troubles are among the result's notices.
 
     `tell` is given what should not wait for the result.
     """
-    source = Input(events, settings, watch)
+    source = Input(events, settings, on_progress)
     fields.check(source)
     if tell and (delay := window_sizes.many_plans(source.head.batch, settings)):
         tell(delay)

@@ -111,7 +111,7 @@ class Expectation:
 
     def novel(self, rows: Rows) -> np.ndarray:
         """The windows whose context, such as the weather, is too unlike what it has seen for scores to be predicted."""
-        return (np.abs(self._standardised(rows)[:, self._context_ranks[self.predictors]]) > _NOVEL).any(axis=1)  # type: ignore[no-any-return]
+        return (np.abs(self._standardised(rows)[:, self._context_ranks[self.predictors]]) > _NOVEL).any(axis=1)
 
     def by_clock(self, spans: np.ndarray) -> np.ndarray:
         return self.possible(self._mean + self._by_clock.predict(rhythm.terms(spans, self._zone)))
@@ -124,11 +124,11 @@ class Expectation:
         least, least_short = (
             np.maximum(_LEAST_OF_USUAL * each, self._half_event) for each in (self._mean, 1 - self._mean)
         )
-        return np.minimum(np.maximum(expected, least), 1 - least_short)  # type: ignore[no-any-return]
+        return np.minimum(np.maximum(expected, least), 1 - least_short)
 
     def within_range(self, observed: np.ndarray) -> np.ndarray:
         """Beyond the range that it normally keeps to, a statistic is neither learned from nor predicted from."""
-        return np.minimum(np.maximum(observed, self._low), self._high)  # type: ignore[no-any-return]
+        return np.minimum(np.maximum(observed, self._low), self._high)
 
     def _mean_ranks(self, predicted: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """What each statistic of the scores' shape is expected from."""
@@ -169,7 +169,7 @@ def _weights(rows: Rows, pace: Pace) -> np.ndarray:
     """A small window is noisy, but a large one is no better than the movement between windows allows."""
     events = np.maximum(rows.events.max(axis=1), 1).astype(float)
     by_size = 2 * events / (events + np.median(events))
-    return by_size * 0.5 ** (np.arange(len(rows))[::-1] / (HALF_LIFE * pace.day))  # type: ignore[no-any-return]
+    return by_size * 0.5 ** (np.arange(len(rows))[::-1] / (HALF_LIFE * pace.day))
 
 
 def _filled_in(values: np.ndarray, clock: np.ndarray, weights: np.ndarray) -> np.ndarray:

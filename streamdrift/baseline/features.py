@@ -102,7 +102,7 @@ class FeatureReference(Stored, frozen=True):
 def with_score(columns: np.ndarray, sample: Sample) -> np.ndarray:
     """For each column, its covariance with the score's standardised rank, times the number of events."""
     score = (rankdata(sample.cell % grid.BINS) / (len(sample) + 1) - 0.5) * np.sqrt(12)
-    return score @ np.nan_to_num(columns - features.means(columns, np.ones(len(sample))).observed)  # type: ignore[no-any-return]
+    return score @ np.nan_to_num(columns - features.means(columns, np.ones(len(sample))).observed)
 
 
 def _as_seen_by_the_others(window: Table, ranks: FeatureRanks, whole: Table) -> Table:

@@ -93,4 +93,4 @@ def _place(span: Span, zone: str | None) -> np.ndarray:
     if zone is None or span.end - span.start > 2 * DAY:
         return np.zeros(3)
     position = rhythm.position(*span, zone)
-    return np.r_[2 * position.weekend, position.waves[:2]]  # a weekend is as far from a weekday as noon from midnight  # type: ignore[no-any-return]
+    return np.r_[2 * position.weekend, position.waves[:2]]  # a weekend is as far from a weekday as noon from midnight

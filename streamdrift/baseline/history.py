@@ -77,7 +77,7 @@ class Rows(Stored, frozen=True):
     @property
     def normal(self) -> np.ndarray:
         """Which statistics may be learned from."""
-        return np.isnan(self.substitute) & (self.events > 0)  # type: ignore[no-any-return]
+        return np.isnan(self.substitute) & (self.events > 0)
 
     def between(self, first: int, end: int) -> "Rows":
         first = max(first, self.first)

@@ -18,10 +18,10 @@ def penalties(scale: float) -> np.ndarray:
     """The ridge penalty of each term. The constant is free, and a weekday is like the rest until shown not to be."""
 
     def level_and_waves(harmonics: int) -> np.ndarray:
-        return np.r_[1, np.repeat(np.arange(1, harmonics + 1) ** 1.5, 2)]  # a faster wave is held nearer to zero  # type: ignore[no-any-return]
+        return np.r_[1, np.repeat(np.arange(1, harmonics + 1) ** 1.5, 2)]  # a faster wave is held nearer to zero
 
     weekdays = 8 * np.tile(level_and_waves(_ONE_WEEKDAY), 7)
-    return np.r_[1e-6, scale * np.r_[level_and_waves(_EVERY_DAY)[1:], level_and_waves(_WEEKEND), 1, weekdays]]  # type: ignore[no-any-return]
+    return np.r_[1e-6, scale * np.r_[level_and_waves(_EVERY_DAY)[1:], level_and_waves(_WEEKEND), 1, weekdays]]
 
 
 # From a rhythm that is plain to see, to none. Cross-validation picks one for each statistic.
@@ -58,10 +58,10 @@ def position(start: int, end: int, zone: str) -> Position:
 @lru_cache(maxsize=16_384)  # every fit asks for the same weeks again, and models share their windows
 def _terms(start: int, end: int, zone: str) -> np.ndarray:
     if start == end:
-        return np.eye(1, _TERMS)[0]  # type: ignore[no-any-return]
+        return np.eye(1, _TERMS)[0]
     waves, weekend, weekdays = position(start, end, zone)
     shape = np.r_[1, waves]
-    return np.r_[  # type: ignore[no-any-return]
+    return np.r_[
         shape,
         weekdays[5:].sum() * shape[: 1 + 2 * _WEEKEND],
         weekend,
@@ -71,4 +71,4 @@ def _terms(start: int, end: int, zone: str) -> np.ndarray:
 
 def _days_so_far(day: float) -> np.ndarray:
     """How much of each weekday has passed since `_A_MONDAY`."""
-    return day // 7 + np.clip(day % 7 - np.arange(7), 0, 1)  # type: ignore[no-any-return]
+    return day // 7 + np.clip(day % 7 - np.arange(7), 0, 1)

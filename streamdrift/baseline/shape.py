@@ -47,10 +47,10 @@ class ShapeModel:
         return self._times(self.by_mean(mean_rank), self._factor.predict(clock))
 
     def _times(self, curve: np.ndarray, factor: np.ndarray) -> np.ndarray:
-        return curve + np.maximum(curve, self._usual) * factor  # type: ignore[no-any-return]
+        return curve + np.maximum(curve, self._usual) * factor
 
     def by_mean(self, mean_rank: np.ndarray) -> np.ndarray:
-        return expit((self._terms(mean_rank) * self._coefficients).sum(axis=-1))  # type: ignore[no-any-return]
+        return expit((self._terms(mean_rank) * self._coefficients).sum(axis=-1))
 
     def _terms(self, mean_rank: np.ndarray) -> np.ndarray:
-        return (np.clip(mean_rank, 0, 1) - self._centre)[:, :, None] ** np.arange(len(_PENALTY))  # type: ignore[no-any-return]
+        return (np.clip(mean_rank, 0, 1) - self._centre)[:, :, None] ** np.arange(len(_PENALTY))

@@ -88,12 +88,12 @@ class Variability:
 
     def of_windows(self, events: np.ndarray, expected: np.ndarray) -> np.ndarray:
         """The variance of single windows, a row each, on the side where it is larger."""
-        return self._sampling(events, 1) + self.movement[:, 0].max(axis=0) * expected * (1 - expected)  # type: ignore[no-any-return]
+        return self._sampling(events, 1) + self.movement[:, 0].max(axis=0) * expected * (1 - expected)
 
     def of_pools(self, events: np.ndarray, expected: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """The variance of a pool of each size, a row each, on the side of what was observed."""
         movement = np.where(observed > expected, self.movement[UP], self.movement[DOWN])
-        return self._sampling(events, self.pools[:, None]) + movement * _slope(observed, expected)  # type: ignore[no-any-return]
+        return self._sampling(events, self.pools[:, None]) + movement * _slope(observed, expected)
 
     def limits(self, alpha: np.ndarray) -> np.ndarray:
         """The standard errors that a pool of each size exceeds with half the probability `alpha`, by side.
@@ -103,10 +103,10 @@ class Variability:
         moving = self.movement * self.usual * (1 - self.usual)
         share = moving / (moving + self._sampling(self.typical_events * self.pools[:, None], self.pools[:, None]))
         uncertainty = share**2 / self.freedom + (1 - share) ** 2 / self.freedom[0]
-        return -stdtrit(1 / uncertainty + _PRIOR_POOLS, alpha / 2)  # type: ignore[no-any-return]
+        return -stdtrit(1 / uncertainty + _PRIOR_POOLS, alpha / 2)
 
     def _sampling(self, events: np.ndarray, windows: int | np.ndarray) -> np.ndarray:
-        return self.per_event / np.maximum(np.minimum(events, _MOST_OF_TYPICAL * self.typical_events * windows), TINY)  # type: ignore[no-any-return]
+        return self.per_event / np.maximum(np.minimum(events, _MOST_OF_TYPICAL * self.typical_events * windows), TINY)
 
 
 def clipped(observed: np.ndarray, expected: np.ndarray, reach: np.ndarray) -> np.ndarray:
@@ -121,7 +121,7 @@ def _slope(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """p * (1 - p), the square of the angle's slope by the log odds. A fall toward 0 or 1 is measured midway."""
     at_expected = expected * (1 - expected)
     midway = (np.sqrt(at_expected) + np.sqrt(np.maximum(observed * (1 - observed), 0))) ** 2 / 4
-    return np.minimum(at_expected, midway)  # type: ignore[no-any-return]
+    return np.minimum(at_expected, midway)
 
 
 def _movement(errors: np.ndarray, sampling: np.ndarray, slope: np.ndarray, pools_seen: np.ndarray) -> np.ndarray:
@@ -132,7 +132,7 @@ def _movement(errors: np.ndarray, sampling: np.ndarray, slope: np.ndarray, pools
 
 
 def _weighed(measured: np.ndarray, assumed: np.ndarray, pools_seen: np.ndarray) -> np.ndarray:
-    return (pools_seen * measured + _PRIOR_POOLS * assumed) / (pools_seen + _PRIOR_POOLS)  # type: ignore[no-any-return]
+    return (pools_seen * measured + _PRIOR_POOLS * assumed) / (pools_seen + _PRIOR_POOLS)
 
 
 def _running(values: np.ndarray) -> np.ndarray:

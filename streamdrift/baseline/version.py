@@ -69,7 +69,7 @@ class VersionScale:
         edge = 0.5 / self.statistics.histogram.total
         own = ndtri(np.clip(self.statistics.ranks, edge, 1 - edge))
         # The mean rank of a normal distribution that is shifted by d is Φ(d / √2).
-        return own + np.sqrt(2) * ndtri(times_odds(np.array(0.5), self.offset[MEAN]))  # type: ignore[no-any-return]
+        return own + np.sqrt(2) * ndtri(times_odds(np.array(0.5), self.offset[MEAN]))
 
     @cached_property
     def _measured(self) -> Measurement:
@@ -89,4 +89,4 @@ class VersionScale:
         if self.beyond_reference is None:
             return self._by_reference
         forecast = self._by_reference + self.beyond_reference / max(1, self._own.events[MEAN])
-        return np.clip(forecast, self._by_reference / 5, 1 - (1 - self._by_reference) / 5)  # type: ignore[no-any-return]
+        return np.clip(forecast, self._by_reference / 5, 1 - (1 - self._by_reference) / 5)

@@ -36,8 +36,8 @@ def demo(
     given, events = load(config, overrides or ()), payments(seed)
     settings = save(out, events, given)
     typer.echo(f"Monitoring {len(events):,} generated card payments, scored by a fraud model...", err=True)
-    with progress() as watch:
-        result = replaying.replay(out / EVENTS, settings, watch)
+    with progress() as on_progress:
+        result = replaying.replay(out / EVENTS, settings, on_progress)
     result.write(out)
     report = write_report(result, out)
     _print_timeline(result)

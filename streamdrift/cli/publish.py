@@ -35,8 +35,8 @@ def publish(
     settings = load(config, overrides or ())
     if rate and speed:
         raise UserError("--rate and --speed each set the pace: give one of them.")
-    with progress() as watch:
-        events = payloads(file, settings, watch)
+    with progress() as on_progress:
+        events = payloads(file, settings, on_progress)
         events = chain(list(islice(events, 1)), events)  # a file that cannot be read should leave no topic behind
         if rate:
             events = paced(at_rate(events, rate))

@@ -93,11 +93,11 @@ def _blocks(settings: "Settings", since: int | None = None, until: int | None = 
     from streamdrift.kafka.tools.reading import reading
 
     quiet_client()
-    with reading(settings.kafka, inputs(settings)) as reader, progress() as watch:
+    with reading(settings.kafka, inputs(settings)) as reader, progress() as on_progress:
         records = 0
         for block, share in reader.between(since, until):
             yield block
-            watch("Recording", share, records := records + len(block))
+            on_progress("Recording", share, records := records + len(block))
 
 
 def _moment(text: str | None, zone: str) -> int | None:

@@ -80,8 +80,10 @@ def _replay(source: Path, settings: "Settings", out: Path | None, label: str = "
 
     if out:
         check_folder(out, source, settings)
-    with progress(label) as watch:
-        result = replay(source, settings if out else without_plans(settings), watch, partial(typer.echo, err=True))
+    with progress(label) as on_progress:
+        result = replay(
+            source, settings if out else without_plans(settings), on_progress, partial(typer.echo, err=True)
+        )
     if out:
         from streamdrift.report.page import write_report
 

@@ -44,7 +44,7 @@ def progress(prefix: str = "") -> Iterator[Callable[[str, float, int], None]]:
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
         task, current, since, latest = bars.add_task(printable(prefix), total=1, rate=0), "", 0.0, bars.get_time()
 
-        def watch(stage: str, share: float, records: int) -> None:
+        def on_progress(stage: str, share: float, records: int) -> None:
             nonlocal current, since, latest
             if stage != current:
                 current, since = stage, latest
@@ -52,4 +52,4 @@ def progress(prefix: str = "") -> Iterator[Callable[[str, float, int], None]]:
             latest = bars.get_time()
             bars.update(task, completed=share, rate=records / max(latest - since, 1e-3))
 
-        yield watch
+        yield on_progress

@@ -136,4 +136,4 @@ class FeatureRanks(Stored, frozen=True):
 
 def _places(knots: np.ndarray, values: np.ndarray) -> np.ndarray:
     below = np.searchsorted(knots, values)
-    return 2 * below + (np.append(knots, np.nan)[below] == values)  # type: ignore[no-any-return]
+    return 2 * below + (np.append(knots, np.nan)[below] == values)

@@ -49,7 +49,7 @@ class Forest(Stored, frozen=True):
         node = np.tile(self.roots, (len(rows), 1))
         for _ in range(DEPTH):
             node = self.children.ravel()[2 * node + (cells[starts + self.column[node]] > self.threshold[node])]
-        return self.vote[node].mean(axis=1)  # type: ignore[no-any-return]
+        return self.vote[node].mean(axis=1)
 
     def auc(self, reference: np.ndarray, window: np.ndarray) -> float:
         distinct, place = np.unique(self.predict(np.concatenate([reference, window])), return_inverse=True)

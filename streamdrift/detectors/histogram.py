@@ -34,8 +34,8 @@ class Histogram:
         below = np.r_[0, np.cumsum(self.counts)]
         wanted = np.asarray(quantiles) * self.total
         after = np.clip(np.searchsorted(below, wanted), 1, len(self.counts))
-        return np.where(below[after] - wanted <= wanted - below[after - 1], after, after - 1)  # type: ignore[no-any-return]
+        return np.where(below[after] - wanted <= wanted - below[after - 1], after, after - 1)
 
     def between(self, cuts: np.ndarray) -> np.ndarray:
         """The counts in the ranges that these cuts make."""
-        return np.diff(np.r_[0, np.cumsum(self.counts)][np.r_[0, cuts, len(self.counts)]])  # type: ignore[no-any-return]
+        return np.diff(np.r_[0, np.cumsum(self.counts)][np.r_[0, cuts, len(self.counts)]])

@@ -32,4 +32,4 @@ class ScoreKL:
 def divergence(shares: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Along the last axis. Half an event a bin, spread as `shares` are, keeps an empty bin from giving infinity."""
     smoothed = counts + shares * shares.shape[-1] / 2
-    return np.maximum(rel_entr(shares, smoothed / smoothed.sum(axis=-1, keepdims=True)).sum(axis=-1), 0)  # type: ignore[no-any-return]
+    return np.maximum(rel_entr(shares, smoothed / smoothed.sum(axis=-1, keepdims=True)).sum(axis=-1), 0)

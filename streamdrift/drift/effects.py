@@ -76,7 +76,7 @@ def _sure(pools: Pools, sizes: np.ndarray) -> np.ndarray:
 
 def _smoothed(share: np.ndarray, events: np.ndarray) -> np.ndarray:
     """Anscombe's 3/8 keeps the odds of a count of zero finite."""
-    return (share * events + 3 / 8) / (events + 3 / 4)  # type: ignore[no-any-return]
+    return (share * events + 3 / 8) / (events + 3 / 4)
 
 
 def score_shift(pools: Pools, change: FlagChange) -> ScoreShift:

@@ -32,7 +32,7 @@ def sensitivity(pools: Pools, window_hours: float) -> Sensitivity:
         z = np.abs(root_deviance(values, usual[column], events[:, [column]])) / np.sqrt(variance)
         down, up = pools.limits[:, :, [column]]
         stands_out = (z >= np.where(values > usual[column], up, down) + _POWER)[pools.sizes <= windows].any(axis=0)
-        return stands_out & ((values <= low[column]) | (values >= high[column]))  # type: ignore[no-any-return]
+        return stands_out & ((values <= low[column]) | (values >= high[column]))
 
     rate, detectable = float(usual[FLAG_RATE]), []
     for hours in HOURS:
@@ -62,7 +62,7 @@ def sensitivity_at_best(
     def seen(factors: np.ndarray, events: float) -> np.ndarray:
         values = np.minimum(1, flag_rate * factors)
         distance = np.abs(root_deviance(values, np.array(flag_rate), np.array(events))) * np.sqrt(events)
-        return factors[(distance >= np.where(factors > 1, up, down)) & ((values <= low) | (values >= high))]  # type: ignore[no-any-return]
+        return factors[(distance >= np.where(factors > 1, up, down)) & ((values <= low) | (values >= high))]
 
     detectable = [
         _detectable(hours, *(seen(factors, events_an_hour * hours) for factors in (_RISES, _FALLS)))

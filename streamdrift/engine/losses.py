@@ -61,7 +61,7 @@ class SetAside(Struct, frozen=True):
         rows = np.arange(*np.searchsorted(offsets, [self.first, self.last + 1]))
         time = (batch.label_time if self.labels else batch.time)[rows]
         rows = rows[(self.start <= time) & (time < self.end)]
-        return rows[batch.model.take(rows).equal(self.model) & batch.version.take(rows).equal(self.version)]  # type: ignore[no-any-return]
+        return rows[batch.model.take(rows).equal(self.model) & batch.version.take(rows).equal(self.version)]
 
 
 class RunDecisions(NamedTuple):

@@ -31,12 +31,16 @@ class Input:
     """Opening one looks at its first records, to settle how all of them are read."""
 
     def __init__(
-        self, source: Path | pl.DataFrame, settings: Settings, watch: OnProgress = no_progress, scored: bool = True
+        self,
+        source: Path | pl.DataFrame,
+        settings: Settings,
+        on_progress: OnProgress = no_progress,
+        scored: bool = True,
     ) -> None:
         """Unless `scored`, an event needs no score."""
         self.name = "The frame" if isinstance(source, pl.DataFrame) else str(source)
         self.files = [] if isinstance(source, pl.DataFrame) else formats.find(source)
-        self.settings, self.watch, self.scored = settings, watch, scored
+        self.settings, self.on_progress, self.scored = settings, on_progress, scored
         self.notes: list[str] = []  # what was assumed in reading it
         if isinstance(source, Path) and (others := formats.passed_over(source)):
             self.notes.append(
@@ -65,7 +69,7 @@ class Input:
                 yield (part := chunk[start : start + step])
                 records += len(part)
                 if stage:
-                    self.watch(stage, before + (share - before) * (start + len(part)) / len(chunk), records)
+                    self.on_progress(stage, before + (share - before) * (start + len(part)) / len(chunk), records)
             before = share
 
     def events(self, stage: str | None = None) -> Iterator[Decoded]:

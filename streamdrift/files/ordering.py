@@ -47,7 +47,7 @@ def sorted_by_time(source: Input, stage: str | None = None) -> Iterator[Decoded]
             yield _reread(source, chunk, keys, strays)
             done += len(chunk)
             if stage:
-                source.watch(stage, done / total, done)
+                source.on_progress(stage, done / total, done)
 
 
 def in_time_order(source: Input, stage: str | None = None) -> Iterator[Decoded]:

@@ -14,9 +14,9 @@ from streamdrift.ingest.batch import Reason
 from streamdrift.times import instant
 
 
-def payloads(path: Path, settings: Settings, watch: OnProgress = no_progress) -> Iterator[bytes]:
+def payloads(path: Path, settings: Settings, on_progress: OnProgress = no_progress) -> Iterator[bytes]:
     """Records from which a monitor reads the same events. Unreadable ones are passed on as they are."""
-    source = Input(path, settings, watch)
+    source = Input(path, settings, on_progress)
     return _payloads(source, in_time_order(source, "Publishing"))
 
 

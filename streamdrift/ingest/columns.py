@@ -26,19 +26,19 @@ class Names(Struct, frozen=True):
     names: list[str]
 
     def __getitem__(self, row: int) -> str:
-        return self.names[self.codes[row]]  # type: ignore[no-any-return]
+        return self.names[self.codes[row]]
 
     def take(self, rows: np.ndarray | slice) -> "Names":
         return Names(self.codes[rows], self.names)
 
     def equal(self, name: str) -> np.ndarray:
-        return self.codes == (self.names.index(name) if name in self.names else -1)  # type: ignore[no-any-return]
+        return self.codes == (self.names.index(name) if name in self.names else -1)
 
     def hashes(self) -> np.ndarray:
-        return hash_texts(self.names)[self.codes]  # type: ignore[no-any-return]
+        return hash_texts(self.names)[self.codes]
 
     def too_long(self) -> np.ndarray:
-        return np.array([len(name) > NAME_LENGTH for name in self.names], bool)[self.codes]  # type: ignore[no-any-return]
+        return np.array([len(name) > NAME_LENGTH for name in self.names], bool)[self.codes]
 
 
 def is_blank(cell: Any) -> bool:

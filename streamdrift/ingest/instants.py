@@ -99,7 +99,7 @@ def _epoch(values: np.ndarray) -> np.ndarray:
 
 
 def _floor_micros(micros: np.ndarray) -> np.ndarray:
-    return np.rint(micros).astype(np.int64) // 1000  # type: ignore[no-any-return]
+    return np.rint(micros).astype(np.int64) // 1000
 
 
 def _one(cell: Any, pattern: str | None) -> tuple[int, bool]:

@@ -79,7 +79,7 @@ class Table(Stored, frozen=True):
     def digest(self) -> np.ndarray:
         """A hash of each row's names and values."""
         cells = mix(np.ascontiguousarray(self.values).view(np.uint64) ^ hash_texts(self.numbers + self.texts))
-        return np.where(np.isnan(self.values), np.uint64(0), cells).sum(axis=1, dtype=np.uint64)  # type: ignore[no-any-return]
+        return np.where(np.isnan(self.values), np.uint64(0), cells).sum(axis=1, dtype=np.uint64)
 
     def _tidy(self) -> "Table":
         present = ~np.isnan(self.values).all(axis=0)

@@ -38,7 +38,7 @@ def subtract(counts: np.ndarray, removed: np.ndarray) -> np.ndarray:
     """Counts by band, in the last axis, less an estimate from a sample. What a band cannot give, the others do."""
     left = np.maximum(counts - removed, 0)
     total = np.maximum((counts - removed).sum(axis=-1, keepdims=True), 0)
-    return left * (total / np.maximum(left.sum(axis=-1, keepdims=True), 1e-12))  # type: ignore[no-any-return]
+    return left * (total / np.maximum(left.sum(axis=-1, keepdims=True), 1e-12))
 
 
 def auc(negatives: np.ndarray, positives: np.ndarray) -> np.ndarray:

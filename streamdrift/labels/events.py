@@ -76,7 +76,7 @@ class WindowEvents(Stored, frozen=True):
         flag, bins = np.divmod(labels.cell.astype(np.int64), grid.BINS)
         counts = by_flag(self.scores)[:, bins]
         guessed = (flag == UNKNOWN) | (counts[UNKNOWN] == counts.sum(axis=0))
-        return np.where(guessed & counts.any(axis=0), counts.argmax(axis=0), flag) * grid.BINS + bins  # type: ignore[no-any-return]
+        return np.where(guessed & counts.any(axis=0), counts.argmax(axis=0), flag) * grid.BINS + bins
 
 
 class JoinedLabels(Stored, frozen=True):

@@ -18,7 +18,7 @@ _GAPS = 10
 
 def is_mature(end: np.ndarray, complete: np.ndarray, labels_until: int, settings: LabelSettings) -> np.ndarray:
     """For stretches of events that ended at `end`. One is `complete` if every event that can have a label has one."""
-    return complete | (end + settings.maturity <= labels_until)  # type: ignore[no-any-return]
+    return complete | (end + settings.maturity <= labels_until)
 
 
 def labels_until(known: np.ndarray, step: int) -> int:
@@ -42,7 +42,7 @@ def in_outage(mature: np.ndarray, labels: np.ndarray, events: np.ndarray) -> np.
     rate = np.minimum(labels[labelled], np.median(labels[labelled])).sum() / max(1, events[mature].sum())
     run = np.cumsum(labelled)
     expected = rate * np.bincount(run, events * silent)
-    return silent & (expected[run] >= _OUTAGE_LABELS)  # type: ignore[no-any-return]
+    return silent & (expected[run] >= _OUTAGE_LABELS)
 
 
 def awaits_label(flagged: np.ndarray, settings: LabelSettings) -> np.ndarray:

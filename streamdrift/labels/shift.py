@@ -22,4 +22,4 @@ class ScoreShift:
 
     def is_like(self, offsets: np.ndarray) -> np.ndarray:
         """Whether another window, or each of several, had drifted in the same way."""
-        return (np.abs(offsets - self.offsets) <= _ALIKE * self.errors).all(axis=-1)  # type: ignore[no-any-return]
+        return (np.abs(offsets - self.offsets) <= _ALIKE * self.errors).all(axis=-1)

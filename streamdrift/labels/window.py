@@ -103,7 +103,7 @@ class LabelledWindow:
         counts = counts + bands.count(cell, joined.others.counts * (label == outcome))
         if outcome == YES:
             counts = counts + bands.count(joined.positive_cells)
-        return counts  # type: ignore[no-any-return]
+        return counts
 
     def _rows(self, sample: EntitySample, now: int) -> SampledRows:
         joinable = sample.position != NOT_JOINABLE

@@ -63,12 +63,12 @@ def _run_length(bursts: int, windows: int) -> int:
 
 def _level(residuals: np.ndarray, run: int) -> np.ndarray:
     """Windows that are still to come count as normal, and the level is never below normal."""
-    return np.maximum(0, grey_opening(residuals, size=run, mode="constant"))  # type: ignore[no-any-return]
+    return np.maximum(0, grey_opening(residuals, size=run, mode="constant"))
 
 
 def _residuals(missed: Loss) -> np.ndarray:
     """On the square-root scale, where a Poisson count has a standard deviation of about 1 whatever its mean."""
-    return 2 * (np.sqrt(missed.observed) - np.sqrt(missed.predicted))  # type: ignore[no-any-return]
+    return 2 * (np.sqrt(missed.observed) - np.sqrt(missed.predicted))
 
 
 class EntityErrors:

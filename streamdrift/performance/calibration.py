@@ -87,7 +87,7 @@ class ReviewDelays:
         """
         positives = self._positives.share(age - self._positives.gap)
         negatives = self._negatives.share(age + self._negatives.gap)
-        return np.minimum(1, positives / negatives / self._fitted)  # type: ignore[no-any-return]
+        return np.minimum(1, positives / negatives / self._fitted)
 
 
 def performance(negatives: np.ndarray, positives: np.ndarray) -> Performance:
@@ -110,4 +110,4 @@ def smoothed_share(positives: np.ndarray, events: np.ndarray) -> np.ndarray:
     successes, trials = positives.ravel(), np.maximum(events, positives).ravel()
     smooth = np.clip(expit(terms @ fit_binomial(terms, successes, trials, penalty)), 1e-6, 1 - 1e-4)
     prior_trials = _PRIOR_POSITIVES / (smooth * (1 - smooth))
-    return ((successes + prior_trials * smooth) / (trials + prior_trials)).reshape(positives.shape)  # type: ignore[no-any-return]
+    return ((successes + prior_trials * smooth) / (trials + prior_trials)).reshape(positives.shape)

@@ -45,4 +45,4 @@ class DelayCurve:
         self.gap = int(np.quantile(gaps, _GAP_QUANTILE, weights=sizes, method="inverted_cdf")) if self.labels else 0
 
     def share(self, age: np.ndarray) -> np.ndarray:
-        return self._shares[np.searchsorted(self._ages, age, side="right")]  # type: ignore[no-any-return]
+        return self._shares[np.searchsorted(self._ages, age, side="right")]

@@ -47,7 +47,7 @@ class Excess(NamedTuple):
 
 def size_of_ratio(ratio: np.ndarray | float) -> np.ndarray:
     """2 (√ratio - 1). It is about ratio - 1 near 1, and the root keeps a count's variance from growing with it."""
-    return 2 * np.sqrt(ratio) - 2  # type: ignore[no-any-return]
+    return 2 * np.sqrt(ratio) - 2
 
 
 class LossNull:
@@ -76,7 +76,7 @@ class LossNull:
         if self._kind == "missed":  # when fewer events are labelled, only the share of positives can tell
             thinned = sums.observed < np.minimum(_THINNED_SHARE * usual, usual - _THINNED_ERRORS * np.sqrt(usual))
             usual = np.where(thinned, 0, usual)
-        return np.maximum(sums.predicted, usual)  # type: ignore[no-any-return]
+        return np.maximum(sums.predicted, usual)
 
     def excess(self, sums: Loss, lengths: np.ndarray) -> Excess:
         """`sums` holds the losses of some stretches, each so many windows long. Variances are by the delta method."""

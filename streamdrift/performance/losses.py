@@ -103,7 +103,7 @@ def missed(outcomes: Outcomes, calibration: Calibration, absent_is_unknown: bool
 
 def _has_both_classes(outcomes: Outcomes, calibration: Calibration) -> np.ndarray:
     """The windows whose known outcomes can be compared with the reference's."""
-    return outcomes.mature & outcomes.negatives.any(axis=(1, 2)) & (calibration.mature and calibration.both_classes)  # type: ignore[no-any-return]
+    return outcomes.mature & outcomes.negatives.any(axis=(1, 2)) & (calibration.mature and calibration.both_classes)
 
 
 def _false_flags(outcomes: Outcomes, calibration: Calibration) -> Loss:
@@ -114,7 +114,7 @@ def _false_flags(outcomes: Outcomes, calibration: Calibration) -> Loss:
 
     def by_now(share: np.ndarray, factor: np.ndarray) -> np.ndarray:
         """A share of positives, with its odds multiplied by `factor`."""
-        return share * factor / (share * factor + 1 - share)  # type: ignore[no-any-return]
+        return share * factor / (share * factor + 1 - share)
 
     p_positive = by_now(calibration.p_positive[FLAGGED], factor[:, None])
     precision = reference.positives[:, FLAGGED].sum() / max(1, reference.known[:, FLAGGED].sum())
@@ -136,7 +136,7 @@ def _misranked(outcomes: Outcomes, calibration: Calibration) -> Loss:
     p_positive, reference, known = calibration.p_positive, calibration.fitted_on, outcomes.known
 
     def predicted(events: np.ndarray) -> np.ndarray:
-        return 1 - bands.auc(events * (1 - p_positive), events * p_positive)  # type: ignore[no-any-return]
+        return 1 - bands.auc(events * (1 - p_positive), events * p_positive)
 
     # The labelled events may be easier or harder to rank than the whole; the scores say by how much.
     expected = predicted(known)
@@ -183,4 +183,4 @@ def _log_loss(outcomes: Outcomes, calibration: Calibration) -> Loss:
 
 def _total(counts: np.ndarray, each: np.ndarray | None = None) -> np.ndarray:
     """For each window, its counts summed over flags and bands, or the sum of a value for `each` of them."""
-    return counts.sum(axis=(1, 2)) if each is None else np.einsum("wfb,fb->w", counts, each)  # type: ignore[no-any-return]
+    return counts.sum(axis=(1, 2)) if each is None else np.einsum("wfb,fb->w", counts, each)

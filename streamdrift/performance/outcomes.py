@@ -91,7 +91,7 @@ class Outcomes:
 
     @property
     def known(self) -> np.ndarray:
-        return self.negatives + self.positives  # type: ignore[no-any-return]
+        return self.negatives + self.positives
 
     @property
     def representative(self) -> bool:

@@ -58,7 +58,7 @@ class LossScan:
         """Where, in each stretch, the adjacent windows with the largest excess begin."""
         running = self._running.observed - self._running.predicted
         bursts = running[BURST_WINDOWS:] - running[:-BURST_WINDOWS]
-        return first + sliding_window_view(bursts, length - BURST_WINDOWS + 1)[first].argmax(axis=1)  # type: ignore[no-any-return]
+        return first + sliding_window_view(bursts, length - BURST_WINDOWS + 1)[first].argmax(axis=1)
 
 
 def stretches(earliest: int, count: int) -> tuple[np.ndarray, np.ndarray]:

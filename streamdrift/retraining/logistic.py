@@ -34,7 +34,7 @@ class Examples(NamedTuple):
         """The Hessian of the loss."""
         logit = self.x @ coefficients.astype(self.x.dtype)
         root = self.x * np.sqrt(self.weight * expit(logit) * expit(-logit), dtype=self.x.dtype)[:, None]
-        return (root.T @ root).astype(np.float64)  # type: ignore[no-any-return]
+        return (root.T @ root).astype(np.float64)
 
 
 def fit(examples: Examples, start: np.ndarray, curvature: np.ndarray) -> np.ndarray:
@@ -49,4 +49,4 @@ def fit(examples: Examples, start: np.ndarray, curvature: np.ndarray) -> np.ndar
 
     options = {"gtol": _TOLERANCE, "ftol": 1e-7, "maxiter": _MAX_ITERATIONS}
     found = minimize(penalised, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options)
-    return start + whiten @ found.x  # type: ignore[no-any-return]
+    return start + whiten @ found.x

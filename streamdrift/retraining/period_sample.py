@@ -91,7 +91,7 @@ class PeriodSample(Stored, frozen=True):
 
     def weights(self) -> np.ndarray:
         """How many events each row stands for: the Horvitz-Thompson weight."""
-        return self.events * np.maximum(1, self.threshold / self.size.astype(np.float64))  # type: ignore[no-any-return]
+        return self.events * np.maximum(1, self.threshold / self.size.astype(np.float64))
 
 
 def priority_threshold(pieces: Sequence[PeriodSample], budget: RowBudget) -> float:

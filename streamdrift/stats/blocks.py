@@ -27,10 +27,10 @@ class Blocks:
             by_row = self.squared_error(values, fit.held_out)
             by_block = (self._totals * self._means(errors) ** 2).sum(axis=0)
             losses.append(by_row * (by_block + by_row * _PRIOR_BLOCKS / len(values)))
-        return np.argmin(losses, axis=0)  # type: ignore[no-any-return]
+        return np.argmin(losses, axis=0)
 
     def squared_error(self, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        return (self._weights * (values - predicted) ** 2).sum(axis=0)  # type: ignore[no-any-return]
+        return (self._weights * (values - predicted) ** 2).sum(axis=0)
 
     def best(self, values: np.ndarray, fits: Sequence[RidgeFit]) -> RidgeFit:
         """The chosen fits as one. The last must have every term."""

@@ -5,7 +5,7 @@ import numpy as np
 
 def midranks(counts: np.ndarray) -> np.ndarray:
     """The share of the events below each bin, plus half of those in it."""
-    return (np.cumsum(counts) - counts / 2) / (counts.sum() or 1)  # type: ignore[no-any-return]
+    return (np.cumsum(counts) - counts / 2) / (counts.sum() or 1)
 
 
 def auc(negatives: np.ndarray, positives: np.ndarray) -> np.ndarray:
@@ -30,4 +30,4 @@ def column_quantile(values: np.ndarray, level: float | np.ndarray) -> np.ndarray
     place = np.multiply.outer(level, last)
     below = place.astype(int)
     lower, upper = ordered[columns, below], ordered[columns, np.minimum(below + 1, last)]
-    return lower + (place - below) * (upper - lower)  # type: ignore[no-any-return]
+    return lower + (place - below) * (upper - lower)

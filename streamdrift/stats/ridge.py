@@ -20,7 +20,7 @@ class RidgeFit(NamedTuple):
     held_out: np.ndarray  # for each row, the prediction of the fit that left out the row's fold
 
     def predict(self, terms: np.ndarray) -> np.ndarray:
-        return terms[:, : len(self.coefficients)] @ self.coefficients  # type: ignore[no-any-return]
+        return terms[:, : len(self.coefficients)] @ self.coefficients
 
 
 class RidgeProblem:

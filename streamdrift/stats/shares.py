@@ -7,22 +7,22 @@ TINY = 1e-9  # keeps a share off 0 and 1, and a divisor off 0
 
 
 def log_odds(share: np.ndarray) -> np.ndarray:
-    return logit(np.clip(share, TINY, 1 - TINY))  # type: ignore[no-any-return]
+    return logit(np.clip(share, TINY, 1 - TINY))
 
 
 def times_odds(share: np.ndarray, log_factor: np.ndarray) -> np.ndarray:
     """The share whose odds are larger by this factor."""
-    return expit(log_odds(share) + log_factor)  # type: ignore[no-any-return]
+    return expit(log_odds(share) + log_factor)
 
 
 def angle(share: np.ndarray) -> np.ndarray:
     """The arcsine transform, on which one event has a variance of 1 at any share. A difference in it is Cohen's h."""
-    return 2 * np.arcsin(np.sqrt(np.clip(share, 0, 1)))  # type: ignore[no-any-return]
+    return 2 * np.arcsin(np.sqrt(np.clip(share, 0, 1)))
 
 
 def share_at(angles: np.ndarray) -> np.ndarray:
     """The inverse of `angle`."""
-    return np.sin(np.clip(angles, 0, np.pi) / 2) ** 2  # type: ignore[no-any-return]
+    return np.sin(np.clip(angles, 0, np.pi) / 2) ** 2
 
 
 def root_deviance(observed: np.ndarray, expected: np.ndarray, events: np.ndarray) -> np.ndarray:
@@ -36,19 +36,19 @@ def root_deviance(observed: np.ndarray, expected: np.ndarray, events: np.ndarray
     corrected = np.maximum(np.abs(difference) - 0.5 / np.maximum(events, TINY), 0)
     observed = np.clip(expected + np.copysign(corrected, difference), TINY, 1 - TINY)
     kl = observed * np.log(observed / expected) + (1 - observed) * np.log((1 - observed) / (1 - expected))
-    return np.copysign(np.sqrt(2 * np.maximum(kl, 0)), difference)  # type: ignore[no-any-return]
+    return np.copysign(np.sqrt(2 * np.maximum(kl, 0)), difference)
 
 
 def replaced(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """The least share of the events that must be other ones, for a mean to move from `before` to `after`."""
     room = np.where(after > before, 1 - before, before)
-    return np.abs(after - before) / np.maximum(room, TINY)  # type: ignore[no-any-return]
+    return np.abs(after - before) / np.maximum(room, TINY)
 
 
 def moved_alike(share: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """`share`, with as many of its events replaced as it takes to move `before` to `after`."""
     extreme = (after > before).astype(float)
-    return share + replaced(before, after) * (extreme - share)  # type: ignore[no-any-return]
+    return share + replaced(before, after) * (extreme - share)
 
 
 def dispersion(mean: np.ndarray, square: np.ndarray, events: float | np.ndarray) -> np.ndarray:
@@ -57,4 +57,4 @@ def dispersion(mean: np.ndarray, square: np.ndarray, events: float | np.ndarray)
     One more event at each end makes a constant behave as a rare share does.
     """
     mean, square = (mean * events + 1) / (events + 2), (square * events + 1) / (events + 2)
-    return np.clip((square - mean**2) / (mean * (1 - mean)), 0.05, 1)  # type: ignore[no-any-return]
+    return np.clip((square - mean**2) / (mean * (1 - mean)), 0.05, 1)

@@ -91,4 +91,4 @@ def one_for_each_entity(sample: Sample) -> np.ndarray:
     """The first row of each entity, and every row that has none."""
     kept = sample.entity == 0
     kept[np.unique(sample.entity, return_index=True)[1]] = True
-    return kept  # type: ignore[no-any-return]
+    return kept

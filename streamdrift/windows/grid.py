@@ -20,7 +20,7 @@ def bins(scores: np.ndarray | float) -> np.ndarray:
 
 
 def cells(scores: np.ndarray, flags: np.ndarray) -> np.ndarray:
-    return flags.astype(np.int64) * BINS + bins(scores)  # type: ignore[no-any-return]
+    return flags.astype(np.int64) * BINS + bins(scores)
 
 
 def histogram(scores: np.ndarray) -> np.ndarray:

@@ -60,7 +60,7 @@ class Sample(Stored, frozen=True):
 
 
 def strata(cells: np.ndarray, positive: np.ndarray) -> np.ndarray:
-    return (np.searchsorted(_BAND_FLOORS, cells % grid.BINS, side="right") * 2 + positive).astype(np.uint8)  # type: ignore[no-any-return]
+    return (np.searchsorted(_BAND_FLOORS, cells % grid.BINS, side="right") * 2 + positive).astype(np.uint8)
 
 
 def chosen(stratum: np.ndarray, positives: int = POSITIVES) -> np.ndarray:

@@ -72,7 +72,7 @@ class Summary(Stored, frozen=True, tag="Summary"):
     def weights(self) -> np.ndarray:
         """How many events each row of the sample stands for."""
         stratum = self.sample.stratum
-        return self.strata[stratum] / np.bincount(stratum, minlength=STRATA)[stratum]  # type: ignore[no-any-return]
+        return self.strata[stratum] / np.bincount(stratum, minlength=STRATA)[stratum]
 
     def halves(self) -> tuple["Summary", "Summary"]:
         """Two smaller summaries that merge into this one."""
@@ -97,7 +97,7 @@ class Summary(Stored, frozen=True, tag="Summary"):
 
 def label_keys(known: np.ndarray, label: np.ndarray, cell: np.ndarray) -> np.ndarray:
     """`known` is when the label may first be used, or NO_TIME if it came with its event."""
-    return (known * 2 + label) * grid.CELLS + cell  # type: ignore[no-any-return]
+    return (known * 2 + label) * grid.CELLS + cell
 
 
 def label_parts(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -107,8 +107,8 @@ def label_parts(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def segment_codes(hashes: np.ndarray) -> np.ndarray:
-    return (hashes >> np.uint64(12)).astype(np.int64)  # type: ignore[no-any-return]
+    return (hashes >> np.uint64(12)).astype(np.int64)
 
 
 def segment_keys(codes: np.ndarray, cell: np.ndarray) -> np.ndarray:
-    return codes * SEGMENT_CELLS + cell // COARSE  # type: ignore[no-any-return]
+    return codes * SEGMENT_CELLS + cell // COARSE

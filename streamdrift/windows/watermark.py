@@ -20,7 +20,7 @@ def stamped(received: np.ndarray) -> np.ndarray:
 
 def ahead_of_record(time: np.ndarray, received: np.ndarray) -> np.ndarray:
     """Which events claim to have happened after their record was made."""
-    return stamped(received) & (time > received + CLOCK_SKEW)  # type: ignore[no-any-return]
+    return stamped(received) & (time > received + CLOCK_SKEW)
 
 
 class Watermark(Struct, array_like=True, forbid_unknown_fields=True):

@@ -201,13 +201,13 @@ def test_a_sweep_is_held_against_known_incidents(replay):
 
 def test_harm_that_late_labels_reveal_is_a_hit_with_its_true_delay(replay):
     events = payments(days=34, drift=())
-    harmed = pl.col("ts").is_between(pl.datetime(2026, 3, 24), pl.datetime(2026, 3, 26), "left")
+    harmed = pl.col("ts").is_between(pl.datetime(2026, 3, 24), pl.datetime(2026, 3, 27), "left")
     events = events.with_columns(
         label=pl.when(harmed).then(1 - pl.col("label")).otherwise("label"), label_ts=pl.col("ts").dt.offset_by("5d")
     )
-    Path("known.csv").write_text("start,end\n2026-03-24,2026-03-25")
+    Path("known.csv").write_text("start,end\n2026-03-24,2026-03-26")
     out = replay(events, *options(DAILY | {"labels.maturity": "6d"}), "--incidents", "known.csv").out
-    assert re.search(r"as given .* 1 +0 +0 +[5-8]d\n", out)
+    assert re.search(r"as given .* 1 +0 +0 +[7-9]d\n", out)
 
 
 @pytest.mark.parametrize(

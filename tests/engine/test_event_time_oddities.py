@@ -40,10 +40,11 @@ def test_retired_versions_give_their_memory_back():
     for record in summarised(settings, events, len(events) // 12)[0]:
         if outputs := judged(judge, [record]):
             stored = applied(stored, judge.changes())
-            sizes.append(sum(map(len, stored.values())))
+            sizes.append(sum(len(value) for key, value in stored.items() if "history/" not in key))
             latest = [output for output in outputs if isinstance(output, Window)][-1]
     assert (latest.version, latest.verdict) == (f"v{days - 1}", Verdict.STABLE)
     assert millis(latest.end) > START + days * DAY - 24 * HOUR
     assert sizes[-1] < 1.1 * sizes[len(sizes) // 2]
+    assert 1 <= len({key.rsplit("/", 1)[1] for key in stored if "history/" in key}) <= 3  # those still in service
     assert any(key.endswith(f'/v{days - 1}"]') for key in stored)
     assert not any(key.endswith('/v20"]') for key in stored)

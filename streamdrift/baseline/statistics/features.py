@@ -102,9 +102,9 @@ def surge(feature: Feature, values: np.ndarray, weights: np.ndarray) -> tuple[fl
 def far_outside(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     margin = _FAR_WIDTHS * (high - low)
     lowest = np.where(low > 0, np.maximum(low - margin, low / _FAR_RATIO), low - margin)
-    return (values < lowest) | (values > high + margin)  # type: ignore[no-any-return]
+    return (values < lowest) | (values > high + margin)
 
 
 def _levels(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """From 0 to 1 over the reference's range and as much again on each side."""
-    return np.clip(0.5 + (values - (low + high) / 2) / np.maximum(3 * (high - low), TINY), 0, 1)  # type: ignore[no-any-return]
+    return np.clip(0.5 + (values - (low + high) / 2) / np.maximum(3 * (high - low), TINY), 0, 1)

@@ -80,7 +80,7 @@ class ScoreStatistics:
 
     def flagged(self, cells: np.ndarray) -> np.ndarray:
         flag, bins = np.divmod(cells, grid.BINS)
-        return (flag == YES) | ((flag == UNKNOWN) & (bins >= self.cutoff))  # type: ignore[no-any-return]
+        return (flag == YES) | ((flag == UNKNOWN) & (bins >= self.cutoff))
 
     def measure(self, window: WindowCounts) -> Measurement:
         cells, weights = window.cells_by_entity()
@@ -122,7 +122,7 @@ def statistic_names(segments: int) -> list[str]:
 
 
 def spread_of(ranks: np.ndarray) -> np.ndarray:
-    return (2 * ranks - 1) ** 2  # type: ignore[no-any-return]
+    return (2 * ranks - 1) ** 2
 
 
 def find_cutoff(counts: np.ndarray) -> int:

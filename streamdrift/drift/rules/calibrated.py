@@ -88,7 +88,7 @@ def _bounds(pools: Pools, at: tuple[np.ndarray, np.ndarray], above: np.ndarray) 
     # The arcsine only approximates the test, which has other conditions too. Where they differ, the test decides.
     beyond = np.where(above, observed > bound, observed < bound)
     at_value = expected + (observed - expected) * np.where(unusual, 0.99, 1.01)
-    return np.where(beyond == unusual, bound, at_value)  # type: ignore[no-any-return]
+    return np.where(beyond == unusual, bound, at_value)
 
 
 def _divergence(pools: Pools, tracker: Tracker) -> dict[str, Signal]:

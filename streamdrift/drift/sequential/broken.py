@@ -19,6 +19,7 @@ _LEAST = {
     Aspect.FAR: 0.04,
     Aspect.SURGE: 0.1,
 }
+_OF_SHIFTED = 0.6  # of what a shift puts in a tail, which ranks can tell only roughly once the shift is large
 _SURELY_STUCK = 0.85
 _PLAINER = {Aspect.SURGE: 1.4, Aspect.FAR: 1.2}  # a value that is stuck far out is in a tail too, and that says least
 
@@ -47,6 +48,7 @@ def find_breakage(feature: Feature, columns: np.ndarray, pools: Pools) -> Breaka
             shift = np.sqrt(2) * (_probit(pools.observed[pool, rank]) - _probit(pools.expected[pool, rank]))
             # A plain shift fills a tail too, by as much as it would that of a normal distribution.
             expected = max(expected, ndtr(_probit(expected) + (shift if aspect == Aspect.HIGH else -shift)))
+            least = max(least, _OF_SHIFTED * expected)
         if aspect == Aspect.SURGE:  # among few values, a plain shift favours one of them
             least = min(least + feature.commonest_share, _SURELY_STUCK)
         share = float(replaced(expected, np.maximum(lasting[pool, column], expected)))

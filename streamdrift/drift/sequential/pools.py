@@ -53,7 +53,7 @@ class Pools:
 
     @cached_property
     def window_variance(self) -> np.ndarray:
-        return self.fit.variability.of_windows(self.window_events, self.window_expected) + self.level_variance  # type: ignore[no-any-return]
+        return self.fit.variability.of_windows(self.window_events, self.window_expected) + self.level_variance
 
     @cached_property
     def events(self) -> np.ndarray:
@@ -72,7 +72,7 @@ class Pools:
     @cached_property
     def error(self) -> np.ndarray:
         """The standard error, as an angle."""
-        return np.sqrt(self.fit.variability.of_pools(self.events, self.expected, self.observed) + self.level_variance)  # type: ignore[no-any-return]
+        return np.sqrt(self.fit.variability.of_pools(self.events, self.expected, self.observed) + self.level_variance)
 
     @cached_property
     def z(self) -> np.ndarray:
@@ -80,12 +80,12 @@ class Pools:
 
     @cached_property
     def limit(self) -> np.ndarray:
-        return np.where(self.observed > self.expected, self.limits[UP], self.limits[DOWN])  # type: ignore[no-any-return]
+        return np.where(self.observed > self.expected, self.limits[UP], self.limits[DOWN])
 
     @cached_property
     def usable(self) -> np.ndarray:
         """The pools that have all their windows, and events."""
-        return (self.sizes[:, None] <= self.recent.end - np.maximum(self.first, self.recent.first)) & (self.events > 0)  # type: ignore[no-any-return]
+        return (self.sizes[:, None] <= self.recent.end - np.maximum(self.first, self.recent.first)) & (self.events > 0)
 
     @cached_property
     def unusual(self) -> np.ndarray:
@@ -102,7 +102,7 @@ class Pools:
             found = self._large_enough(self.observed, found, self.other_expectations[-1])
             for expected in self.other_expectations:
                 found &= self._distance(expected) > _UNEXPLAINED * self.limit
-        return found  # type: ignore[no-any-return]
+        return found
 
     @cached_property
     def other_expectations(self) -> list[np.ndarray]:
@@ -140,7 +140,7 @@ class Pools:
     @property
     def without_burst(self) -> np.ndarray:
         """For each pool, by how much its standard error grows in `lasting`."""
-        return np.sqrt(self.sizes / np.maximum(self.sizes - BURST_WINDOWS, 1))[:, None]  # type: ignore[no-any-return]
+        return np.sqrt(self.sizes / np.maximum(self.sizes - BURST_WINDOWS, 1))[:, None]
 
     @property
     def stirring(self) -> bool:
@@ -165,7 +165,7 @@ class Pools:
             lasting[pool, columns] = np.where(
                 kept.any(axis=0), self.observed[pool, columns] - whole + change, lasting[pool, columns]
             )
-        return np.clip(lasting, 0, 1)  # type: ignore[no-any-return]
+        return np.clip(lasting, 0, 1)
 
     def onset(self, pool: int, column: int) -> int:
         """The number of the window at which the change in this pool most likely began."""
@@ -182,10 +182,10 @@ class Pools:
 
     @property
     def _second_agrees(self) -> np.ndarray:
-        return np.abs(self.z[TWO]) > np.abs(self.z[ONE])  # type: ignore[no-any-return]
+        return np.abs(self.z[TWO]) > np.abs(self.z[ONE])
 
     def _distance(self, expected: np.ndarray) -> np.ndarray:
-        return np.abs(root_deviance(self.observed, expected, self.events)) / self.error  # type: ignore[no-any-return]
+        return np.abs(root_deviance(self.observed, expected, self.events)) / self.error
 
     def _winsorised(self) -> np.ndarray:
         """Each pool's mean, with no window counted for more than a few of its own standard errors."""
@@ -200,7 +200,7 @@ class Pools:
         return means
 
     def _standardised(self, observed: np.ndarray) -> np.ndarray:
-        return root_deviance(observed, self.expected, self.events) / self.error  # type: ignore[no-any-return]
+        return root_deviance(observed, self.expected, self.events) / self.error
 
     def _large_enough(self, observed: np.ndarray, among: np.ndarray, expected: np.ndarray) -> np.ndarray:
         low, high = self.thresholds.negligible(expected[among], np.nonzero(among)[1])
@@ -213,7 +213,7 @@ class Pools:
         return (np.arange(len(self.recent)) < self.sizes[:, None]).astype(float)
 
     def _sum(self, values: np.ndarray) -> np.ndarray:
-        return self._members @ values  # type: ignore[no-any-return]
+        return self._members @ values
 
     def _mean(self, values: np.ndarray) -> np.ndarray:
-        return self._sum(self.window_events * values) / np.maximum(self.events, TINY)  # type: ignore[no-any-return]
+        return self._sum(self.window_events * values) / np.maximum(self.events, TINY)

@@ -79,9 +79,7 @@ class Thresholds:
 
 def flag_rate_alphas(alerts: AlertSettings) -> np.ndarray:
     """`Thresholds.alpha` for the flag rate, with the seven pools of hourly windows."""
-    return _budget(alerts) * np.array(  # type: ignore[no-any-return]
-        [2 * _FALL_BUDGET / _FALL_POOLS, _BUDGETS["scores"] / len(SCORE_MEANS) / 7]
-    )
+    return _budget(alerts) * np.array([2 * _FALL_BUDGET / _FALL_POOLS, _BUDGETS["scores"] / len(SCORE_MEANS) / 7])
 
 
 def _budget(alerts: AlertSettings) -> float:

@@ -53,7 +53,7 @@ class NameLimit:
         newcomers = [name for name in in_order if name not in kept]
         self._admit({name: self._refused.pop(name, Traffic()).plus(present[name], now) for name in newcomers}, now)
         accepted = np.array([name in kept or name in self.admitted for name in names.names])
-        return rows[~accepted[codes]]  # type: ignore[no-any-return]
+        return rows[~accepted[codes]]
 
     def _admit(self, newcomers: dict[str, Traffic], now: int) -> None:
         if len(self.admitted) + len(newcomers) > self._most:

@@ -46,7 +46,7 @@ class BatchTimes:
         behind = int((met - time).max(where=timely, initial=0))
         watermark.note_disorder(behind, int(self._received[rows[-1]]), _DISORDER_MEMORY * window.idle)
         end = (time // window.size + 1) * window.size
-        return rows[(end + window.lateness <= met) & ~timely]  # type: ignore[no-any-return]
+        return rows[(end + window.lateness <= met) & ~timely]
 
 
 def model_progress(state: PartitionState, settings: Settings) -> dict[int, ModelProgress]:

@@ -36,12 +36,12 @@ class Moments(NamedTuple):
     def cross(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """[i, j] is left[i]ᵀ A[j] right[i]."""
         outer = left[:, :, None] * right[:, None, :]
-        return outer.reshape(len(left), -1) @ self.a.reshape(len(self.a), -1).T  # type: ignore[no-any-return]
+        return outer.reshape(len(left), -1) @ self.a.reshape(len(self.a), -1).T
 
     def skill(self) -> np.ndarray:
         """[i, j] is how well the fit on period i predicts period j, up to a constant for each j."""
         fits = self.solve(self.b)
-        return fits @ self.b.T - self.cross(fits, fits) / 2  # type: ignore[no-any-return]
+        return fits @ self.b.T - self.cross(fits, fits) / 2
 
 
 def similarity(skill: np.ndarray) -> np.ndarray:
@@ -52,4 +52,4 @@ def similarity(skill: np.ndarray) -> np.ndarray:
     # A fit flatters the period it was made on, so that entry takes the best of the others.
     fair = np.where(own, np.where(own, -np.inf, skill).max(axis=0), skill)
     centred = fair - fair.mean(axis=0)
-    return centred / np.maximum(centred.std(axis=0), 1e-6)  # type: ignore[no-any-return]
+    return centred / np.maximum(centred.std(axis=0), 1e-6)

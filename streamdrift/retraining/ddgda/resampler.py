@@ -33,7 +33,7 @@ class Resampler(Stored, frozen=True):
 
     def weights(self, lags: np.ndarray, skill: np.ndarray) -> np.ndarray:
         """For periods at these lags, with this block of `Moments.skill`."""
-        return np.exp(REACH * np.tanh(_features(lags, skill, self.lags) @ self.theta))  # type: ignore[no-any-return]
+        return np.exp(REACH * np.tanh(_features(lags, skill, self.lags) @ self.theta))
 
 
 UNTRAINED = Resampler(np.empty(0, np.int64), np.zeros(1))
