@@ -100,8 +100,9 @@ def _positives_followed(pooled: Outcomes, calibration: Calibration) -> bool:
 
     reference = calibration.fitted_on
     before, predicted = predicted_share(reference), predicted_share(pooled)
-    if abs(logit(predicted) - logit(before)) <= _SLIGHT and _flagged_alike(pooled, reference):
-        return True  # the scores call for no change, so there is none to follow
+    if abs(logit(predicted) - logit(before)) <= _SLIGHT:
+        # The scores call for no change in positives, so these cannot vouch for flags that the scores do not explain.
+        return _flagged_alike(pooled, reference)
     observed = predicted * pooled.positives.sum() / (pooled.known * calibration.p_positive).sum()
     return bool((observed - before) * (predicted - before) >= (predicted - before) ** 2 / 2)
 

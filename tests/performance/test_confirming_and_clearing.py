@@ -179,3 +179,10 @@ def test_harm_shows_in_a_tenth_of_the_labels_that_the_reference_had():
     events = scores(traffic.labelled(~traffic.after(ONSET, 0.9), flagged=traffic.risk > -1))
     verdicts = letters(replay(events, labels__maturity="2h"))
     assert (set(verdicts[REFERENCE:90]), set(verdicts[100:])) == ({"-"}, {"C"})
+
+
+def test_labels_do_not_clear_a_rule_that_drops_half_of_the_flags():
+    traffic = Traffic(19, 100, rate=1000, bias=-2)
+    events = traffic.labelled(delay=2, flagged=(traffic.risk > 0) & ~traffic.after(ONSET, 0.5))
+    said = letters(replay(events.select("ts", "score", "flagged", "label", "label_ts")))
+    assert set(said[ONSET + 2 :]) <= {"S", "C"}
