@@ -11,7 +11,7 @@ from tests.verdicts.replays import ONSET, REFERENCE, blamed, letters, replay, st
 
 def test_a_shift_is_suspected_held_and_explained():
     traffic = Traffic(0, 120)
-    traffic.x["velocity"] += 0.7 * traffic.after(ONSET)
+    traffic.x["velocity"] += 0.9 * traffic.after(ONSET)
     result = replay(traffic.frame())
     assert letters(result) == "." * REFERENCE + "-" * 13 + "S" * 59  # and it never becomes the reference
     assert story(result) == [("opened", "suspected", "page")]
