@@ -7,6 +7,8 @@ from collections import Counter
 from contextlib import closing
 from itertools import islice
 
+import msgspec
+
 from streamdrift.engine import messages
 from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.judge.judge import Judge
@@ -180,7 +182,9 @@ UPSTREAM_WEIGHTS = {
 
 
 def of_models(state):
-    return {key: value for key, value in state.items() if any(f'["{model}"' in key for model in MODELS)}
+    """Decoded, since a whole number may be written as a float once it has been read back."""
+    own = {key: value for key, value in state.items() if any(f'["{model}"' in key for model in MODELS)}
+    return {key: value and msgspec.msgpack.decode(value[1:]) for key, value in own.items()}
 
 
 def test_faults_lose_nothing_and_double_nothing(rig_with, start_cluster, tmp_path, pytestconfig):
@@ -214,6 +218,9 @@ def test_faults_lose_nothing_and_double_nothing(rig_with, start_cluster, tmp_pat
             fault(chaos)
     upstream.send(upstream.left)
     chaos.await_work()
+    rig.settle()
+    # On a busy machine a judge may still have windows to close when its offsets have caught up.
+    until(lambda: [*map(len, rig.outputs())] == [*map(len, expected)])
     rig.settle()
     for copy in chaos.copies:
         copy.stop()

@@ -184,7 +184,7 @@ class Tracker:
 
     def _end(self, over: Collection[Subject], alarms: dict[Subject, Alarm]) -> None:
         ended = dict(self.state.ended)
-        for subject in over:
+        for subject in sorted(over):
             alarm, last = alarms[subject], ended.get(subject.key)
             normal_from, relapses = max(alarm.first, alarm.recovering_from), last.relapses if last else 0
             # The forecast has followed much of a creeping change, and would take its end for a new one.
