@@ -7,8 +7,6 @@ from collections import Counter
 from contextlib import closing
 from itertools import islice
 
-import msgspec
-
 from streamdrift.engine import messages
 from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.judge.judge import Judge
@@ -182,9 +180,7 @@ UPSTREAM_WEIGHTS = {
 
 
 def of_models(state):
-    """Decoded, since a whole number may be written as a float once it has been read back."""
-    own = {key: value for key, value in state.items() if any(f'["{model}"' in key for model in MODELS)}
-    return {key: value and msgspec.msgpack.decode(value[1:]) for key, value in own.items()}
+    return {key: value for key, value in state.items() if any(f'["{model}"' in key for model in MODELS)}
 
 
 def test_faults_lose_nothing_and_double_nothing(rig_with, start_cluster, tmp_path, pytestconfig):
