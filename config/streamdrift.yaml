@@ -33,14 +33,17 @@ fields:                         # dotted paths reach into nested events
   version: model_version
   segment: null
   entity: null
+  amount: null
   features: auto                # the `features` object, else the other fields; or a list
   exclude: []
 
 cutoff: auto                    # from `flagged` where events have it, else from the reference
+shadow: []                      # versions that decide nothing, and never page
 
 labels:
   maturity: 30d
   absent: unknown               # or negative, or negative_unless_flagged
+  budget: 50000000              # events that wait for a label, at 16 bytes each
 
 window:
   size: 1h                      # a duration, or a number of events
@@ -60,6 +63,7 @@ alerts:
   false_alarm_rate: 0.001       # under calibrated
   min_effect: 0.12              # under calibrated
   limits: {}
+  examples: 0                   # event ids in a drift event
   margin: 0.5
   deviations: 1.0               # under classic: mean + N SD ...
   exceeded: 3                   # ... in so many ...

@@ -9,7 +9,8 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from streamdrift.config import Settings
 from streamdrift.config.settings import Section
-from streamdrift.outputs import DriftEvent, Plan
+from streamdrift.outputs import DriftEvent
+from streamdrift.outputs.plans import Plan
 from streamdrift.times import Duration
 
 FOLDER = Path(__file__).parents[1] / "config" / "schemas"

@@ -23,7 +23,8 @@ from streamdrift.engine.messages import Source
 from streamdrift.ingest.batch import Batch, Reason
 from streamdrift.ingest.columns import UNKNOWN, YES, Names
 from streamdrift.ingest.table import Table
-from streamdrift.outputs import Plan, Window
+from streamdrift.outputs import Window
+from streamdrift.outputs.plans import Plan
 from streamdrift.times import HOUR
 
 LABELS = Source(True, 0)
@@ -64,9 +65,24 @@ class Payments:
             np.full(len(rows), UNKNOWN, np.int8),
         )
         ids = (window * self._per_window + places + 1).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-        names = (Names(np.zeros(len(rows), np.int64), [name]) for name in ("fraud", "7", ""))
-        columns = np.zeros(len(rows), np.uint8), ids, stamps, stamps, self._scores[rows], unknown, unknown, stamps
-        return Batch(*columns, *names, lambda picked: self._features.take(rows[picked]))
+        model, version, segment = (Names(np.zeros(len(rows), np.int64), [name]) for name in ("fraud", "7", ""))
+        return Batch(
+            reason=np.zeros(len(rows), np.uint8),
+            id=ids,
+            entity=np.zeros(len(rows), np.uint64),
+            time=stamps,
+            received=stamps,
+            score=self._scores[rows],
+            flag=unknown,
+            label=unknown,
+            label_time=stamps,
+            amount=np.zeros(len(rows), np.int64),
+            model=model,
+            version=version,
+            segment=segment,
+            features=lambda picked: self._features.take(rows[picked]),
+            id_texts=lambda picked: [""] * len(picked),
+        )
 
 
 def main(pending: int, weeks: int, per_window: int) -> None:

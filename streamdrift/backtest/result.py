@@ -13,7 +13,8 @@ from streamdrift.config import Settings
 from streamdrift.errors import UserError
 from streamdrift.files.formats import OUTPUTS, find
 from streamdrift.files.intake import Intake
-from streamdrift.outputs import DriftEvent, Evidence, Notice, Plan, Standing, Verdict, Window
+from streamdrift.outputs import DriftEvent, Evidence, Notice, Standing, Verdict, Window
+from streamdrift.outputs.plans import Plan
 
 
 @dataclass(frozen=True, repr=False)

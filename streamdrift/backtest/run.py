@@ -16,7 +16,8 @@ from streamdrift.engine.messages import Source
 from streamdrift.files.chunks import Decoded
 from streamdrift.files.intake import Intake
 from streamdrift.ingest.batch import Reason
-from streamdrift.outputs import DriftEvent, Evidence, Notice, Plan, Window
+from streamdrift.outputs import DriftEvent, Evidence, Notice, Window
+from streamdrift.outputs.plans import Plan
 
 T = TypeVar("T")
 

@@ -116,6 +116,8 @@ class FieldSettings(Section):
     """A field with few values, such as a country, each of which is watched on its own."""
     entity: str | None = None
     """The card, customer or order whose events are not independent. It is hashed, and never shown."""
+    amount: str | None = None
+    """The money at stake, in one currency. Harm is then also told in money."""
     features: Features = "auto"
     """A list of fields, or auto: the `features` object, else the other fields."""
     exclude: tuple[str, ...] = ()
@@ -128,13 +130,13 @@ class FieldSettings(Section):
 
     @model_validator(mode="after")
     def _hidden_is_not_shown(self) -> Self:
-        for role in ("segment", "model", "version"):
+        for role in ("segment", "model", "version", "amount"):
             if not (path := getattr(self, role)):
                 continue
             if self.entity and overlaps(self.entity, path):
                 raise ValueError(
                     f"{self.entity} is the entity, which is never shown, "
-                    "so it cannot also be the segment, model or version"
+                    "so it cannot also be the segment, model, version or amount"
                 )
             if any(overlaps(excluded, path) for excluded in self.exclude):
                 raise ValueError(f"{path} is the {role}, which is shown, but fields.exclude hides it: change either")
@@ -151,6 +153,8 @@ class LabelSettings(Section):
     """How long a window waits for labels, unless all its events have one."""
     absent: Literal["unknown", "negative", "negative_unless_flagged"] = "unknown"
     """What no label by then means."""
+    budget: int = Field(default=50_000_000, ge=10_000)
+    """The most events whose ids are kept for labels to be joined to. Past it, a random share is kept."""
 
 
 class WindowSettings(Section):
@@ -205,6 +209,8 @@ class AlertSettings(Section):
     """The smallest change that matters, in standard deviations, under calibrated."""
     limits: dict[Literal["flag_rate", "mean_score", "events"], Bounds] = {}
     """Fixed bounds on the last 24 hours, such as {flag_rate: [0.001, 0.008]}. Passing one pages."""
+    examples: int = Field(default=0, ge=0, le=100)
+    """How many event ids a drift event lists. Ids may be personal, so none by default."""
     margin: float = Field(default=0.5, gt=0, lt=1)
     """The width of the margin: 0.5 is the band from 0.25 to 0.75, moved to the cutoff."""
     deviations: float = Field(default=1, ge=0)
@@ -252,6 +258,8 @@ class ModelSettings(Section):
 
     cutoff: Cutoff = "auto"
     """The score at which the business acts; auto takes it from `flagged`, else from the reference."""
+    shadow: tuple[str, ...] = ()
+    """Versions that score events and decide nothing. They get verdicts, and never page."""
     labels: LabelSettings = LabelSettings()
     window: WindowSettings = WindowSettings()
     reference: ReferenceSettings = ReferenceSettings()
@@ -273,6 +281,18 @@ class Settings(ModelSettings):
     def model(self, name: str) -> ModelSettings:
         return self.models.get(name, self)
 
+    @field_validator("fields")
+    @classmethod
+    def _examples_are_not_hidden(cls, fields: FieldSettings, info: ValidationInfo) -> FieldSettings:
+        _check_examples(fields, [info.data.get("alerts")])
+        return fields
+
+    @field_validator("models")
+    @classmethod
+    def _nor_those_of_a_model(cls, models: dict[str, ModelSettings], info: ValidationInfo) -> dict[str, ModelSettings]:
+        _check_examples(info.data.get("fields"), [own.alerts for own in models.values()])
+        return models
+
     @model_validator(mode="before")
     @classmethod
     def _inherit(cls, given: Any) -> Any:
@@ -280,6 +300,13 @@ class Settings(ModelSettings):
             return given
         shared = {key: value for key, value in given.items() if key in ModelSettings.model_fields}
         return given | {"models": {name: merged(shared, own) for name, own in given["models"].items()}}
+
+
+def _check_examples(fields: FieldSettings | None, alerts: list[AlertSettings | None]) -> None:
+    """None stands for a section that has a mistake of its own."""
+    shown = any(each and each.examples for each in alerts)
+    if shown and fields and fields.id and any(overlaps(hidden, fields.id) for hidden in fields.hidden):
+        raise ValueError(f"alerts.examples would show {fields.id}, which is excluded or is the entity: change either")
 
 
 def merged(base: Any, change: Any) -> Any:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from streamdrift.backtest.result import Result
 from streamdrift.demo.payments import EVASION, PAYDAY, REPORTED, SLOW_CHECKOUT, START
-from streamdrift.outputs import Plan, Verdict
+from streamdrift.outputs import Verdict
+from streamdrift.outputs.plans import Plan
 
 PLANTED = "(planted)"
 

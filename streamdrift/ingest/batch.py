@@ -103,17 +103,24 @@ class Batch:
     flag: np.ndarray  # NO, YES or UNKNOWN
     label: np.ndarray  # NO, YES or UNKNOWN
     label_time: np.ndarray
+    amount: np.ndarray  # in hundredths; zero for none
     model: Names
     version: Names
     segment: Names
     features: Callable[[np.ndarray], Table]
+    id_texts: Callable[[np.ndarray], list[str]]  # the ids of some rows, spelled out
 
     def __len__(self) -> int:
         return len(self.reason)
 
     def take(self, rows: np.ndarray) -> "Batch":
-        taken = {field.name: getattr(self, field.name).take(rows) for field in fields(self) if field.name != "features"}
-        return Batch(**taken, features=lambda picked: self.features(rows[picked]))
+        lazy = "features", "id_texts"
+        taken = {field.name: getattr(self, field.name).take(rows) for field in fields(self) if field.name not in lazy}
+        return Batch(
+            **taken,
+            features=lambda picked: self.features(rows[picked]),
+            id_texts=lambda picked: self.id_texts(rows[picked]),
+        )
 
 
 def read_events(
@@ -197,8 +204,28 @@ def _read(rows: Rows, settings: Settings, received: np.ndarray | None, previous:
     }
     reason = np.select([rows.faults > 0, *faults.values()], [rows.faults, *faults]).astype(np.uint8)
     received = np.full(count, NO_TIME) if received is None else received
+    amount = np.zeros(count, np.int64) if (values := column(named.amount)) is None else columns.hundredths(values)
+
+    def id_texts(picked: np.ndarray) -> list[str]:
+        cells = column(named.id)
+        return ["" if cells is None else columns.spelled(cells[row])[: limits.NAME_LENGTH] for row in picked.tolist()]
+
     return Batch(
-        reason, ids, entity, time, received, score, flag, label, label_time, model, version, segment, rows.features
+        reason=reason,
+        id=ids,
+        entity=entity,
+        time=time,
+        received=received,
+        score=score,
+        flag=flag,
+        label=label,
+        label_time=label_time,
+        amount=amount,
+        model=model,
+        version=version,
+        segment=segment,
+        features=rows.features,
+        id_texts=id_texts,
     )
 
 

@@ -15,6 +15,7 @@ from streamdrift.ingest.hashing import hash_texts
 # A list holds anything else, with None for missing.
 Column = np.ndarray | list[Any]
 NO, YES, UNKNOWN, UNREADABLE = range(4)
+_LARGEST_AMOUNT = 1e12  # anything more is a placeholder, and sums of such would overflow
 _TRUTHS = {"yes": YES, "y": YES, "t": YES, "no": NO, "n": NO, "f": NO}
 _BLANKS = frozenset(("", "null", "none", "na", "n/a", "nan", "nat"))
 
@@ -74,6 +75,12 @@ def numbers(column: Column) -> np.ndarray:
         return np.asarray(column, np.float64)
     except (TypeError, ValueError, OverflowError):
         return np.array([math.inf if (value := number(cell)) is None else value for cell in column], np.float64)
+
+
+def hundredths(column: Column) -> np.ndarray:
+    """Amounts of money as whole numbers, which add up exactly. A debit may have a minus sign, and counts alike."""
+    amounts = np.abs(numbers(column))
+    return np.rint(np.where(amounts < _LARGEST_AMOUNT, amounts, 0) * 100).astype(np.int64)
 
 
 def truths(column: Column) -> np.ndarray:

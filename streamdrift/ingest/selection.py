@@ -30,7 +30,7 @@ def _feature_names(paths: tuple[str, ...], fields: FieldSettings) -> Mapping[str
     if fields.features != "auto":
         wanted = {path: name for path, name in names.items() if any(covers(own, path) for own in fields.features)}
     else:
-        roles = set(role_paths(fields)) - {fields.segment}
+        roles = set(role_paths(fields)) - {fields.segment, fields.amount}
         wanted = {path: name for path, name in names.items() if path != name} or names
         wanted = {path: name for path, name in wanted.items() if path not in roles}
     # A list, or JSON in a text, is one value. So it is left out whole if any part of it is hidden.

@@ -7,7 +7,8 @@ from html import escape
 from math import log10
 from typing import Any, NamedTuple
 
-from streamdrift.outputs import Comparison, Plan, Verdict
+from streamdrift.outputs import Comparison, Verdict
+from streamdrift.outputs.plans import Plan
 from streamdrift.report import series
 from streamdrift.report.incidents import Versions
 from streamdrift.report.words import count

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from streamdrift.backtest.result import Result
-from streamdrift.outputs import LabelState, Plan, Realised, Verdict, Window
+from streamdrift.outputs import LabelState, Realised, Verdict, Window
+from streamdrift.outputs.plans import Plan
 from streamdrift.report import series, words
 from streamdrift.report.charts import Course
 from streamdrift.report.incidents import Incident, Versions

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamdrift.outputs import BacktestScores
+from streamdrift.outputs.plans import BacktestScores
 from streamdrift.stored import Stored
 
 LEARNED = "ddg-da"

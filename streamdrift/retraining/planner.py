@@ -11,7 +11,7 @@ from msgspec import json
 from msgspec.structs import replace
 
 from streamdrift.config import ModelSettings
-from streamdrift.outputs import PeriodWeight, Plan
+from streamdrift.outputs.plans import PeriodWeight, Plan
 from streamdrift.retraining import guard
 from streamdrift.retraining.ddgda.resampler import UNTRAINED, Resampler
 from streamdrift.retraining.ddgda.tasks import Task, rolling

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamdrift.errors import UserError
 from streamdrift.ingest.instants import BAD_TIME, instants
-from streamdrift.outputs import PeriodWeight, Plan
+from streamdrift.outputs.plans import PeriodWeight, Plan
 from streamdrift.times import millis
 
 

@@ -19,7 +19,8 @@ from streamdrift.engine.judge.judge import Status
 from streamdrift.engine.stage_stats import StageStats
 from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Reason
-from streamdrift.outputs import BacktestScores, Plan, Verdict
+from streamdrift.outputs import Verdict
+from streamdrift.outputs.plans import BacktestScores, Plan
 from streamdrift.times import DAY, HOUR, MINUTE, NO_TIME, instant
 from streamdrift.web.metrics import models
 from streamdrift.web.metrics.catalogue import Metric

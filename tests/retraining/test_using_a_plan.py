@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from streamdrift import sample_weight
 from streamdrift.cli import app
 from streamdrift.errors import UserError
-from streamdrift.outputs import Plan
+from streamdrift.outputs.plans import Plan
 from streamdrift.times import DAY, instant
 from tests.retraining.histories import FIRST, day, history, plan, weights
 

@@ -20,7 +20,8 @@ from streamdrift.engine.state.parts import Key, ModelParts
 from streamdrift.engine.state.snapshot import Snapshot
 from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Reason
-from streamdrift.outputs import Plan, Standing
+from streamdrift.outputs import Standing
+from streamdrift.outputs.plans import Plan
 from streamdrift.times import DAY, NO_TIME
 from streamdrift.windows.summary import Summary
 

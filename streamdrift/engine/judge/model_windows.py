@@ -15,7 +15,8 @@ from streamdrift.engine.judge.model_monitor import ModelMonitor
 from streamdrift.engine.state.parts import ModelParts
 from streamdrift.engine.state.windowing import Windowing, check_windowing, windowing
 from streamdrift.ingest.hashing import hash_text
-from streamdrift.outputs import Finding, Plan
+from streamdrift.outputs import Finding
+from streamdrift.outputs.plans import Plan
 from streamdrift.retraining.planner import Planner
 from streamdrift.stored import Stored
 from streamdrift.times import DAY, NO_TIME, Span

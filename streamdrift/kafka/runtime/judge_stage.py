@@ -20,7 +20,8 @@ from streamdrift.kafka.runtime.client import Client, Partition, Polled, Record
 from streamdrift.kafka.runtime.loss_warnings import LossWarnings
 from streamdrift.kafka.runtime.rejections import set_aside_record
 from streamdrift.kafka.runtime.state_store import Store
-from streamdrift.outputs import DriftEvent, Notice, Plan
+from streamdrift.outputs import DriftEvent, Notice
+from streamdrift.outputs.plans import Plan
 from streamdrift.times import MINUTE
 
 log = logging.getLogger(__name__)
