@@ -1,8 +1,11 @@
 """Retraining plans, which are published as JSON exactly as declared here."""
 
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct
+
+Omission = Literal["broken_feature", "expected", "label_outage", "awaiting_labels"]
 
 
 class PeriodWeight(Struct, frozen=True):
@@ -11,6 +14,16 @@ class PeriodWeight(Struct, frozen=True):
     start: datetime
     end: datetime
     weight: float  # of each row in the period; the mean over a plan's periods is 1
+    positive_weight: float = 1.0  # multiplies `weight` for a positive row, to stand for the labels still to come
+
+
+class LeftOut(Struct, frozen=True):
+    """Some consecutive periods that get no weight, and why."""
+
+    start: datetime
+    end: datetime
+    reason: Omission
+    detail: str  # the broken feature's name, or empty
 
 
 class BacktestScores(Struct, frozen=True):
@@ -18,6 +31,17 @@ class BacktestScores(Struct, frozen=True):
 
     horizons: int
     log_loss: dict[str, float]  # by method, recent horizons counting most; empty if there were none
+
+
+class Advice(Struct, frozen=True):
+    """Whether a model retrained now would be enough better than the version in service."""
+
+    action: Literal["retrain", "wait"]
+    reason: str
+    version: str  # in service; empty if events name none
+    saving: float | None  # the expected share of that version's log loss; null while there is too little to tell
+    saving_low: float | None  # the ends of its 90% interval
+    saving_high: float | None
 
 
 class Plan(Struct, frozen=True):
@@ -32,3 +56,5 @@ class Plan(Struct, frozen=True):
     gain: float | None  # the share of uniform weights' log loss that the method saved in the record
     record: BacktestScores
     periods: list[PeriodWeight]
+    left_out: list[LeftOut] = []
+    advice: Advice | None = None  # null only in a plan made by an earlier release

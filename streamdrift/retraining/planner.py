@@ -15,13 +15,14 @@ from streamdrift.outputs.plans import PeriodWeight, Plan
 from streamdrift.retraining import guard
 from streamdrift.retraining.ddgda.resampler import UNTRAINED, Resampler
 from streamdrift.retraining.ddgda.tasks import Task, rolling
+from streamdrift.retraining.exclusions import Exclusions, Reason
 from streamdrift.retraining.guard import Trial
 from streamdrift.retraining.history import History
 from streamdrift.retraining.outcomes import LabelledPeriod, LateLabels
 from streamdrift.retraining.period_sample import PeriodSample
 from streamdrift.retraining.training_data import TrainingData
 from streamdrift.stored import Stored
-from streamdrift.times import instant
+from streamdrift.times import Span, instant
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import Summary
 
@@ -49,7 +50,13 @@ class PlannerState(Stored, frozen=True):
         return self.resamplers[max(self.resamplers)] if self.resamplers else UNTRAINED
 
 
-PARTS: dict[str, type] = {"state": PlannerState, "rows": PeriodSample, "labels": LateLabels, "inbox": LateLabels}
+PARTS: dict[str, type] = {
+    "state": PlannerState,
+    "rows": PeriodSample,
+    "labels": LateLabels,
+    "inbox": LateLabels,
+    "excluded": Exclusions,
+}
 
 
 class Planner:
@@ -64,6 +71,7 @@ class Planner:
         # Labels may lag by their maturity twice over: once behind the present, and once within each task.
         max_periods = TASKS + 2 * (history + horizon + ceil(settings.labels.maturity / self._period))
         self._history, self._state = History(stored, min(max_periods, MAX_PERIODS)), PlannerState(history, horizon)
+        self._excluded: Exclusions = stored.get("excluded", Exclusions())
         if "state" in stored:
             state = stored["state"]
             # Trials made under other settings say nothing of these; the next plan makes them again from the periods.
@@ -78,13 +86,22 @@ class Planner:
         """Takes in labels from the labels topic that have just taken effect, in order."""
         self._history.label(labels)
 
+    def exclude(self, span: Span, reason: Reason, detail: str) -> None:
+        """Gives no weight to the periods of this span. `detail` is the broken feature's name, or empty."""
+        self._excluded = self._excluded.including(span, reason, detail)
+
     def parts(self) -> dict[str, object]:
         """The state, as immutable parts. A part is stored again only when another object takes its place."""
-        return self._history.parts() | {"state": self._state}
+        return (
+            self._history.parts()
+            | {"state": self._state}
+            | ({"excluded": self._excluded} if self._excluded.spans else {})
+        )
 
     def plan(self, start: int) -> Plan | None:
         """The plan for the period that starts now, or None if the history has only a few events."""
         events = self._history.close(start)
+        self._excluded = self._excluded.since(min(events, default=start))
         if sum(list(events.values())[-self._state.history :]) < FEW_EVENTS:
             return None
         labelled = self._labelled(list(events), start)
@@ -110,7 +127,11 @@ class Planner:
     def _labelled(self, starts: Sequence[int], now: int) -> dict[int, LabelledPeriod]:
         """The periods that can be trained on, by number. Drops those that no plan will need."""
         outcomes = self._history.outcomes(self._period, now, self._settings.labels)
-        labelled = {past: period for past, period in outcomes.mature.items() if len(period.used)}
+        labelled = {
+            past: period
+            for past, period in outcomes.mature.items()
+            if len(period.used) and not self._excluded.of(Span(past, past + self._period))
+        }
         delay = (now - max(labelled, default=now)) // self._period
         needed = list(labelled)[-(self._state.history + delay + TASKS + 2 * self._state.horizon) :]
         self._history.drop(set(starts[: -self._state.history]) - {*needed, *outcomes.waiting})
