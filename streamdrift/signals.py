@@ -44,6 +44,9 @@ SIGNALS = {
     "score_disagreement": SignalSpec(
         "Disagreement", "share of the correlation with the features that a new version lost"
     ),
+    "version_disagreement": SignalSpec(
+        "Unlike the serving version", "one minus a shadow's rank correlation with it on the same events"
+    ),
     "domain_auc": SignalSpec("Domain classifier", "AUC in telling features from the reference's", at_rest=0.5),
 }
 TAILS = {name: spec.quantile for name, spec in SIGNALS.items() if spec.quantile}

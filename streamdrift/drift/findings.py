@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from streamdrift.labels.shift import ScoreShift
 from streamdrift.outputs import MovedFeature, MovedSegment, Signal
+from streamdrift.outputs.slices import Slice
 
 
 class Cause(NamedTuple):
@@ -42,6 +43,8 @@ class Findings:
     signals: dict[str, Signal] = field(default_factory=dict)
     features: list[MovedFeature] = field(default_factory=list)  # the one most to blame first
     segments: list[MovedSegment] = field(default_factory=list)
+    slices: list[Slice] = field(default_factory=list)
+    examples: list[str] = field(default_factory=list)
     causes: list[Cause] = field(default_factory=list)
     inputs_since: int | None = None  # when the features began to move, whether or not that is a cause
     burst: int | None = None

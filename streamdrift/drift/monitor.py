@@ -10,11 +10,12 @@ from streamdrift.baseline.fixed import FixedBaseline
 from streamdrift.baseline.history import Rows
 from streamdrift.baseline.moving import MovingBaseline
 from streamdrift.baseline.statistics import features
-from streamdrift.baseline.statistics.layout import Subject
+from streamdrift.baseline.statistics.layout import SCORES, Subject
 from streamdrift.baseline.statistics.scores import Measurement
 from streamdrift.baseline.version import VersionScale
 from streamdrift.drift import effects
 from streamdrift.drift.blame.changes import appearance
+from streamdrift.drift.blame.evidence import evidence
 from streamdrift.drift.blame.subjects import Blame
 from streamdrift.drift.domain import DomainState, measure_domain
 from streamdrift.drift.findings import Cause, Findings, FlagChange
@@ -28,10 +29,11 @@ from streamdrift.drift.sequential import runs as x_of_y
 from streamdrift.drift.sequential.pools import ONE, Pools
 from streamdrift.drift.sequential.runs import Runs
 from streamdrift.drift.sequential.tracker import Level, Tracker, TrackerState
-from streamdrift.outputs import MovedFeature, Sensitivity, Signal
+from streamdrift.outputs import DriftEvent, Evidence, MovedFeature, Sensitivity, Signal
 from streamdrift.stored import Stored
 from streamdrift.windows.counts import WindowCounts, entity_weights, one_for_each_entity
 from streamdrift.windows.sample import Sample
+from streamdrift.windows.summary import Summary
 
 NAMED = 20  # features at most in one window
 _TWICE = 2, 4  # of how many of the last windows a failed vetting, or a new field, must be in
@@ -88,8 +90,11 @@ class DriftMonitor:
     def history(self) -> dict[int, Rows]:
         return self.tracker.baseline.history.blocks
 
-    def evaluate(self, window: WindowCounts, sample: Sample, scale: VersionScale, release: Release | None) -> Findings:
-        """`sample` is a uniform one."""
+    def evaluate(
+        self, window: WindowCounts, summary: Summary, scale: VersionScale, release: Release | None, learn: bool
+    ) -> Findings:
+        """`window` holds the counts of `summary`. Unless `learn`, its forecast is learned in its place."""
+        sample = summary.sample.uniform()
         encoded = self._fixed.features.ranks.encode(sample.features)
         encoded[:, self._unread] = np.nan
         rows = Rows.of(
@@ -103,6 +108,9 @@ class DriftMonitor:
         decision = (CalibratedRule() if release else self._rule).decide(
             self._state.rule, window, scale, pools, self.tracker
         )
+
+        if not learn:
+            self.tracker.baseline.history.set_aside(pools.fit.known, pools.window_expected[:1])
 
         vetted = vet(window, sample, encoded, self._fixed) if release else {}
         appeared = self._new_fields(sample)
@@ -145,6 +153,26 @@ class DriftMonitor:
             new_fields={name: run for name, run in self._state.new_fields.items() if name not in fields},
         )
         return True
+
+    def accept_all(self, since: int) -> None:
+        """Takes as normal all that has changed, at its level since that time."""
+        self.tracker.accept_all(since)
+        known = sorted({*self._state.known_fields, *x_of_y.running(self._state.new_fields)})
+        self._state = replace(self._state, rule={}, vetting={}, new_fields={}, known_fields=known)
+
+    def forget_expected(self, scores: bool) -> None:
+        """After a stretch in which a change was expected, tests afresh all but broken features.
+
+        Unless `scores`, an alarm about the scores goes on too.
+        """
+        alarms = self.tracker.alarms
+        self.tracker.begin_again([each for each in alarms if alarms[each].broken or (each == SCORES and not scores)])
+        if scores:
+            self._state = replace(self._state, rule={}, vetting={})
+
+    def evidence(self, event: DriftEvent, summary: Summary | None, scale: VersionScale) -> Evidence | None:
+        """What a report draws for this event. `summary` is that of the window just evaluated, if there was one."""
+        return evidence(event, summary, scale) if summary else None
 
     def _measure(
         self, window: WindowCounts, sample: Sample, encoded: np.ndarray, scale: VersionScale, release: Release | None

@@ -1,8 +1,9 @@
-"""What `reference.file` and `retraining.file` hold, read by the caller since the engine reads nothing."""
+"""What `reference.file`, `retraining.file` and a recording hold, read by the caller since the engine reads nothing."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from streamdrift.outputs.operations import Applied
 from streamdrift.windows.summary import Summary
 
 
@@ -13,3 +14,4 @@ class BootstrapData:
     # One summary for each window and version, in order; and whether they are windows in time rather than random folds.
     reference: Callable[[str], tuple[list[Summary], bool]] = lambda _: ([], True)
     history: Callable[[str], Iterable[Summary]] = lambda _: ()  # in order of period
+    commands: Callable[[str], Iterable[Applied]] = lambda _: ()  # for a replay, those that `run` applied, in order

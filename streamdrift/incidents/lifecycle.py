@@ -40,6 +40,7 @@ def _to(phase: Phase) -> Transition:
 
 
 _SCORES = Cause("scores", "", 0).key
+_BY_GRAVITY = Phase.INFO, Phase.TICKET, Phase.PAST_HARM, Phase.PAGE, Phase.HARM
 _RESOLVE = Transition(Phase.CLOSED, "resolved")
 
 TRANSITIONS: dict[Phase, dict[Need, Transition]] = {
@@ -101,10 +102,15 @@ class Incident(Stored, frozen=True):
     causes: list[str] = []  # the keys of those that are known and still hold
     blamed: bool = False  # whether a feature has been named as one
     flag_changes: tuple[float, float] = 0.0, 0.0  # the furthest fall and rise that have been told, in log odds
+    acknowledged: bool = False
 
     @property
     def phase(self) -> Phase:
         return Phase((self.latest.verdict, self.latest.severity))
+
+    def of_scores_before(self, time: int) -> bool:
+        """Whether it is an alarm about the scores that had begun before this time."""
+        return _SCORES in self.causes and millis(self.latest.since) < time
 
     def standing_causes(self) -> list[Cause]:
         """Those that only a judged window could end."""
@@ -117,6 +123,8 @@ def advance(
 ) -> tuple[Incident | None, DriftEvent | None]:
     """The incident after this judgement, and the event that says so, if there is anything to say."""
     phase, kind = TRANSITIONS[incident.phase if incident else Phase.CLOSED][judgement.need]
+    if window.shadow and phase is Phase.PAGE:  # it paged before it was made a shadow
+        phase, kind = Phase.TICKET, "updated"
     if incident and kind == "resolved":
         return None, resolve(incident.latest, window, now, wording.recovered(window, incident.latest.verdict))
     if not phase.value:
@@ -125,14 +133,10 @@ def advance(
     new = _new_causes(incident, judgement.causes) if incident and incident.latest.verdict.alarm else []
     worse = incident is not None and incident.latest.verdict.alarm and _is_worse(incident.flag_changes, change)
     keys = [cause.key for cause in judgement.causes]
-    if (
-        incident
-        and _SCORES in {*incident.causes} - {*keys}
-        and any(cause.kind == "broken" for cause in judgement.causes)
-    ):
-        keys.append(
-            _SCORES
-        )  # scores that a broken feature keeps near their threshold are no news each time they pass it
+    # Scores that a broken feature keeps near their threshold are no news each time they pass it.
+    broken = any(cause.kind == "broken" for cause in judgement.causes)
+    if incident and broken and _SCORES in incident.causes and _SCORES not in keys:
+        keys.append(_SCORES)
     if incident:  # nor is a feature that has been blamed once
         keys += [key for key in incident.causes if key.startswith("feature/") and key not in keys]
     blamed = any(cause.is_feature for cause in judgement.causes) or bool(incident and incident.blamed)
@@ -147,7 +151,9 @@ def advance(
     since = min(last.since, instant(judgement.since)) if last else instant(judgement.since)
     event = _event(last, "updated" if last else "opened", window, phase.value[1], millis(since), now, summary)
     fall, rise = incident.flag_changes if incident else (0.0, 0.0)
-    return Incident(event, keys, blamed, (min(fall, change.estimate), max(rise, change.estimate))), event
+    eased = incident and _BY_GRAVITY.index(phase) < _BY_GRAVITY.index(incident.phase) and not new and not worse
+    acknowledged = bool(incident and incident.acknowledged and eased)
+    return Incident(event, keys, blamed, (min(fall, change.estimate), max(rise, change.estimate)), acknowledged), event
 
 
 def resolve(last: DriftEvent, window: Window, now: int, summary: str) -> DriftEvent:

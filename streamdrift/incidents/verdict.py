@@ -21,7 +21,7 @@ class Need(Enum):
     TICKET = auto()
     PAGE = auto()
     HARM = auto()
-    PAST_HARM = auto()  # by a version that is out of service
+    PAST_HARM = auto()  # by a version that decides nothing: one out of service, or a shadow
 
 
 class Judgement(NamedTuple):
@@ -34,28 +34,34 @@ class Judgement(NamedTuple):
     causes: Sequence[Cause] = ()
 
 
-def judge(
-    findings: Findings | None, start: int, limits: Sequence[Cause], harm: Harm | None, cleared: bool, in_service: bool
-) -> Judgement | None:
-    """None where nothing can be said.
+class Circumstances(NamedTuple):
+    """What bears on a verdict besides the evidence."""
 
-    `findings` are those of the window that began at `start`, if it had enough events. `cleared` says that labels show
-    their drift to be harmless.
-    """
+    cleared: bool = False  # labels show the drift to be harmless
+    expected: bool = False  # an operator has said that the scores would change
+    decides: bool = True  # the version is in service, and is no shadow
+
+
+def judge(
+    findings: Findings | None, start: int, limits: Sequence[Cause], harm: Harm | None, circumstances: Circumstances
+) -> Judgement | None:
+    """None where nothing can be said. `findings` are those of the window that began at `start`, if it had any."""
+    cleared, expected, decides = circumstances
     drift = findings.causes if findings else []
-    causes = [*limits, *(cause for cause in drift if not cleared or cause.kind == "segment")]
+    unexpected = [cause for cause in drift if not expected or cause.kind == "broken"]
+    causes = [*limits, *(cause for cause in unexpected if not cleared or cause.kind == "segment")]
     starts = [cause.since for cause in causes]
     if harm:
-        need = Need.HARM if in_service else Need.PAST_HARM
+        need = Need.HARM if decides else Need.PAST_HARM
         return Judgement(Verdict.CONFIRMED, need, min([millis(harm.start), *starts]), True, causes)
     if causes:
         material = findings and (abs(findings.flag_change.least) >= MATERIAL or findings.broken_share > _MOST_EVENTS)
-        need = Need.PAGE if limits or (material and not cleared) else Need.TICKET
+        need = Need.PAGE if decides and (limits or (material and not cleared)) else Need.TICKET
         return Judgement(Verdict.SUSPECTED, need, min(starts), False, causes)
     if not findings:
         return None
     if drift:
-        return Judgement(Verdict.VIRTUAL, Need.INFO, min(cause.since for cause in drift), True)
+        return Judgement(Verdict.VIRTUAL, Need.INFO, min(cause.since for cause in drift), cleared)
     if findings.inputs_since is not None:
         return Judgement(Verdict.VIRTUAL, Need.INFO, findings.inputs_since)
     if findings.burst:

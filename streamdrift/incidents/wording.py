@@ -25,7 +25,7 @@ def drifting(window: Window, judgement: Judgement, pages: bool, new: Sequence[Ca
     if harm and worse:
         return f"The behaviour of {name}, for which labels have confirmed harm, has changed further: {_scores(window)}."
     if harm:
-        gone = "" if pages else ", which is no longer in service,"
+        gone = "" if pages or window.shadow else ", which is no longer in service,"
         return f"Labels confirm that {name}{gone} got worse: {_harm(harm)}{_blame(window)}."
     if window.verdict == Verdict.SUSPECTED:
         what = _suspicion(window, judgement.causes, pages)
@@ -34,6 +34,8 @@ def drifting(window: Window, judgement: Judgement, pages: bool, new: Sequence[Ca
         return f"The behaviour of {name} has changed {'further ' if worse else ''}since {start}: {what}."
     if window.rests_on_labels:
         return f"The behaviour of {name} has changed since {start}, but labels show no harm{_blame(window)}."
+    if window.expected and not window.burst:
+        return f"The behaviour of {name} has changed since {start}, in a stretch in which a change was expected."
     if window.burst and not window.features:
         return (
             f"One entity made {window.burst:,} of the {window.events:,} events of {name} in the window from {start}; "
@@ -53,6 +55,10 @@ def accepted(window: Window) -> str:
     return f"The change in {subject(window)} has lasted for days with no sign of harm, and is now taken as normal."
 
 
+def accepted_by(window: Window, operator: str) -> str:
+    return f"The incident is closed, as {operator} has accepted the behaviour of {subject(window)} as normal."
+
+
 def within_limits(window: Window) -> str:
     return f"The last 24 hours of {subject(window)} are back within their limits."
 
@@ -67,7 +73,11 @@ def relearning(window: Window) -> str:
 
 def subject(window: Window) -> str:
     model = "the model" if window.model == DEFAULT else f"model {window.model}"
-    return model if window.version == DEFAULT else f"version {window.version} of {model}"
+    return (
+        model
+        if window.version == DEFAULT
+        else f"{'shadow ' if window.shadow else ''}version {window.version} of {model}"
+    )
 
 
 def _suspicion(window: Window, causes: Sequence[Cause], by_flag_rate: bool) -> str:
@@ -97,6 +107,15 @@ def _breach(breach: Breach) -> str:
 
 
 def _harm(harm: Harm) -> str:
+    if not (money := harm.money):
+        return _loss(harm)
+    return (
+        f"{_loss(harm)}; in money it missed {money.missed:,.0f} against an expected {money.expected:,.0f}, "
+        f"and blocked {money.blocked:,.0f}"
+    )
+
+
+def _loss(harm: Harm) -> str:
     when = f"from {spoken(harm.start)} to {spoken(harm.end)}"
     if harm.kind == "missed":
         age = "" if harm.mature else " by now"
@@ -111,6 +130,11 @@ def _scores(window: Window) -> str:
     signals, where = window.signals, _segment(window) + _blame(window)
     if _is_exceeded(window, "score_ties"):
         return f"{percent(signals['score_ties'].value)} of events have one and the same score{_blame(window)}"
+    if _is_exceeded(window, "version_disagreement") and (paired := window.paired):
+        return (
+            f"its scores have little to do with those of version {paired.other} on the same events "
+            f"(rank correlation {paired.agreement:.2f})"
+        )
     if _is_exceeded(window, "score_disagreement") and not window.features:
         inverted = signals["score_disagreement"].value > _INVERTED
         return f"its scores {'run against' if inverted else 'have ceased to follow'} the features"

@@ -15,22 +15,26 @@ PASSED, FLAGGED = range(2)
 class Bands:
     """The band and the flag of each cell of the grid, for one version."""
 
-    def __init__(self, counts: np.ndarray, probits: np.ndarray, flagged: np.ndarray) -> None:
+    def __init__(self, of_cell: np.ndarray) -> None:
+        self.of_cell = of_cell  # flag * COUNT + band
+
+    @classmethod
+    def of(cls, counts: np.ndarray, probits: np.ndarray, flagged: np.ndarray) -> "Bands":
         """`counts` and `probits` hold the version's usual scores and their ranks by bin; `flagged` is by cell."""
         # Ranks end where the reference's scores do. Past that the logit goes on, lest such scores all tie.
         seen = grid.LOGITS[counts > 0]
         spread = np.sqrt(np.cov(grid.LOGITS, aweights=counts, ddof=0)) + grid.STEP
         probits = probits + (grid.LOGITS - np.clip(grid.LOGITS, seen[0], seen[-1])) / spread
         band = np.clip((probits - LOWEST) // STEP, 0, COUNT - 1).astype(np.int64)
-        self._of_cell = flagged * COUNT + np.tile(band, grid.FLAGS)
+        return cls(flagged * COUNT + np.tile(band, grid.FLAGS))
 
     def count(self, cells: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
         """A row for `PASSED` and one for `FLAGGED`."""
-        return np.bincount(self._of_cell[cells], counts, 2 * COUNT).reshape(2, COUNT)
+        return np.bincount(self.of_cell[cells], counts, 2 * COUNT).reshape(2, COUNT)
 
     def locate(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The flag, `PASSED` or `FLAGGED`, and the band of each of these cells."""
-        flag, band = np.divmod(self._of_cell[cells], COUNT)
+        flag, band = np.divmod(self.of_cell[cells], COUNT)
         return flag, band
 
 

@@ -6,6 +6,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from streamdrift.outputs.monthly import Cohort, Stability
+from streamdrift.outputs.operations import Applied
+from streamdrift.outputs.slices import Slice
+
 
 class Verdict(StrEnum):
     """One word on one version in one window."""
@@ -111,6 +115,37 @@ class Realised(Struct, frozen=True):
     estimated: Performance
 
 
+class Interval(Struct, frozen=True):
+    """An estimate, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Provisional(Struct, frozen=True):
+    """What the labels so far say of the latest windows that are not mature, allowing for those still to come."""
+
+    start: datetime
+    end: datetime
+    positives: int  # known so far
+    arrived: float  # the share of their positives that should be known by now
+    missed: Interval  # positives that were not flagged, in the end
+    expected_missed: float  # by the scores
+    precision: Interval | None
+    recall: Interval | None
+
+
+class Money(Struct, frozen=True):
+    """Sums of `fields.amount` over a stretch of windows."""
+
+    start: datetime
+    end: datetime
+    missed: float  # in the positives known so far that were not flagged
+    expected: float  # what the scores predict of that, by now
+    blocked: float  # in the flagged events
+
+
 class Harm(Struct, frozen=True):
     """What labels showed, and about which windows."""
 
@@ -120,6 +155,7 @@ class Harm(Struct, frozen=True):
     observed: float
     expected: float
     mature: bool  # False for an early excess
+    money: Money | None = None
 
 
 class LabelState(Struct, frozen=True):
@@ -130,6 +166,27 @@ class LabelState(Struct, frozen=True):
     latest: datetime | None  # when the model last had a label, to the window
     realised: Realised | None
     harm: Harm | None
+    provisional: Provisional | None = None
+    money: Money | None = None  # of the last `labels.maturity`
+    joinable: float = 1.0  # the share of its waiting events whose ids are kept; under 1 past `labels.budget`
+
+
+class Pairing(Struct, frozen=True):
+    """A version beside another that scored the same events, when both flag as many as the other does."""
+
+    other: str
+    start: datetime
+    end: datetime
+    events: int  # that both scored, estimated from a sample where they are many
+    agreement: float  # the rank correlation of their scores
+    flag_rate: float
+    overlap: float | None  # the share of the other's flags that this version would raise too
+    only_here: list[str] = []  # with `alerts.examples`, ids of events that only this version would flag
+    only_there: list[str] = []
+    positives: int = 0  # among the paired events
+    recall: float | None = None
+    other_recall: float | None = None
+    gain: Interval | None = None  # its recall less the other's
 
 
 class Window(Struct, frozen=True):
@@ -149,6 +206,11 @@ class Window(Struct, frozen=True):
     labels: LabelState | None = None
     burst: int | None = None  # the events of one entity, where they are far more than any usually has
     breaches: list[Breach] = []
+    slices: list[Slice] = []  # the best first
+    examples: list[str] = []  # ids of events to open, with `alerts.examples`
+    shadow: bool = False
+    expected: bool = False  # whether an operator's `expect` covers it
+    paired: Pairing | None = None
 
 
 class DriftEvent(Struct, frozen=True):
@@ -192,7 +254,7 @@ class Notice(Struct, frozen=True):
     warning: bool = True
 
 
-Finding = Window | DriftEvent | Evidence | Notice
+Finding = Window | DriftEvent | Evidence | Notice | Applied | Stability | Cohort
 
 
 class Detectable(Struct, frozen=True):
@@ -223,3 +285,4 @@ class Standing(Struct, frozen=True):
     longest_gap: int  # the longest run of empty windows that the reference had, in milliseconds
     left_out: dict[str, str]  # fields that are not treated as features, and why
     sensitivity: Sensitivity | None = None  # of its busiest version
+    acknowledged: list[str] = []  # the ids of those of its incidents that are

@@ -19,13 +19,21 @@ from streamdrift.performance.outcomes import Outcomes
 from streamdrift.performance.reference import LabelledReference, pick
 from streamdrift.performance.review import PerformanceReview
 from streamdrift.stored import Stored
-from streamdrift.times import DAY, NO_TIME, Span
+from streamdrift.times import DAY, FOREVER, NO_TIME, Span
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import Summary
 
 KEPT = 336  # mature windows of a version in service: two weeks of hours, twice the default reference
 GRACE = 7 * DAY  # how long past maturity those of a retired version are kept, so that a weekly batch still finds them
 _MANY_NEGATIVES = 10_000  # among which even a rate of one in a thousand would have shown a positive
+
+
+class Renewal(Stored, frozen=True):
+    """A new normal, whose labels are to become the reference once the windows from before it have had theirs."""
+
+    since: int
+    banding: dict[str, np.ndarray]  # `Bands.of_cell` for each version, as it was under the old normal
+    until: int  # when the old reference of scores ended
 
 
 class PerformanceState(Stored, frozen=True):
@@ -35,6 +43,8 @@ class PerformanceState(Stored, frozen=True):
     first_label: int = NO_TIME  # the start of the first window in which a label came
     labels_until: int = NO_TIME  # the end of the latest
     reference: list[str] = []  # the keys of the labelled reference's windows, once all its labels are in
+    normal_from: int = NO_TIME  # the labelled reference is picked among the windows from here on
+    renewal: Renewal | None = None
 
 
 PARTS: dict[str, type] = {"state": PerformanceState, "events": WindowEvents, "labels": JoinedLabels}
@@ -54,6 +64,7 @@ class PerformanceMonitor:
         self._banding: dict[str, Bands] = {}
         self._reference: LabelledReference | None = None
         self._fitted_to: list[np.ndarray] = []
+        self._old_banding: dict[str, Bands] = {}
 
     @property
     def latest(self) -> int:
@@ -64,10 +75,6 @@ class PerformanceMonitor:
     def counts(self) -> Counter[str]:
         """What has become of labels from the labels topic. The caller reads and clears it."""
         return self._store.counts
-
-    @counts.setter
-    def counts(self, counts: Counter[str]) -> None:
-        self._store.counts = counts
 
     @property
     def versions(self) -> set[str]:
@@ -98,22 +105,52 @@ class PerformanceMonitor:
         matured = self._mature(windows, span.end) & ~self._mature(windows, before.labels_until)
         return labelled | {window.version for window in compress(windows, matured)}
 
-    def review(self, banding: Mapping[str, Bands], wanted: Collection[str], until: int) -> dict[str, PerformanceReview]:
-        """Of the `wanted` versions, if there are labels. `until` is when the reference of scores ended."""
+    def renew(self, since: int, banding: Mapping[str, Bands], until: int, at_once: bool) -> None:
+        """Takes a new labelled reference from the windows after `since`.
+
+        Unless `at_once`, that waits until the earlier ones are mature, and they are tested against the old reference
+        meanwhile. `banding` and `until` are those of the old reference of scores.
+        """
+        frozen = {version: bands.of_cell.astype(np.uint8) for version, bands in banding.items()}
+        renewal = replace(self._state.renewal, since=since) if self._state.renewal else Renewal(since, frozen, until)
+        self._state = replace(self._state, renewal=renewal)
+        if at_once or not self._has_labels:
+            self._complete_renewal()
+
+    def review(
+        self, banding: Mapping[str, Bands], wanted: Collection[str], until: int, harmed: bool
+    ) -> dict[str, PerformanceReview]:
+        """Of the `wanted` versions, if there are labels.
+
+        `until` is when the reference of scores ended, or FOREVER while it is being learned. `harmed` says that some
+        version has a finding of harm, which only later windows can end.
+        """
         self._banding = dict(banding)
-        has_labels = self.latest != NO_TIME or any(window.from_file for window in self._store.windows[:1])
-        if not wanted or not has_labels:
+        if not wanted or not self._has_labels:
+            return {}
+        renewal, tested_until = self._state.renewal, FOREVER
+        if renewal:
+            if not self._old_banding:
+                self._old_banding = {name: Bands(each.astype(np.int64)) for name, each in renewal.banding.items()}
+            self._banding, until = self._banding | self._old_banding, renewal.until
+            tested_until = FOREVER if harmed else renewal.since
+        if not self._banding:
             return {}
         reference_windows = self._fit_reference(until)
-        tested_from = max((window.span.end for window in reference_windows if not window.from_file), default=NO_TIME)
+        ends = (window.span.end for window in reference_windows if not window.from_file)
+        tested = Span(max(self._state.normal_from, *ends, NO_TIME), tested_until)
         return {
-            version: PerformanceReview(windows, self._outcomes(windows), self._reference, tested_from, self._settings)
+            version: PerformanceReview(windows, self._outcomes(windows), self._reference, tested, self._settings)
             for version, windows in self._by_version().items()
-            if version in wanted
+            if version in wanted and version in self._banding
         }
 
-    def expire(self, retired: Collection[str], until: int) -> None:
+    def expire(self, retired: Collection[str], until: int, harmed: bool) -> None:
         """The windows before `until`, when the reference of scores ended, stay until the labelled one is picked."""
+        if (renewal := self._state.renewal) and not harmed:
+            earlier = [window for window in self._store.live if window.span.start < renewal.since]
+            if self._mature(earlier, self.latest).all():
+                self._complete_renewal()
         state, expired = self._state, list[LabelledWindow]()
         keep = KEPT if state.reference else max(KEPT, self._settings.reference.windows)
         overdue_until = state.now - self._settings.labels.maturity
@@ -125,7 +162,9 @@ class PerformanceMonitor:
                 # While the feed is down, windows that have labels stay, and those that came since cannot all wait.
                 overdue = [w for w in windows if state.labels_until <= w.span.start and w.span.end <= overdue_until]
                 expired += mature[:-keep] + overdue[:-keep]
-        needed = state.reference or [window.key for window in self._store.windows if window.span.end <= until]
+        first = state.renewal.since if state.renewal else state.normal_from
+        unpicked = [window.key for window in self._candidates(first) if window.span.end <= until]
+        needed = [*state.reference, *(unpicked if state.renewal or not state.reference else ())]
         self._store.drop({window.key for window in expired}.difference(needed))
 
     def one_class(self) -> str | None:
@@ -134,7 +173,7 @@ class PerformanceMonitor:
             return None
         if self._reference and self._state.reference and self._reference.calibration.both_classes:
             return None
-        outcomes = self._outcomes(self._store.live)
+        outcomes = self._outcomes([window for window in self._store.live if window.version in self._banding])
         positives, negatives = outcomes.positives[:, PASSED].sum(), outcomes.negatives[:, PASSED].sum()
         if positives >= MIN_LABELS and not negatives:
             return "positive"
@@ -142,6 +181,21 @@ class PerformanceMonitor:
 
     def parts(self) -> dict[str, object]:
         return {"state": self._state} | self._store.parts()
+
+    @property
+    def _has_labels(self) -> bool:
+        return self.latest != NO_TIME or any(window.from_file for window in self._store.windows[:1])
+
+    def _complete_renewal(self) -> None:
+        assert self._state.renewal
+        self._store.drop({window.key for window in self._store.windows if window.from_file})
+        self._state = replace(self._state, reference=[], normal_from=self._state.renewal.since, renewal=None)
+        self._reference, self._fitted_to, self._old_banding = None, [], {}
+
+    def _candidates(self, first: int) -> list[LabelledWindow]:
+        """The windows that may enter a labelled reference."""
+        shadows = self._settings.shadow
+        return [w for w in self._store.windows if (w.from_file or w.span.start >= first) and w.version not in shadows]
 
     def _by_version(self) -> dict[str, list[LabelledWindow]]:
         windows = defaultdict(list)
@@ -165,6 +219,7 @@ class PerformanceMonitor:
             windows = [window for window in windows if window.key in keys]
         else:
             count, first_label = self._settings.reference.windows, self._state.first_label
+            windows = [each for each in self._candidates(self._state.normal_from) if each.version in self._banding]
             rows, complete = pick(windows, self._outcomes(windows), until, count, first_label)
             windows = [windows[at] for at in rows]
         outcomes = self._outcomes(windows)

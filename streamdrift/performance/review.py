@@ -15,7 +15,7 @@ from streamdrift.performance.calibration import Calibration, performance
 from streamdrift.performance.harm import HarmScan, HarmState
 from streamdrift.performance.outcomes import Outcomes
 from streamdrift.performance.reference import LabelledReference
-from streamdrift.times import instant
+from streamdrift.times import Span, instant
 
 _REALISED_POSITIVES = 300  # that the latest mature windows are pooled to, which gives a recall to within 0.03
 _SLIGHT = 0.15  # a change in log odds that labels need not account for; a third of one in the flag rate that pages
@@ -31,12 +31,12 @@ class PerformanceReview:
         windows: Sequence[LabelledWindow],
         outcomes: Outcomes,
         reference: LabelledReference | None,
-        tested_from: int,
+        tested: Span,
         settings: ModelSettings,
     ) -> None:
-        """Windows before `tested_from` belong to the reference, and are not tested against it."""
+        """Only the windows that start in `tested` are tested against the reference."""
         self._outcomes, self._reference, self._settings = outcomes, reference, settings
-        later = slice(int(np.searchsorted(outcomes.start, tested_from)), None)
+        later = slice(*np.searchsorted(outcomes.start, tested).tolist())
         self._tested_windows, self._tested = windows[later], outcomes.take(later)
         # Only a calibration on labels of all kinds of score can estimate or clear.
         self._calibration = reference.calibration if reference and reference.calibration.representative else None

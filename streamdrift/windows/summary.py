@@ -1,6 +1,7 @@
 """What is kept of a window: counts over all its events and a sample of them. Summaries merge exactly."""
 
-from collections.abc import Sequence
+from collections import ChainMap
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -47,11 +48,13 @@ class Summary(Stored, frozen=True, tag="Summary"):
     strata: np.ndarray  # events in each stratum
     sample: Sample
     offsets: tuple[OffsetRange, ...] = ()  # only on its way to a judge, which names them if it refuses it
+    id_texts: dict[int, str] = {}  # with `alerts.examples`, the ids of sampled events by their hashes
 
     @classmethod
     def merge(cls, parts: Sequence["Summary"]) -> "Summary":
         if len(parts) == 1:
             return parts[0]
+        sample = Sample.join([part.sample for part in parts]).trimmed()
         return cls(
             min(part.slot for part in parts),
             min(part.first for part in parts),
@@ -62,7 +65,8 @@ class Summary(Stored, frozen=True, tag="Summary"):
             Tally.join([part.segments for part in parts]),
             {code: name for part in parts for code, name in part.segment_names.items()},
             np.sum([part.strata for part in parts], axis=0),
-            Sample.join([part.sample for part in parts]).trimmed(),
+            sample,
+            id_texts=_texts_of(sample.id, ChainMap(*(part.id_texts for part in parts))),
         )
 
     @property
@@ -90,9 +94,14 @@ class Summary(Stored, frozen=True, tag="Summary"):
                 segment_names={code: self.segment_names[code] for code in (segments.keys // SEGMENT_CELLS).tolist()},
                 strata=(self.strata + which) // 2,
                 sample=self.sample.take(alternate),
+                id_texts=_texts_of(self.sample.id[alternate], self.id_texts),
             )
 
         return half(0), half(1)
+
+
+def _texts_of(ids: np.ndarray, texts: Mapping[int, str]) -> dict[int, str]:
+    return {each: texts[each] for each in sorted(set(ids.tolist())) if each in texts} if texts else {}
 
 
 def label_keys(known: np.ndarray, label: np.ndarray, cell: np.ndarray) -> np.ndarray:

@@ -35,6 +35,7 @@ class Draft:
     ) -> None:
         """`first_plan` is a time before which no plan will be made, if that is known."""
         self.slot, self._batch, self._rejected = slot, batch, rejected
+        self._settings = settings
         self._cell = grid.cells(batch.score, batch.flag)
         self._known = known_from(batch.label_time, batch.time, settings)
         # A label may shape the sample only if no plan can be made between its event and its arrival.
@@ -83,4 +84,11 @@ class Draft:
             dict(zip(segment_codes(hash_texts(present)).tolist(), present, strict=True)),
             np.bincount(self._stratum, minlength=STRATA),
             sample.trimmed(),
+            id_texts=self._id_texts(rows),
         )
+
+    def _id_texts(self, rows: np.ndarray) -> dict[int, str]:
+        if not self._settings.alerts.examples:
+            return {}
+        rows = rows[self._batch.id[rows] != 0]
+        return dict(sorted(zip(self._batch.id[rows].tolist(), self._batch.id_texts(rows), strict=True)))

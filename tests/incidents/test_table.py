@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from streamdrift.drift.findings import Cause, Findings, FlagChange
 from streamdrift.incidents.lifecycle import TRANSITIONS, Phase, advance
-from streamdrift.incidents.verdict import Judgement, Need, judge
+from streamdrift.incidents.verdict import Circumstances, Judgement, Need, judge
 from streamdrift.outputs import Breach, Harm, MovedFeature, Verdict, Window
 from streamdrift.times import HOUR, instant
 
@@ -32,17 +32,21 @@ def found(**fields):
         ({"findings": found(causes=[SCORES, SEGMENT]), "cleared": True}, "suspected", Need.TICKET, 6),
         ({"findings": None, "limits": [LIMIT]}, "suspected", Need.PAGE, 8),
         ({"findings": found(causes=[SCORES]), "harm": HARM}, "confirmed", Need.HARM, 1),
-        ({"findings": None, "harm": HARM, "in_service": False}, "confirmed", Need.PAST_HARM, 1),
+        ({"findings": None, "harm": HARM, "decides": False}, "confirmed", Need.PAST_HARM, 1),
+        ({"findings": found(causes=[BROKEN], broken_share=0.9), "decides": False}, "suspected", Need.TICKET, 7),
+        ({"findings": found(causes=[SCORES], flag_change=FlagChange(2, 1)), "expected": True}, "virtual", Need.INFO, 5),
+        ({"findings": found(causes=[SCORES, BROKEN], broken_share=0.9), "expected": True}, "suspected", Need.PAGE, 7),
     ],
 )
 def test_the_verdict(facts, verdict, need, since):
-    judgement = judge(**{"start": 9, "limits": [], "harm": None, "cleared": False, "in_service": True} | facts)
+    circumstances = Circumstances(**{name: facts[name] for name in facts.keys() & Circumstances._fields})
+    judgement = judge(facts["findings"], 9, facts.get("limits", []), facts.get("harm"), circumstances)
     assert (judgement.verdict, judgement.need) == (verdict, need)
     assert since is None or judgement.since == since
 
 
 def test_nothing_is_said_without_a_window_or_labels_or_a_limit():
-    assert judge(None, 9, [], None, False, True) is None
+    assert judge(None, 9, [], None, Circumstances()) is None
 
 
 VERDICTS = dict(zip(Need, ["stable", "virtual", "suspected", "suspected", "confirmed", "confirmed"], strict=True))

@@ -42,7 +42,7 @@ def with_burst(events, hours, each, card=-1, **columns):
 def bands_of(scores):
     counts = grid.histogram(scores)
     edge = 0.5 / counts.sum()
-    return Bands(counts, ndtri(np.clip(midranks(counts), edge, 1 - edge)), np.arange(grid.CELLS) // grid.BINS == 1)
+    return Bands.of(counts, ndtri(np.clip(midranks(counts), edge, 1 - edge)), np.arange(grid.CELLS) // grid.BINS == 1)
 
 
 def hourly(events, settings):
@@ -66,10 +66,10 @@ class Reviews:
         for span, summary in hourly(events, settings):
             monitor.add(span, summary, True, np.zeros(len(SCORE_MEANS)))
             monitor.receive(NO_LABELS, span)
-            if span.start >= until and (review := monitor.review(banding, ["1"], until).get("1")):
+            if span.start >= until and (review := monitor.review(banding, ["1"], until, bool(state.harm)).get("1")):
                 state = review.advance(state)
                 self.state = review.state(state.harm, monitor.latest)
-            monitor.expire([], until)
+            monitor.expire([], until, bool(state.harm))
             self.harms.append(state.harm)
             if restarts:
                 monitor = PerformanceMonitor(settings, False, restored("performance", monitor.parts()))

@@ -6,7 +6,6 @@ from collections import Counter
 import msgspec
 import pytest
 
-from streamdrift import outputs
 from streamdrift.config import load
 from streamdrift.engine.judge.judge import Judge
 from streamdrift.engine.messages import Message, Source
@@ -120,7 +119,7 @@ def test_stored_structs_refuse_unknown_fields():
     )
     assert len(structs) > 30
     lenient = [kind for kind, info in structs.items() if not info.forbid_unknown_fields]
-    assert {kind.__module__ for kind in lenient} == {outputs.__name__}
+    assert {kind.__module__.split(".")[1] for kind in lenient} == {"outputs"}
 
 
 def test_format_1_shares_no_struct_with_the_present_code():

@@ -92,8 +92,8 @@ class Tracker:
         self.state = replace(self.state, alarms={subject.key: alarm for subject, alarm in sorted(alarms.items())})
         self._settle()
 
-    def accept(self, subjects: Collection[Subject]) -> None:
-        """Ends these alarms, and takes the levels that they have had as normal."""
+    def accept(self, subjects: Collection[Subject], tolerance: float = 0.0) -> None:
+        """Ends these alarms, and takes the levels that they have had as normal, give or take `tolerance`."""
         history, alarms = self.baseline.history, self.alarms
         pools = self.pools(self._out_of_line())
         accepted = self._accepted.copy()
@@ -109,9 +109,30 @@ class Tracker:
         self.state = replace(
             self.state,
             alarms={subject.key: alarm for subject, alarm in alarms.items() if subject not in subjects},
-            ended=self.state.ended | {subject.key: Ended(history.end) for subject in subjects},
+            ended=self.state.ended | {subject.key: Ended(history.end, tolerance) for subject in subjects},
             accepted=accepted,
         )
+
+    def accept_all(self, since: int) -> None:
+        """Takes as normal what every subject in alarm has shown since that time, and begins all pools again."""
+        history = self.baseline.history
+        rows = history.since(history.first)
+        first = min(rows.end - 1, rows.first + int(np.searchsorted(rows.spans[:, 1], since, side="right")))
+        alarms = {key: replace(alarm, first=max(alarm.first, first)) for key, alarm in self.state.alarms.items()}
+        self.state = replace(self.state, alarms=alarms)
+        if alarms := self.state.alarms:
+            # A level that is known from less than a day has not been seen at every hour.
+            young = history.end - max(alarm.first for alarm in alarms.values()) < self._pace.day
+            self.accept(list(self.alarms), MOST_CHANGE if young else MOST_CHANGE / 2)
+        self.begin_again(set())
+
+    def begin_again(self, kept: Collection[Subject]) -> None:
+        """Lets no pool reach back past this point, and ends the alarms of all subjects but these."""
+        end, alarms = self.baseline.history.end, self.alarms
+        ended = {each.key: Ended(end, self._tolerance(each.key)) for each in {*alarms, SCORES}.difference(kept)}
+        going_on = {each.key: replace(alarm, first=end) for each, alarm in alarms.items() if each in kept}
+        ended = dict(sorted((self.state.ended | ended).items()))
+        self.state = replace(self.state, alarms=going_on, ended=ended, first=end)
 
     def pools(self, out_of_line: frozenset[Subject]) -> Pools:
         return self._pools(self.baseline.fit(out_of_line))

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from streamdrift.config import Settings, limits
 from streamdrift.engine.bootstrap import BootstrapData
+from streamdrift.engine.judge import commands
 from streamdrift.engine.judge.event_time import EventTime
 from streamdrift.engine.judge.inbox import Cursor, Inbox
 from streamdrift.engine.judge.judge_state import JudgeState
@@ -21,6 +22,7 @@ from streamdrift.engine.state.snapshot import Snapshot
 from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Reason
 from streamdrift.outputs import Standing
+from streamdrift.outputs.operations import Command
 from streamdrift.outputs.plans import Plan
 from streamdrift.times import DAY, NO_TIME
 from streamdrift.windows.summary import Summary
@@ -88,6 +90,15 @@ class Judge:
                 self.labels[message.model or _ITSELF, "dropped"] += len(message.labels)
         else:
             self._account(message, self._file(replace(message, offsets=())))
+
+    def apply(self, command: Command) -> list[Output]:
+        """Applies a command at the boundary that its model has reached. It may be called between steps."""
+        if windows := self._models.get(command.model):
+            with self._isolated(command.model, windows.parts()):
+                return [*windows.monitor.apply(command)]
+        failed = command.model in self.failures
+        why = "is set aside after a fault" if failed else "is not known to the monitor"
+        return [commands.answer(command, NO_TIME, f"Model {command.model} {why}.")]
 
     def advance(self) -> Iterator[list[Output]]:
         """Closes all that event time has passed; call it after each `Progress`, and after restoring.

@@ -10,21 +10,24 @@ from msgspec.structs import replace
 from streamdrift.baseline.reference import LearnedReference, Reference
 from streamdrift.baseline.statistics.scores import find_cutoff
 from streamdrift.config import FieldSettings, ModelSettings
-from streamdrift.drift.blame.evidence import evidence
 from streamdrift.drift.findings import Findings
 from streamdrift.drift.limits import LimitState, check_limits
-from streamdrift.engine.judge import notices
+from streamdrift.engine.judge import commands, notices
+from streamdrift.engine.judge.commands import CommandState
 from streamdrift.engine.judge.versions import PARTS as VERSION_PARTS
 from streamdrift.engine.judge.versions import Versions
 from streamdrift.engine.state.parts import ModelParts
 from streamdrift.incidents import lifecycle, wording
-from streamdrift.outputs import DriftEvent, Finding, Notice, Standing, Verdict, Window
+from streamdrift.incidents.lifecycle import Incident
+from streamdrift.labels.bands import Bands
+from streamdrift.outputs import DriftEvent, Evidence, Finding, Notice, Standing, Verdict, Window
+from streamdrift.outputs.operations import Command
 from streamdrift.performance.monitor import GRACE, PerformanceMonitor
 from streamdrift.performance.monitor import PARTS as PERFORMANCE_PARTS
 from streamdrift.performance.review import PerformanceReview
 from streamdrift.signals import SCORE_MEANS
 from streamdrift.stored import Stored
-from streamdrift.times import NO_TIME, Span, instant, millis
+from streamdrift.times import FOREVER, NO_TIME, Span, instant, millis
 from streamdrift.windows import grid
 from streamdrift.windows.counts import WindowCounts, all_by_flag
 from streamdrift.windows.labels import Labels
@@ -48,12 +51,15 @@ class MonitorState(Stored, frozen=True):
     told_of_blindness: bool = False
     limits: LimitState = LimitState()
     limited: str | None = None  # the version whose incident tells of the limits that are breached
+    commands: CommandState = CommandState()
+    renewing: bool = False  # whether a new reference is being learned, while verdicts go on under the present one
 
 
 # The kinds of part that it stores, by owner.
 PARTS: dict[str, dict[str, type]] = {
     "monitor": {"state": MonitorState},
     "reference": {"window": WindowCounts, "learned": LearnedReference},
+    "next_reference": {"window": WindowCounts},
     "versions": VERSION_PARTS,
     "performance": PERFORMANCE_PARTS,
 }
@@ -66,11 +72,14 @@ class ModelMonitor:
         self, model: str, settings: ModelSettings, fields: FieldSettings, joins: bool, stored: ModelParts
     ) -> None:
         """`joins` says that there is a labels topic, and `stored` is what `parts` last gave."""
-        self._model, self._settings, self._fields, self._joins = model, settings, fields, joins
+        self._model, self._settings, self._fields = model, settings, fields
         self._state: MonitorState = stored["monitor"]["state"] if stored else MonitorState()
         since, zone = settings.reference.since, ZoneInfo(settings.window.timezone)
         self._since = None if since is None else millis(since.replace(tzinfo=since.tzinfo or zone))
-        self._load(stored)
+        self._reference = Reference(settings, fields, stored.get("reference", {}))
+        self._next_reference = Reference(settings, fields, stored.get("next_reference", {}))
+        self._versions = Versions(self._reference, stored.get("versions", {}))
+        self._performance = PerformanceMonitor(settings, joins, stored.get("performance", {}))
 
     @property
     def wants_file(self) -> bool:
@@ -82,15 +91,21 @@ class ModelMonitor:
         return not self._reference.windows
 
     @property
+    def now(self) -> int:
+        """The end of the latest window that was closed."""
+        return self._state.now
+
+    @property
     def label_counts(self) -> Counter[str]:
         return self._performance.counts
 
     def learn_from_file(self, summaries: Sequence[Summary], timed: bool) -> None:
-        windows = [(self._span_in_file(each, timed), each) for each in summaries if self._judgeable(each)]
+        windows = [(self._span_in_file(each, timed), each) for each in self._deciding(summaries)]
         self._state = replace(self._state, file=str(self._settings.reference.file))
         if windows:
-            self._start_afresh()
-            self._reference.learn_from_file(windows, timed)
+            reference = self._blank_reference()
+            reference.learn_from_file(windows, timed)
+            self._start_afresh(reference, self._state.now, at_once=True)
             for span, summary in windows:
                 self._performance.add(span, summary, True, _IN_LINE, from_file=True)
             self._state = replace(self._state, notices=list(notices.learned(self._model, self._reference)))
@@ -110,7 +125,7 @@ class ModelMonitor:
         if self._since is not None and self._since != self._state.since and span.start >= self._since:
             if not self.blank:
                 outputs.append(notices.relearning(self._model, span.start))
-            self._start_afresh()
+            self._start_afresh(self._blank_reference(), span.start, at_once=self._harmed)
             self._state = replace(self._state, since=self._since)
         outputs += [*self._state.notices, *(_orphaned(each, span.end) for each in self._state.orphans)]
 
@@ -118,11 +133,9 @@ class ModelMonitor:
         lines = {summary.slot.version: self._line(span, summary) for summary in summaries}
         self._versions.note(span, summaries, lines, judged)
         if not final:
-            self._check_limits(span, summaries)
-        if self._reference.complete:
-            outputs += self._judge(span, summaries, judged, labels)
-        else:
-            outputs += [*self._conclude(span, summaries, {}, {}), *self._learn(span, judged, labels)]
+            self._check_limits(span, [each for each in summaries if each.slot.version not in self._settings.shadow])
+        outputs += self._judge(span, summaries, judged, labels)
+        outputs += self._learn(span, self._deciding(summaries))
         self._state = replace(
             self._state,
             now=span.end,
@@ -132,7 +145,25 @@ class ModelMonitor:
             notices=[],
         )
         outputs += self._forget(span.end)
-        return [each for each in outputs if not final or isinstance(each, Window | Notice)]
+        return [each for each in outputs if not final or not isinstance(each, DriftEvent | Evidence)]
+
+    def apply(self, command: Command) -> list[Finding]:
+        """Between two windows. A command that has come before gives nothing."""
+        state, now = self._state.commands, self._state.now
+        if command.id in state.seen:
+            return []
+        incidents = [each.latest.incident for each in self._incidents]
+        refused = commands.refusal(command, state, incidents, self._reference.complete, now)
+        outputs: list[Finding] = [commands.answer(command, now, refused)]
+        if not refused and command.kind == "ack":
+            for monitor in self._versions.monitors.values():
+                monitor.acknowledge(command.incident)
+        elif not refused and command.kind == "accept":
+            outputs += self._accept(millis(command.since) if command.since else NO_TIME, command.by)
+        elif not refused:
+            state = state.expecting(command, now)
+        self._state = replace(self._state, commands=state.having(command))
+        return outputs
 
     def standing(self) -> Standing:
         state, reference, busiest = self._state, self._reference, self._versions.busiest
@@ -143,33 +174,65 @@ class ModelMonitor:
         return Standing(
             reference_progress=reference.progress,
             windows=windows,
-            incidents=[*state.orphans, *(each.incident.latest for each in versions if each.incident)],
+            incidents=[*state.orphans, *(each.latest for each in self._incidents)],
             last_events=state.last_events,
             last_verdict=state.last_verdict,
             last_label=self._performance.latest,
             longest_gap=reference.longest_gap,
             left_out=reference.left_out,
             sensitivity=busiest.state.drift.sensitivity if busiest else None,
+            acknowledged=[each.latest.incident for each in self._incidents if each.acknowledged],
         )
 
     def parts(self) -> dict[str, dict[str, object]]:
         return {
             "monitor": {"state": self._state},
             "reference": self._reference.parts(),
+            "next_reference": self._next_reference.parts(),
             "versions": self._versions.parts(),
             "performance": self._performance.parts(),
         }
 
-    def _load(self, stored: ModelParts) -> None:
-        self._reference = Reference(self._settings, self._fields, stored.get("reference", {}))
-        self._versions = Versions(self._reference, stored.get("versions", {}))
-        self._performance = PerformanceMonitor(self._settings, self._joins, stored.get("performance", {}))
+    @property
+    def _incidents(self) -> list[Incident]:
+        return [each.state.incident for each in self._versions.monitors.values() if each.state.incident]
 
-    def _start_afresh(self) -> None:
-        self._state = replace(self._state, orphans=self.standing().incidents, told_of_blindness=False)
-        counts = self.label_counts
-        self._load({})
-        self._performance.counts = counts
+    @property
+    def _harmed(self) -> bool:
+        return any(monitor.state.harm.harm for monitor in self._versions.monitors.values())
+
+    def _accept(self, since: int, operator: str) -> list[DriftEvent]:
+        """The tests go on at the new levels, while a new reference is learned beside them."""
+        now = self._state.now
+        self._performance.renew(now, self._bands(), self._reference_until, at_once=self._harmed)
+        self._next_reference = self._blank_reference()
+        self._state = replace(self._state, renewing=True)
+        events = (monitor.accept(since, now, operator) for monitor in self._versions.monitors.values())
+        return [event for event in events if event]
+
+    def _start_afresh(self, reference: Reference, now: int, at_once: bool) -> None:
+        """Takes another reference, and ends the incidents. `at_once` says that labels get a new reference now too."""
+        self._performance.renew(now, self._bands(), self._reference_until, at_once or not self._reference.complete)
+        self._state = replace(self._state, orphans=self.standing().incidents)
+        for monitor in self._versions.monitors.values():
+            monitor.withdraw(now)
+        self._take_reference(reference)
+
+    def _take_reference(self, reference: Reference) -> None:
+        self._reference, self._next_reference = reference, self._blank_reference()
+        self._versions.renew(reference)
+        self._state = replace(self._state, renewing=False, told_of_blindness=False)
+
+    def _blank_reference(self) -> Reference:
+        return Reference(self._settings, self._fields, {})
+
+    @property
+    def _reference_until(self) -> int:
+        """When the latest reference ended; FOREVER while one is being learned."""
+        return self._reference.until if self._reference.complete and not self._state.renewing else FOREVER
+
+    def _bands(self) -> dict[str, Bands]:
+        return self._versions.bands(self._performance.versions) if self._reference.complete else {}
 
     def _check_limits(self, span: Span, summaries: Sequence[Summary]) -> None:
         limits, version = LimitState(), None
@@ -182,26 +245,40 @@ class ModelMonitor:
                 version = busiest.state.latest.version
         self._state = replace(self._state, limits=limits, limited=version)
 
-    def _learn(self, span: Span, judged: Mapping[str, Summary], labels: Labels) -> Iterator[Notice]:
-        if judged and (self._since is None or span.start >= self._since):
-            self._reference.learn(span, list(judged.values()))
-            for summary in judged.values():
-                self._performance.add(span, summary, True, _IN_LINE)
-        self._performance.receive(labels, span)
-        if self._reference.complete:
-            yield from notices.learned(self._model, self._reference)
+    def _learn(self, span: Span, summaries: Sequence[Summary]) -> Iterator[Notice]:
+        """Gives a window to the reference that is being learned, if there is one."""
+        if not summaries or not self._may_learn(span):
+            return
+        if not self._reference.complete:
+            self._reference.learn(span, summaries)
+            if self._reference.complete:
+                yield from notices.learned(self._model, self._reference)
+        elif self._state.renewing:
+            monitors = (self._versions.monitors[summary.slot.version] for summary in summaries)
+            if not any(monitor.state.latest.verdict.alarm for monitor in monitors):
+                self._next_reference.learn(span, summaries)
+            if self._next_reference.complete:
+                self._take_reference(self._next_reference)
+                yield from notices.learned(self._model, self._reference)
+
+    def _may_learn(self, span: Span) -> bool:
+        begun = self._since is None or span.start >= self._since or self._reference.complete
+        return begun and self._state.commands.expected_since(span) is None
 
     def _judge(
         self, span: Span, summaries: Sequence[Summary], judged: Mapping[str, Summary], labels: Labels
     ) -> Iterator[Finding]:
-        performance = self._performance
-        findings = {name: self._versions.monitors[name].evaluate(span, summary) for name, summary in judged.items()}
+        performance, monitors, findings = self._performance, self._versions.monitors, {}
+        if self._reference.complete:
+            expected_since = self._state.commands.expected_since(span)
+            findings = {name: monitors[name].evaluate(span, each, expected_since) for name, each in judged.items()}
         for summary in summaries:  # a window too thin for a verdict still has labels to pool
-            found = findings.get(summary.slot.version)
-            performance.add(span, summary, bool(found and found.quiet), found.shift.offsets if found else _IN_LINE)
+            if found := findings.get(summary.slot.version):
+                performance.add(span, summary, found.quiet, found.shift.offsets)
+            else:
+                performance.add(span, summary, summary.slot.version in judged and self._may_learn(span), _IN_LINE)
         labelled = performance.receive(labels, span)
-        bands = self._versions.bands(performance.versions)
-        reviews = performance.review(bands, labelled | judged.keys(), self._reference.until)
+        reviews = performance.review(self._bands(), labelled | judged.keys(), self._reference_until, self._harmed)
         yield from self._conclude(span, summaries, findings, reviews)
 
         if labelled and not self._state.told_of_one_class and (outcome := performance.one_class()):
@@ -227,13 +304,15 @@ class ModelMonitor:
                 yield monitor.state.latest
             if event:
                 yield event
-            if event and name in findings:
-                yield evidence(event, present[name], monitor.scale)
+            if event and monitor.drift:
+                shown = monitor.drift.evidence(event, present[name] if name in findings else None, monitor.scale)
+                if shown:
+                    yield shown
 
     def _forget(self, now: int) -> Iterator[DriftEvent]:
         """Lets go of old windows, and of retired versions about which no label is still to come."""
         retired = self._versions.retired
-        self._performance.expire(retired, self._reference.until if self._reference.complete else now)
+        self._performance.expire(retired, self._reference_until, self._harmed)
         for name in sorted(retired):
             monitor = self._versions.monitors[name]
             if millis(monitor.state.latest.end) + self._settings.labels.maturity + GRACE <= now:
@@ -245,11 +324,15 @@ class ModelMonitor:
     def _judgeable(self, summary: Summary) -> bool:
         return summary.events >= max(self._settings.window.min_events, summary.rejected)
 
+    def _deciding(self, summaries: Sequence[Summary]) -> list[Summary]:
+        """Those that a reference may learn from. A shadow is judged as a release, and so is never taken on trust."""
+        return [each for each in summaries if self._judgeable(each) and each.slot.version not in self._settings.shadow]
+
     def _line(self, span: Span, summary: Summary) -> Window:
         verdict = Verdict.REFERENCE if self._judgeable(summary) else Verdict.INSUFFICIENT
-        return Window(
-            self._model, summary.slot.version, instant(span.start), instant(span.end), summary.events, verdict
-        )
+        version, start, end = summary.slot.version, instant(span.start), instant(span.end)
+        shadow = version in self._settings.shadow
+        return Window(self._model, version, start, end, summary.events, verdict, shadow=shadow)
 
     def _gap(self, span: Span) -> Iterator[Finding]:
         """A run of empty windows is one line, which can be written only once it has ended."""

@@ -19,7 +19,7 @@ from streamdrift.outputs import Finding
 from streamdrift.outputs.plans import Plan
 from streamdrift.retraining.planner import Planner
 from streamdrift.stored import Stored
-from streamdrift.times import DAY, NO_TIME, Span
+from streamdrift.times import DAY, NO_TIME, Span, millis
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import Slot, Summary
 from streamdrift.windows.watermark import CLOCK_SKEW
@@ -59,6 +59,7 @@ class ModelWindows:
         self.monitor = ModelMonitor(model, self._settings, settings.fields, bool(settings.topics.labels), stored)
         if self.monitor.wants_file:
             self.monitor.learn_from_file(*bootstrap.reference(model))
+        self._recorded = list(bootstrap.commands(model))
         self._shelved = {} if self._period else stored.get("retraining", {})
         listed = settings.fields.features != "auto"
         self._planner = Planner(model, self._settings, listed, stored.get("retraining", {})) if self._period else None
@@ -86,8 +87,10 @@ class ModelWindows:
         if self._settings.window.counted:
             while window := self._first_window():
                 yield self._close_counted(window, final=sum(part.events for part in window) < self._size)
+            yield self._follow(NO_TIME)
             return
         yield from self._advance_to(end)
+        yield self._follow(NO_TIME)
         if self._open or self._passed:
             outputs = self._plan(end)
             start = end // self._size * self._size
@@ -235,7 +238,14 @@ class ModelWindows:
         summaries = [Summary.merge(list(parts)) for _, parts in groupby(passed, lambda summary: summary.slot.version)]
         labels, cursor = self._labels(self._state.judged_labels, span.end, summaries)
         self._passed, self._state = {}, replace(self._state, judged_labels=cursor)
-        return [*self.monitor.close(span, summaries, labels, final)]
+        return [*self._follow(span.start), *self.monitor.close(span, summaries, labels, final)]
+
+    def _follow(self, time: int) -> list[Output]:
+        """In a replay, applies the commands that `run` had applied by this boundary."""
+        outputs: list[Output] = []
+        while self._recorded and millis(self._recorded[0].time) <= max(time, self.monitor.now):
+            outputs += self.monitor.apply(self._recorded.pop(0).command)
+        return outputs
 
     def _labels(self, cursor: Cursor, until: int, summaries: Sequence[Summary]) -> tuple[Labels, Cursor]:
         ids = np.concatenate([np.empty(0, np.uint64), *(summary.sample.id for summary in summaries)])

@@ -1,5 +1,6 @@
 """One version of a model: its scale, its tests, its verdict and its incident."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
@@ -16,7 +17,7 @@ from streamdrift.drift.monitor import DriftMonitor, DriftState, Release
 from streamdrift.drift.succession import carried_on, first_state
 from streamdrift.incidents import lifecycle, wording
 from streamdrift.incidents.lifecycle import Incident
-from streamdrift.incidents.verdict import Judgement, judge
+from streamdrift.incidents.verdict import Circumstances, Judgement, judge
 from streamdrift.labels.bands import Bands
 from streamdrift.outputs import DriftEvent, Verdict, Window
 from streamdrift.performance.harm import HarmState
@@ -62,6 +63,7 @@ class VersionState(Stored, frozen=True):
     cleared_since: int = NO_TIME
     accepted: bool = False  # whether a change was taken as normal after its last window
     shift: float = 0.0  # of its scores while they have moved, in standard deviations
+    expected_since: int | None = None  # if an operator's `expect` covered its last judged window, when that began
 
     @property
     def retired(self) -> bool:
@@ -99,7 +101,7 @@ class VersionMonitor:
     def harmless_features(self) -> list[str]:
         """Those that have moved under it without an alarm."""
         judged = self.state.judged
-        return [] if not judged or judged.verdict.alarm else [feature.name for feature in judged.features]
+        return [] if judged and judged.verdict.alarm else self._moved_features
 
     @property
     def population(self) -> float:
@@ -133,16 +135,22 @@ class VersionMonitor:
             state, history = first_state(self.state.drift, fixed, days), {}
         self.drift = DriftMonitor(fixed, state, history, live)
 
-    def evaluate(self, span: Span, summary: Summary) -> Findings:
+    def evaluate(self, span: Span, summary: Summary, expected_since: int | None) -> Findings:
+        """`expected_since` is the start of an operator's `expect` that covers this window, if there is one."""
         assert self.drift
+        if self.state.expected_since is not None and expected_since is None:
+            self.drift.forget_expected(scores=self._expects)
+        self.state = replace(self.state, expected_since=expected_since)
         state, counts = self.state, WindowCounts.of(span, summary)
         release = None if self.ready else Release(self.warmup.inherited)
-        findings = self.drift.evaluate(counts, summary.sample.uniform(), self.scale, release)
+        findings = self.drift.evaluate(counts, summary, self.scale, release, learn=expected_since is None)
+        if expected_since is not None:
+            findings = dataclasses.replace(findings, unusual=True)
         moved = any(cause.kind == "scores" for cause in findings.causes)
         shift = float(findings.shift.offsets[MEAN]) * SD_PER_LOGIT if moved else 0.0
         shift = (shift + state.shift) / 2 if shift and state.shift else shift  # one window alone is noisy
         self.state = replace(state, number=state.number + 1, drift=self.drift.state, shift=shift)
-        if (state.cleared or findings.quiet) and not state.harm.harm:
+        if (state.cleared or findings.quiet) and not state.harm.harm and expected_since is None:
             self._learn_scale(counts, self.drift.beyond_reference)
         return findings
 
@@ -161,7 +169,8 @@ class VersionMonitor:
             cleared = self._cleared(findings, review)
             self.state = replace(self.state, cleared=cleared)
         state, limits = self.state, [Cause("limit", each.latest.figure, each.since) for each in breaches]
-        judgement = judge(findings, span.start, limits, state.harm.harm, state.cleared > 0, not state.retired)
+        circumstances = Circumstances(state.cleared > 0, self._expects, not state.retired and not state.latest.shadow)
+        judgement = judge(findings, span.start, limits, state.harm.harm, circumstances)
         if not judgement:
             return self._without_judgement(span.end)
 
@@ -181,12 +190,15 @@ class VersionMonitor:
                 segments=findings.segments,
                 estimated=review.estimate() if review else None,
                 burst=findings.burst,
+                slices=findings.slices,
+                examples=findings.examples,
+                expected=state.expected_since is not None,
             )
             self.state = replace(self.state, latest=window, judged=window)
         elif review:
             self.state = replace(self.state, judged=window)
         event = self._move_incident(judgement, window, findings, span.end)
-        if findings:
+        if findings and state.expected_since is None:
             self._accept_harmless(judgement, findings, span)
         return event
 
@@ -198,6 +210,45 @@ class VersionMonitor:
         self.state = replace(state, incident=None, harm=HarmState(closed_until=now) if state.harm.harm else state.harm)
         window = state.judged or state.incident.latest.window
         return lifecycle.resolve(state.incident.latest, window, now, wording.retired(window))
+
+    def acknowledge(self, incident: str | None) -> None:
+        if (own := self.state.incident) and own.latest.incident == incident:
+            self.state = replace(self.state, incident=replace(own, acknowledged=True))
+
+    def accept(self, since: int, now: int, operator: str) -> DriftEvent | None:
+        """Takes its behaviour since that time as normal, and ends its incident."""
+        state = self.state
+        if self.drift:
+            self.drift.accept_all(since)
+        self.warmup = replace(self.warmup, inherited=sorted({*self.warmup.inherited, *self._moved_features}))
+        self.state = replace(
+            state,
+            incident=None,
+            drift=self.drift.state if self.drift else state.drift,
+            harm=HarmState(closed_until=now) if state.harm.harm else state.harm,
+            cleared=0,
+            recovered_at=None,
+            shift=0.0,
+        )
+        if not state.incident:
+            return None
+        window = replace(state.judged or state.incident.latest.window, verdict=Verdict.STABLE)
+        return lifecycle.resolve(state.incident.latest, window, now, wording.accepted_by(window, operator))
+
+    def renewed(self, reference: Reference) -> "VersionMonitor":
+        """The same version under another reference. It keeps its incident, and what labels have shown."""
+        state = replace(self.state, number=0, drift=DriftState(), cleared=0, recovered_at=None, shift=0.0)
+        return VersionMonitor(reference, VersionWarmup(self.warmup.first), state, {})
+
+    @property
+    def _expects(self) -> bool:
+        """Whether a change in its scores is expected. One that was in alarm beforehand is not."""
+        since, incident = self.state.expected_since, self.state.incident
+        return since is not None and not (incident and incident.of_scores_before(since))
+
+    @property
+    def _moved_features(self) -> list[str]:
+        return [feature.name for feature in self.state.judged.features] if self.state.judged else []
 
     def _move_incident(
         self, judgement: Judgement, window: Window, findings: Findings | None, now: int
@@ -289,4 +340,4 @@ class VersionMonitor:
 def bands_of(scale: VersionScale, shift: float) -> Bands:
     """`shift` is how far the population had moved when the scale was learned, in standard deviations."""
     statistics = scale.statistics
-    return Bands(statistics.histogram.counts, scale.probits + shift, statistics.flagged(np.arange(grid.CELLS)))
+    return Bands.of(statistics.histogram.counts, scale.probits + shift, statistics.flagged(np.arange(grid.CELLS)))

@@ -2,7 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 from typing import Any
+
+from msgspec.structs import replace
 
 from streamdrift.baseline.history import Rows
 from streamdrift.baseline.reference import Reference
@@ -11,7 +14,7 @@ from streamdrift.engine.judge.version_monitor import VersionMonitor, VersionStat
 from streamdrift.ingest.batch import DEFAULT
 from streamdrift.labels.bands import Bands
 from streamdrift.outputs import Window
-from streamdrift.times import Span
+from streamdrift.times import NO_TIME, Span
 from streamdrift.windows.counts import WindowCounts
 from streamdrift.windows.summary import Summary
 
@@ -61,9 +64,16 @@ class Versions:
         for name, monitor in self.monitors.items():
             monitor.note(lines.get(name), name in judged, bool(judged))
 
+    def renew(self, reference: Reference) -> None:
+        self._reference, self._only_in_reference = reference, {}
+        self.monitors = {name: monitor.renewed(reference) for name, monitor in self.monitors.items()}
+        if self._nameless and (busiest := self.busiest):
+            busiest.warmup = replace(busiest.warmup, takes_after=DEFAULT)
+
     def bands(self, names: Collection[str]) -> dict[str, Bands]:
         """A version that only a reference file has was never monitored."""
         fixed = self._reference.baseline
+        names = [name for name in names if name in self.monitors or name in fixed.by_version]
         for name in set(names) - self.monitors.keys() - self._only_in_reference.keys():
             scale = VersionScale(fixed, fixed.by_version[name], name == fixed.primary)
             self._only_in_reference[name] = bands_of(scale, 0)
@@ -80,19 +90,26 @@ class Versions:
                 parts |= {f"history/{block}/{name}": rows for block, rows in monitor.drift.history.items()}
         return parts
 
+    @property
+    def _nameless(self) -> bool:
+        """A reference file that names no version describes the one that is in service at first."""
+        reference = self._reference
+        return reference.complete and reference.until == NO_TIME and list(reference.baseline.by_version) == [DEFAULT]
+
     def _serving(self) -> list[VersionMonitor]:
-        serving = (monitor for monitor in self.monitors.values() if not monitor.state.retired)
-        return sorted(
-            serving, key=lambda monitor: (monitor.state.latest.end, monitor.state.latest.events), reverse=True
-        )
+        """The busiest first, and shadows last."""
+
+        def order(monitor: VersionMonitor) -> tuple[bool, datetime, int]:
+            latest = monitor.state.latest
+            return not latest.shadow, latest.end, latest.events
+
+        return sorted((each for each in self.monitors.values() if not each.state.retired), key=order, reverse=True)
 
     def _warmup(self, span: Span, summary: Summary) -> VersionWarmup:
-        serving, reference = self._serving(), self._reference
-        # A reference file that names no version describes the one that is in service at first.
-        nameless = reference.complete and not self.monitors and list(reference.baseline.by_version) == [DEFAULT]
+        serving = self._serving()
         return VersionWarmup(
             WindowCounts.of(span, summary),
             inherited=sorted({name for monitor in serving for name in monitor.harmless_features}),
-            shift=max(serving, key=lambda monitor: monitor.state.latest.events).population if serving else 0.0,
-            takes_after=DEFAULT if nameless else None,
+            shift=serving[0].population if serving else 0.0,
+            takes_after=DEFAULT if self._nameless and not self.monitors else None,
         )
