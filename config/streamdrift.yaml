@@ -27,7 +27,9 @@ fields:                         # dotted paths reach into nested events
   time_format: null             # such as "%d/%m/%Y %H:%M"
   id: id
   label: label
+  label_id: null                # the event's id in a label record, if not named as in the event
   label_time: label_ts          # when the label became known
+  label_time_format: null       # if not time_format
   flagged: flagged              # whether the business acted on the score
   model: model
   version: model_version
@@ -35,7 +37,13 @@ fields:                         # dotted paths reach into nested events
   entity: null
   amount: null
   features: auto                # the `features` object, else the other fields; or a list
+  show_values: []               # features with many values that outputs may spell out
   exclude: []
+
+values:
+  positive: null                # such as [fraud, SAR_FILED]; by default 1, true and yes
+  negative: null                # such as [legit]; by default 0, false and no
+  flagged: null                 # decisions that count as acting, such as [DECLINE]
 
 cutoff: auto                    # from `flagged` where events have it, else from the reference
 shadow: []                      # versions that decide nothing, and never page

@@ -20,7 +20,7 @@ from streamdrift.ingest.table import Table
 from streamdrift.times import NO_TIME
 from streamdrift.windows import grid
 
-ROLES = "score", "time", "id", "label", "label_time", "flagged", "model", "version", "segment", "entity"
+ROLES = "score", "time", "id", "label", "label_time", "flagged", "model", "version", "segment", "entity", "amount"
 _FEATURE_ROWS = 2000  # of each model
 _TRIM = 0.05  # the share of times at either end that says nothing about the pace
 

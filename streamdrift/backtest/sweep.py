@@ -73,9 +73,10 @@ def read_known(path: Path, settings: Settings) -> list[Known]:
     """A file with `start`, `end` and, if wanted, `model`. Times without an offset are in `window.timezone`."""
     fields = FieldSettings(time="start", label_time="end", time_format=settings.fields.time_format)
     source, known = Input(path, settings.model_copy(update={"fields": fields}), scored=False), []
+    read = source.settings.fields
     for chunk, rows, batch in source.events():
         column = [None] * len(chunk) if (given := rows.column("end")) is None else given
-        ends = instants(column, settings.window.timezone, source.settings.fields.time_format)
+        ends = instants(column, settings.window.timezone, read.label_time_format or read.time_format)
         for row in range(len(chunk)):
             start, end, model = int(batch.time[row]), int(ends[row]), batch.model[row]
             if not source.timed or not NO_TIME < start <= end:

@@ -90,7 +90,9 @@ def _say_records(seen: Preview, settings: Settings) -> Iterator[str]:
         say(f"  {intake.fields_seen()}")
     if not intake.summarised or intake.rejected + intake.late > LARGE_SHARE * intake.records:
         yield f"Too many records of {topic} would not be used: {intake.losses()[0][0].advice}."
-    for role in ("segment", "entity"):
+    if intake.unreadable_labels > intake.positives:
+        yield f"Too many labels in {topic} cannot be read: set values.positive and values.negative."
+    for role in ("segment", "entity", "amount"):
         if (path := getattr(settings.fields, role)) and role not in seen.found:
             yield f"No event has `{path}`: correct fields.{role}."
 

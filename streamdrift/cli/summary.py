@@ -42,7 +42,7 @@ def _print_warnings(result: Result) -> None:
     """These come last, where they will be seen."""
     several = len({window.model for window in result.windows}) > 1
     notices = sorted(result.notices, key=lambda notice: notice.warning)
-    if notices or result.intake.doubtful:
+    if notices or result.intake.doubts:
         say()
     if len(notices) > _MOST:
         say(f"{len(notices) - _MOST:,} earlier notices are not shown.")
@@ -54,6 +54,8 @@ def _print_warnings(result: Result) -> None:
         commonest = next(reason for reason, _ in intake.losses() if reason != Reason.TOMBSTONE)
         say(f"WARNING: {lost:.0%} of the events were not used, so do not trust these verdicts.", "red")
         say(f"Most often, {commonest.advice}. {intake.fields_seen()}", "red")
+    for doubt in intake.doubts[intake.doubtful :]:
+        say(f"WARNING: {doubt}", "red")
 
 
 def print_sweep(outcomes: Sequence[Outcome]) -> None:

@@ -10,6 +10,7 @@ from streamdrift.config.settings import (
     ReferenceSettings,
     RetrainingSettings,
     Settings,
+    ValueSettings,
     WindowSettings,
 )
 
@@ -22,6 +23,7 @@ __all__ = [
     "ReferenceSettings",
     "RetrainingSettings",
     "Settings",
+    "ValueSettings",
     "WindowSettings",
     "load",
 ]

@@ -19,6 +19,7 @@ from streamdrift.config.values import (
     Topic,
     Url,
     Wait,
+    Words,
     Zone,
 )
 from streamdrift.times import DAY, HOUR, MINUTE, SECOND, Duration
@@ -103,9 +104,13 @@ class FieldSettings(Section):
     id: str | None = "id"
     """What a later label names the event by."""
     label: str | None = "label"
-    """The outcome, 0 or 1."""
+    """The outcome: 0 or 1, or whatever `values` names."""
+    label_id: str | None = None
+    """The event's id in a label that comes apart from it, if not under the name in `fields.id`."""
     label_time: str | None = "label_ts"
     """When the label became known; else the event's time, or on the labels topic the record's timestamp."""
+    label_time_format: Pattern | None = None
+    """A strptime pattern for that time, if not the one in `fields.time_format`."""
     flagged: str | None = "flagged"
     """Whether the business acted on the score; else score >= cutoff."""
     model: str | None = "model"
@@ -120,6 +125,8 @@ class FieldSettings(Section):
     """The money at stake, in one currency. Harm is then also told in money."""
     features: Features = "auto"
     """A list of fields, or auto: the `features` object, else the other fields."""
+    show_values: tuple[str, ...] = ()
+    """Features with many values, such as a merchant, that outputs may spell out."""
     exclude: tuple[str, ...] = ()
     """Fields that are never summarised or shown."""
 
@@ -143,6 +150,27 @@ class FieldSettings(Section):
         for name in () if self.features == "auto" else self.features:
             if any(covers(excluded, name) for excluded in self.exclude):
                 raise ValueError(f"{name} is listed as a feature, but fields.exclude hides it: change either")
+        for name in self.show_values:
+            if any(covers(hidden, name) for hidden in self.hidden):
+                raise ValueError(f"{name} is in fields.show_values, but is excluded or is the entity: change either")
+        return self
+
+
+class ValueSettings(Section):
+    """What the values in those fields mean."""
+
+    positive: Words | None = None
+    """The labels that mean yes, such as [fraud, SAR_FILED]; by default 1, true and yes."""
+    negative: Words | None = None
+    """The labels that mean no; by default 0, false and no. Any other label is unknown, and is counted."""
+    flagged: Words | None = None
+    """The decisions that count as acting, such as [DECLINE]; any other then does not. By default 1, true and yes."""
+
+    @model_validator(mode="after")
+    def _unambiguous(self) -> Self:
+        negative = {word.casefold() for word in self.negative or ()}
+        if both := [word for word in self.positive or () if word.casefold() in negative]:
+            raise ValueError(f"{both[0]} is both positive and negative: keep it in one list")
         return self
 
 
@@ -260,6 +288,7 @@ class ModelSettings(Section):
     """The score at which the business acts; auto takes it from `flagged`, else from the reference."""
     shadow: tuple[str, ...] = ()
     """Versions that score events and decide nothing. They get verdicts, and never page."""
+    values: ValueSettings = ValueSettings()
     labels: LabelSettings = LabelSettings()
     window: WindowSettings = WindowSettings()
     reference: ReferenceSettings = ReferenceSettings()

@@ -65,6 +65,13 @@ def _features(value: object) -> tuple[str, ...] | Literal["auto"]:
     raise ValueError("use auto, or a list of names such as [amount, country]")
 
 
+def _words(value: object) -> object:
+    listed = value if isinstance(value, list | tuple) else [value]
+    if not listed or not all(isinstance(word, str | int | float) for word in listed):
+        raise ValueError("give one value or a list of them, such as [fraud, chargeback], or null")
+    return tuple(map(str, listed))
+
+
 def _bounds(value: object) -> tuple[float | None, float | None]:
     if isinstance(value, list | tuple) and len(value) == 2:
         with suppress(ValueError):
@@ -122,6 +129,7 @@ Size = Annotated[int, PlainValidator(_size), PlainSerializer(_written), WithJson
 Bounds = Annotated[tuple[float | None, float | None], BeforeValidator(_bounds)]
 Cutoff = Annotated[float | Literal["auto"], BeforeValidator(_cutoff)]
 Features = Annotated[tuple[str, ...] | Literal["auto"], BeforeValidator(_features)]
+Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 Moment = Annotated[datetime, BeforeValidator(_moment)]
 Pattern = Annotated[str, AfterValidator(_pattern)]
 Zone = Annotated[str, AfterValidator(_zone)]

@@ -10,6 +10,7 @@ import polars as pl
 from streamdrift.config import FieldSettings, Settings
 from streamdrift.files.readers.frames import Frame, as_json
 from streamdrift.ingest.batch import Batch, read_events
+from streamdrift.ingest.columns import Column
 from streamdrift.ingest.instants import instants
 from streamdrift.ingest.payloads import Payloads
 from streamdrift.times import NO_TIME
@@ -39,6 +40,10 @@ class Chunk:
         records = self.records
         return Frame(records, fields) if isinstance(records, pl.DataFrame) else Payloads(records, fields)
 
+    def column(self, path: str, fields: FieldSettings) -> Column | None:
+        """Any field's values. JSON is decoded only for the fields that have a role, so this gives it one."""
+        return self.rows(fields.model_copy(update={"time": path})).column(path)
+
     def framed(self) -> pl.DataFrame:
         """The chunk as one frame, which can be sorted and stored."""
         frame = self.records
@@ -65,9 +70,14 @@ class Decoded(NamedTuple):
         if not isinstance(frame := self.chunk.records, pl.DataFrame):
             return [record and record.rstrip(b"\r\n") for record in frame]
         fields, times = settings.fields, {}
-        for name, read in ((fields.time, self.batch.time), (fields.label_time, self.batch.label_time)):
+        for name, pattern, read in (
+            (fields.time, fields.time_format, self.batch.time),
+            (fields.label_time, fields.label_time_format or fields.time_format, self.batch.label_time),
+        ):
             if name and (column := self.rows.column(name)) is not None:
-                readable = instants(column, "UTC", fields.time_format) > NO_TIME
+                readable = instants(column, "UTC", pattern) > NO_TIME
+                if name != fields.time:  # a placeholder is passed on as it is
+                    readable &= ~self.batch.label_unreadable
                 times[name] = np.where(readable, read.astype("M8[ms]"), np.datetime64("NaT"))
         return as_json(frame, times)
 

@@ -135,17 +135,16 @@ class Input:
                 self.name = file.name
 
     def _settle_times(self, head: Chunk) -> None:
-        fields = self.settings.fields
-        if fields.time_format or not fields.time:
-            return
-        for name in filter(None, (fields.time, fields.label_time)):
+        for role in ("time", "label_time"):
+            fields, setting = self.settings.fields, f"{role}_format"
+            if not (name := getattr(fields, role)) or getattr(fields, setting):
+                continue
             if head.rows(fields).column(name) is None:
                 continue
             chunks = chain([head], islice(self.stored(), 1, None))
-            if pattern := dates.pattern_of((chunk.rows(fields).column(name) for chunk in chunks), name):
-                settled = fields.model_copy(update={"time_format": pattern})
+            columns = (chunk.rows(fields).column(name) for chunk in chunks)
+            pattern = dates.pattern_of(columns, name, setting, fields.time_format)
+            if pattern and pattern != fields.time_format:
+                settled = fields.model_copy(update={setting: pattern})
                 self.settings = self.settings.model_copy(update={"fields": settled})
-                self.notes.append(
-                    f"Times in `{name}` were read as {pattern}. On a topic, that needs fields.time_format."
-                )
-                return
+                self.notes.append(f"Times in `{name}` were read as {pattern}. On a topic, that needs fields.{setting}.")

@@ -11,7 +11,8 @@ from streamdrift.config import FieldSettings
 from streamdrift.config.paths import overlaps
 from streamdrift.files.chunks import Decoded
 from streamdrift.ingest.batch import Reason
-from streamdrift.times import NO_TIME, instant, spoken
+from streamdrift.ingest.columns import NO, YES
+from streamdrift.times import instant, spoken
 
 _EXAMPLES = 3  # of each reason
 _FIELDS = 40  # named in a message
@@ -40,6 +41,10 @@ class Intake:
     examples: dict[Reason, list[Example]] = field(default_factory=dict)
     label_records: Counter[Reason] = field(default_factory=Counter)  # the same for a labels topic
     labels: Counter[str] = field(default_factory=Counter)  # joined, repeated, unmatched or dropped
+    negatives: int = 0  # among the labels that sit in events
+    positives: int = 0
+    unreadable_labels: int = 0  # the same, for those whose value or time could not be read
+    unreadable_examples: list[Example] = field(default_factory=list)
 
     @property
     def records(self) -> int:
@@ -62,24 +67,54 @@ class Intake:
         """Whether so much was lost that the verdicts may not hold for the input."""
         return self.rejected + self.late > _LOUD * (self.summarised + self.rejected + self.late)
 
+    @property
+    def doubts(self) -> list[str]:
+        """What was lost of the input, if so much that a lack of alarms would prove nothing."""
+        doubts = []
+        if self.doubtful:
+            doubts.append(f"{self.rejected + self.late:,} of {self.records:,} records were rejected or late.")
+        # Positives are rare, so the labels that were lost could be most of them while being few of all.
+        if self.unreadable_labels > self.positives:
+            doubts.append(
+                f"{self.unreadable_labels:,} labels could not be read, and only {self.positives:,} positives could: "
+                "see values.positive and values.negative."
+            )
+        refused = sum(count for reason, count in self.label_records.items() if reason.rejected)
+        if refused > self.label_records[Reason.NONE]:
+            doubts.append(f"{refused:,} of {self.label_records.total():,} label records were rejected.")
+        return doubts
+
     def losses(self) -> list[tuple[Reason, int]]:
         """Each reason for which records were not summarised, the commonest first."""
         return [(reason, count) for reason, count in self.outcomes.most_common() if reason and count]
 
     def explained(self) -> Iterator[str]:
-        """A sentence for each of the `losses`."""
+        """A sentence for each of the `losses`, then one for the labels that could not be read."""
         for reason, count in self.losses():
             outcome = "rejected" if reason.rejected else "late" if reason == Reason.LATE else "skipped"
             examples = ", ".join(map(str, self.examples.get(reason, ())))
             sentence = f"{count:,} {outcome}: {reason.advice}."
             yield f"{sentence} See {examples}." if examples else sentence
+        if self.unreadable_labels:
+            yield (
+                f"{self.unreadable_labels:,} labels are unknown, though their events count: a label must be 0 or 1, or "
+                "be in values.positive or values.negative, and its time must be a real one. "
+                f"See {', '.join(map(str, self.unreadable_examples))}."
+            )
 
     def fields_seen(self) -> str:
         more = f" and {len(self.fields) - _FIELDS} more" if len(self.fields) > _FIELDS else ""
         return f"The fields seen were: {', '.join(name[:60] for name in self.fields[:_FIELDS]) or 'none'}{more}."
 
     def sample(self, decoded: Decoded, reasons: np.ndarray, named: FieldSettings, where: Callable[[int], str]) -> None:
-        """Keeps the first few records of each reason."""
+        """Counts the labels of a batch of scored events, and keeps the first few records of each fault."""
+        batch, used = decoded.batch, reasons == 0
+        self.negatives += int((used & (batch.label == NO)).sum())
+        self.positives += int((used & (batch.label == YES)).sum())
+        self.unreadable_labels += len(lost := np.flatnonzero(used & batch.label_unreadable))
+        for row in lost[: _EXAMPLES - len(self.unreadable_examples)].tolist():
+            shown = filter(None, (_shown(decoded, row, path, named) for path in (named.label, named.label_time)))
+            self.unreadable_examples.append(Example(where(int(decoded.chunk.place[row])), ", ".join(shown) or None))
         for reason in map(Reason, np.unique(reasons[reasons > 0]).tolist()):
             kept = self.examples.setdefault(reason, [])
             for row in np.flatnonzero(reasons == reason)[: _EXAMPLES - len(kept)].tolist():
@@ -91,10 +126,13 @@ def _value(decoded: Decoded, row: int, reason: Reason, named: FieldSettings) -> 
         return spoken(instant(decoded.batch.time[row]))
     at_fault = {
         Reason.BAD_SCORE: named.score,
-        Reason.BAD_TIME: named.label_time if decoded.batch.time[row] > NO_TIME else named.time,
-        Reason.BAD_LABEL: named.label,
+        Reason.BAD_TIME: named.time,
         Reason.BAD_FLAG: named.flagged,
     }.get(reason)
+    return _shown(decoded, row, at_fault, named)
+
+
+def _shown(decoded: Decoded, row: int, at_fault: str | None, named: FieldSettings) -> str | None:
     if not at_fault or any(overlaps(hidden, at_fault) for hidden in named.hidden):
         return None
     column = decoded.rows.column(at_fault)

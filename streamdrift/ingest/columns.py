@@ -16,7 +16,7 @@ from streamdrift.ingest.hashing import hash_texts
 Column = np.ndarray | list[Any]
 NO, YES, UNKNOWN, UNREADABLE = range(4)
 _LARGEST_AMOUNT = 1e12  # anything more is a placeholder, and sums of such would overflow
-_TRUTHS = {"yes": YES, "y": YES, "t": YES, "no": NO, "n": NO, "f": NO}
+_TRUTHS = {"yes": 1.0, "y": 1.0, "t": 1.0, "no": 0.0, "n": 0.0, "f": 0.0}
 _BLANKS = frozenset(("", "null", "none", "na", "n/a", "nan", "nat"))
 
 
@@ -83,12 +83,26 @@ def hundredths(column: Column) -> np.ndarray:
     return np.rint(np.where(amounts < _LARGEST_AMOUNT, amounts, 0) * 100).astype(np.int64)
 
 
-def truths(column: Column) -> np.ndarray:
-    """NO, YES, UNKNOWN or UNREADABLE for each value."""
-    if isinstance(column, np.ndarray):
-        return np.select([column == 0, column == 1, column != column], [NO, YES, UNKNOWN], UNREADABLE).astype(np.int8)
-    read = {cell: _truth(cell) for cell in set(column)}
-    return np.fromiter(map(read.__getitem__, column), np.int8, len(column))
+def truths(column: Column, yes: Sequence[str] | None = None, no: Sequence[str] | None = None) -> np.ndarray:
+    """NO, YES, UNKNOWN or UNREADABLE for each value. A list of words takes the place of the usual ones."""
+    usual = {key: truth for key, truth, words in ((0.0, NO, no), (1.0, YES, yes)) if not words}
+    named = {meaning(word): truth for truth, words in ((NO, no), (YES, yes)) for word in words or ()}
+    return _looked_up(column, dict.fromkeys(_BLANKS, UNKNOWN) | usual | named, UNREADABLE)
+
+
+def decisions(column: Column, acting: Sequence[str] | None) -> np.ndarray:
+    """`truths` for flags. Given the decisions that count as acting, every other one is NO, even `none`."""
+    if not acting:
+        return truths(column)
+    return _looked_up(column, {"": UNKNOWN, "null": UNKNOWN} | dict.fromkeys(map(meaning, acting), YES), NO)
+
+
+def meaning(cell: Any) -> float | str:
+    """The same for 1, "1.0", true and "Yes", and for words that differ only in case. Empty for a missing value."""
+    if (value := number(cell)) is not None:
+        return "" if math.isnan(value) else value
+    word = text(cell).casefold()
+    return _TRUTHS.get(word, word)
 
 
 def names(column: Column) -> Names:
@@ -113,9 +127,10 @@ def _listed(column: Column) -> Sequence[Any]:
     return column.tolist() if isinstance(column, np.ndarray) else column
 
 
-def _truth(cell: Any) -> int:
-    if is_blank(cell):
-        return UNKNOWN
-    if (value := number(cell)) is None:
-        return _TRUTHS.get(str(cell).strip().lower(), UNREADABLE)
-    return UNKNOWN if math.isnan(value) else {0.0: NO, 1.0: YES}.get(value, UNREADABLE)
+def _looked_up(column: Column, truth_of: dict[Any, int], otherwise: int) -> np.ndarray:
+    if isinstance(column, np.ndarray):
+        known = {key: truth for key, truth in truth_of.items() if isinstance(key, float)}
+        matches = [column != column, *(column == key for key in known)]
+        return np.select(matches, [UNKNOWN, *known.values()], otherwise).astype(np.int8)
+    read = {cell: truth_of.get(meaning(cell), otherwise) for cell in set(column)}
+    return np.fromiter(map(read.__getitem__, column), np.int8, len(column))

@@ -7,16 +7,31 @@ from streamdrift.config import FieldSettings
 from streamdrift.config.limits import NAME_LENGTH
 from streamdrift.config.paths import OBJECT, covers, overlaps
 
+ROLES = (
+    "score",
+    "time",
+    "id",
+    "label",
+    "label_id",
+    "label_time",
+    "flagged",
+    "model",
+    "version",
+    "segment",
+    "entity",
+    "amount",
+)
+
 
 def role_paths(fields: FieldSettings) -> list[str]:
     """The fields that are read for every event."""
-    paths = fields.model_dump(exclude={"time_format", "features", "exclude"}).values()
-    return sorted({path for path in paths if path})
+    return sorted({path for role in ROLES if (path := getattr(fields, role))})
 
 
 def named_paths(fields: FieldSettings) -> list[str]:
     """Every field that the settings name."""
-    return [*role_paths(fields), *(() if fields.features == "auto" else fields.features), *fields.exclude]
+    listed = () if fields.features == "auto" else fields.features
+    return [*role_paths(fields), *listed, *fields.show_values, *fields.exclude]
 
 
 def feature_names(paths: Iterable[str], fields: FieldSettings) -> Mapping[str, str]:

@@ -65,7 +65,6 @@ BAD = {
     "time that could be read two ways": (GOOD | {"ts": "03/04/2026"}, Reason.BAD_TIME),
     "true as a time": (GOOD | {"ts": True}, Reason.BAD_TIME),
     "endless time": (GOOD | {"ts": 10**40}, Reason.BAD_TIME),
-    "third class": (GOOD | {"label": 2}, Reason.BAD_LABEL),
     "worded flag": (GOOD | {"flagged": "maybe"}, Reason.BAD_FLAG),
     "protobuf": (b"\x0a\x02p1\x11" + np.float64(0.5).tobytes(), Reason.PROTOBUF),
     "framed protobuf": (b"\0\0\0\0\x07\0\x0a\x02p1\x10\x01", Reason.PROTOBUF),

@@ -27,21 +27,30 @@ _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # by length; as 
 _EXAMPLES = 200  # from each chunk
 
 
-def pattern_of(columns: Iterable[Column | None], field: str) -> str | None:
-    """The one strptime pattern that fits these chunks of a column, or None if they need none or none fits."""
+def pattern_of(
+    columns: Iterable[Column | None], field: str, setting: str = "time_format", like: str | None = None
+) -> str | None:
+    """The one strptime pattern that fits these chunks of a column, or None if they need none or none fits.
+
+    `like` is the pattern of another column, which settles whether the day or the month comes first.
+    """
     patterns, example = None, ""
     for column in columns:
         cells = examples(column)
         if patterns is None:
             if not cells:
                 return None
+            if like and sum(_fits(cell, like) for cell in cells) > len(cells) / 2:
+                return like
             patterns, example = candidates(cells, field), cells[0]
         fits = {pattern: sum(_fits(cell, pattern) for cell in cells) for pattern in patterns}
         if len(patterns := [pattern for pattern in patterns if fits[pattern] == max(fits.values())]) < 2:
             break
+    if patterns and like:
+        patterns = [pattern for pattern in patterns if pattern[:2] == like[:2]] or patterns
     if patterns and len(patterns) > 1:
         choices = "".join(
-            f"\n  --set {shlex.quote(f'fields.time_format={pattern}')}  (the {first} comes first)"
+            f"\n  --set {shlex.quote(f'fields.{setting}={pattern}')}  (the {first} comes first)"
             for pattern in patterns
             for first in ["day" if pattern.startswith("%d") else "month"]
         )

@@ -47,7 +47,7 @@ def _find_header(head: list[str], fields: FieldSettings) -> tuple[int, str]:
         widths = Counter(map(len, rows))
         for number, row in enumerate(rows):
             named = len(wanted & {folded(cell.strip(' "')) for cell in row})
-            worded = sum(bool(re.search(r"^\W*[^\W\d]", cell)) for cell in row)
+            worded = sum(bool(re.search(r"^\W*[^\W\d]", cell)) for cell in row) if len(row) > 1 else 0
             merits[number, delimiter] = named, worded * widths[len(row)], -number
     return max(merits, key=merits.__getitem__)
 

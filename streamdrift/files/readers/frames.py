@@ -31,7 +31,9 @@ class Frame:
     def column(self, path: str) -> Column | None:
         if path not in self._columns or (series := self._columns[path]).null_count() == len(series):
             return None
-        if path == self._fields.id and series.dtype.is_integer():  # as floats, long ids would lose digits
+        if (
+            path in (self._fields.id, self._fields.label_id, self._fields.entity) and series.dtype.is_integer()
+        ):  # as floats, long ids would lose digits
             series = series.cast(pl.String)
         if path not in (self._fields.time, self._fields.label_time) or not isinstance(series.dtype, pl.Datetime):
             return _column(series)
