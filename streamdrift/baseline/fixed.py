@@ -4,16 +4,20 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from zlib import crc32
 
 import numpy as np
 
 from streamdrift.baseline.expectation import Expectation
 from streamdrift.baseline.features import FeatureReference
 from streamdrift.baseline.history import Pace, Rows
+from streamdrift.baseline.sample.atoms import Atoms
+from streamdrift.baseline.sample.reference import ReferenceSample
 from streamdrift.baseline.statistics.layout import Layout
 from streamdrift.baseline.statistics.scores import Measurement, ScoreStatistics
 from streamdrift.baseline.variability import Variability
 from streamdrift.config import FieldSettings, ModelSettings
+from streamdrift.config.paths import OBJECT, covers
 from streamdrift.ingest.columns import YES
 from streamdrift.ingest.selection import feature_names
 from streamdrift.times import DAY, HOUR, Span
@@ -34,11 +38,15 @@ class FixedBaseline:
         self,
         windows: Sequence[WindowCounts],
         features: FeatureReference,
+        sample: ReferenceSample | None,
         timed: bool,
         settings: ModelSettings,
         fields: FieldSettings,
     ) -> None:
         self.settings, self.features, self.timed = settings, features, timed
+        self.sample = sample or ReferenceSample.imitating(features)
+        self.atoms, self.shown = Atoms(features.ranks.features), shown_features(features.ranks.names, fields)
+        self.segment_field = fields.segment
         self.listed = fields.features != "auto"
         self.by_version: dict[str, list[WindowCounts]] = defaultdict(list)
         for window in windows:
@@ -46,14 +54,16 @@ class FixedBaseline:
         self.by_version = dict(self.by_version)
         self.primary = max(self.by_version, key=lambda version: len(self.by_version[version]))
         self._use_flags, self._segments = bool(all_by_flag(windows)[YES].any()), _watched_segments(windows)
-        self.scale = self.scale_of(self.by_version[self.primary])
+        self.scales = {version: self.scale_of(own) for version, own in self.by_version.items()}
+        self.scale = self.scales[self.primary]
+        self.fingerprint = crc32(np.r_[windows[-1].span, self.scale.histogram.counts].astype("<i8").tobytes())
 
         names = {code: name for window in windows for code, name in window.segment_names.items()}
         # A feature that was excluded after the reference was made is no longer read, and has not vanished.
         wanted = feature_names([f"features.{name}" for name in features.ranks.names], fields).values()
-        excluded = set(features.ranks.names) - set(wanted)
+        self.excluded = set(features.ranks.names) - set(wanted)
         self.layout = Layout(
-            [names[code] for code in self._segments.tolist()], self.scale.dispersion(), features, excluded
+            [names[code] for code in self._segments.tolist()], self.scale.dispersion(), features, self.excluded
         )
         # Where the business sets the flag or the cutoff, a flag rate means the same whatever a version's scale.
         self.on_any_scale = (self.layout.signal[self.layout.scores] == "flag_rate") & (
@@ -90,7 +100,6 @@ class FixedBaseline:
 
     def _as_rows(self, windows: Sequence[WindowCounts]) -> Rows:
         """A row for each window, in which the versions that served it are pooled."""
-        scales = {version: self.scale_of(own) for version, own in self.by_version.items()}
         forest = self.features.forest_rows
         # The forest was tried on a few windows only, and their mean stands for all.
         auc = max(0.5, float(forest.normal.mean())) if forest else 0.5
@@ -98,7 +107,7 @@ class FixedBaseline:
         seen: Counter[tuple[Span, str]] = Counter()  # count windows may share a span
         measured = []
         for at, window in enumerate(windows):
-            scores = scales[window.version].measure(window)
+            scores = self.scales[window.version].measure(window)
             if window.version != self.primary:
                 scores = Measurement(scores.observed, scores.events * self.on_any_scale)
             features = Measurement(self.features.observed[at], self.features.events[at])
@@ -112,6 +121,11 @@ class FixedBaseline:
         spans = [span if self.timed else Span(0, 0) for span, _ in grouped]
         largest = [max(windows[at].largest_entity for at in own) for own in grouped.values()]
         return Rows.of(-len(spans), spans, pooled, largest)
+
+
+def shown_features(names: Sequence[str], fields: FieldSettings) -> set[str]:
+    """Those whose values may be spelled out, however many they have."""
+    return {name for name in names if any(covers(own, f"{OBJECT}.{name}") for own in fields.show_values)}
 
 
 def _watched_segments(windows: Sequence[WindowCounts]) -> np.ndarray:

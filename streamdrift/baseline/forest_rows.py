@@ -9,7 +9,7 @@ from streamdrift.baseline import rhythm
 from streamdrift.detectors.domain_classifier import DomainClassifier, Encoded
 from streamdrift.detectors.forest import MIN_TRAINING_ROWS, as_bytes
 from streamdrift.stored import Stored
-from streamdrift.times import DAY, Span
+from streamdrift.times import Span
 
 ROWS = 24_000  # twenty times what a forest learns from, so that it can have rows of the right hours
 TEST_ROWS = 1000  # of the reference, beside half of a window's sample: the AUC is then known to about 0.015
@@ -35,7 +35,7 @@ class ForestRows(Stored, frozen=True):
         # The windows take turns, a pair of rows each, so that any first rows span them all.
         order = np.argsort(np.concatenate([np.arange(len(rows)) // 2 for rows in kept]), kind="stable")
         window = np.repeat(np.arange(len(kept)), [len(rows) for rows in kept])[order]
-        places = np.array([_place(span, zone) for span in spans])
+        places = np.array([rhythm.place(span, zone) for span in spans])
         made = cls(columns, np.concatenate(kept)[order], window, places, zone, np.empty(0))
         return replace(made, normal=made._trials(spans, encoded))
 
@@ -55,7 +55,7 @@ class ForestRows(Stored, frozen=True):
         return replace(self, rows=self.rows * ~columns[self.columns]) if columns.any() else self
 
     def _like(self, span: Span, count: int, half: int, skip: int = 0) -> np.ndarray:
-        distance = np.linalg.norm(self.places - _place(span, self.zone), axis=1)
+        distance = np.linalg.norm(self.places - rhythm.place(span, self.zone), axis=1)
         hundredths = np.rint(100 * distance).astype(np.int16)  # ties keep the windows' turns, and sort quickly
         order = np.argsort(hundredths[self.window[half::2]], kind="stable")
         return self.rows[half::2][order[skip : skip + count] if skip + count <= len(order) else order[:count]]
@@ -86,11 +86,3 @@ def latest_rows(windows: Sequence[np.ndarray]) -> list[np.ndarray]:
             kept.append(rows[:room])
             room -= len(rows)
     return kept
-
-
-def _place(span: Span, zone: str | None) -> np.ndarray:
-    """A point that is near those of windows alike by the clock; zero where the clock says nothing."""
-    if zone is None or span.end - span.start > 2 * DAY:
-        return np.zeros(3)
-    position = rhythm.position(*span, zone)
-    return np.r_[2 * position.weekend, position.waves[:2]]  # a weekend is as far from a weekday as noon from midnight

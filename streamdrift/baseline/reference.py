@@ -7,7 +7,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from streamdrift.baseline.features import FeatureReference
-from streamdrift.baseline.fixed import FixedBaseline
+from streamdrift.baseline.fixed import FixedBaseline, shown_features
+from streamdrift.baseline.sample.reference import ReferenceSample
 from streamdrift.config import FieldSettings, ModelSettings
 from streamdrift.stored import Stored
 from streamdrift.times import NO_TIME, Span
@@ -24,6 +25,7 @@ class LearnedReference(Stored, frozen=True):
     features: FeatureReference
     timed: bool  # False for the random folds of a file without times
     until: int  # the end of its last window; NO_TIME for a file
+    sample: ReferenceSample | None = None  # None if it was learned under stored format 1
 
 
 class Reference:
@@ -92,10 +94,14 @@ class Reference:
         samples = [window.sample for window in self.windows if window.sample is not None]
         zone = self._settings.window.timezone if timed else None
         features = FeatureReference.of(spans, samples, self._fields.features != "auto", zone)
-        self._learned = LearnedReference(features, timed, until)
+        shown = shown_features(features.ranks.names, self._fields)
+        sample = ReferenceSample.of(self.windows, features.ranks.features, shown, zone)
+        self._learned = LearnedReference(features, timed, until, sample)
         self.windows = [replace(window, sample=None) for window in self.windows]
         self._fit(self._learned)
 
     def _fit(self, learned: LearnedReference) -> None:
         """Fits are made again from what is stored, so that a changed threshold or cutoff takes effect."""
-        self.baseline = FixedBaseline(self.windows, learned.features, learned.timed, self._settings, self._fields)
+        self.baseline = FixedBaseline(
+            self.windows, learned.features, learned.sample, learned.timed, self._settings, self._fields
+        )

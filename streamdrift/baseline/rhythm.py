@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from streamdrift.times import DAY, SECOND, instant
+from streamdrift.times import DAY, SECOND, Span, instant
 
 # Harmonics of the day. Eight can follow a change that takes two hours. What sets one day apart is smoother.
 _EVERY_DAY, _WEEKEND, _ONE_WEEKDAY = 8, 3, 2
@@ -53,6 +53,14 @@ def position(start: int, end: int, zone: str) -> Position:
     calendar_days = (_days_so_far(last) - _days_so_far(first)) / length
     weekdays = (_days_so_far(last - _DAY_BEGINS) - _days_so_far(first - _DAY_BEGINS)) / length
     return Position(waves.view(float), float(calendar_days[5:].sum()), weekdays)
+
+
+def place(span: Span, zone: str | None) -> np.ndarray:
+    """A point that is near those of windows alike by the clock; zero where the clock says nothing."""
+    if zone is None or span.end - span.start > 2 * DAY:
+        return np.zeros(3)
+    waves, weekend, _ = position(*span, zone)
+    return np.r_[2 * weekend, waves[:2]]  # a weekend is as far from a weekday as noon from midnight
 
 
 @lru_cache(maxsize=16_384)  # every fit asks for the same weeks again, and models share their windows

@@ -95,6 +95,7 @@ class DriftMonitor:
     ) -> Findings:
         """`window` holds the counts of `summary`. Unless `learn`, its forecast is learned in its place."""
         sample = summary.sample.uniform()
+        sample = replace(sample, features=self._fixed.atoms.snap(sample.features))
         encoded = self._fixed.features.ranks.encode(sample.features)
         encoded[:, self._unread] = np.nan
         rows = Rows.of(

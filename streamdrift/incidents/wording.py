@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from streamdrift.drift.blame.changes import percent
+from streamdrift.drift.blame.changes import number, percent, sampled_percent
 from streamdrift.drift.findings import Cause
 from streamdrift.incidents.verdict import Judgement
 from streamdrift.ingest.batch import DEFAULT
 from streamdrift.outputs import Breach, Harm, Verdict, Window
+from streamdrift.outputs.slices import Condition, Slice
 from streamdrift.signals import SIGNALS, TAILS
 from streamdrift.times import instant, spoken
 
@@ -78,6 +79,24 @@ def subject(window: Window) -> str:
         if window.version == DEFAULT
         else f"{'shadow ' if window.shadow else ''}version {window.version} of {model}"
     )
+
+
+def slice_words(found: Slice) -> str:
+    """Such as "channel is app and amount is above 900: 21% of events, normally 0.4%"."""
+    names = dict.fromkeys(condition.feature for condition in found.where)
+    where = (f"{name} is {' and '.join(_test(c) for c in found.where if c.feature == name)}" for name in names)
+    share, usual = sampled_percent(found.share), sampled_percent(found.expected_share)
+    return f"{' and '.join(where)}: {share} of events, normally {usual}"
+
+
+def _test(condition: Condition) -> str:
+    if condition.above is not None:
+        return f"above {number(condition.above)}"
+    if condition.below is not None:
+        return f"below {number(condition.below)}"
+    if condition.equals is None:
+        return "missing" if condition.missing else "present"
+    return condition.equals if isinstance(condition.equals, str) else number(condition.equals)
 
 
 def _suspicion(window: Window, causes: Sequence[Cause], by_flag_rate: bool) -> str:

@@ -15,7 +15,26 @@ _MEASURABLE = 2.5  # standard deviations; ranks cannot measure a larger change
 
 
 def percent(share: float) -> str:
-    return f"{100 * share:.0f}%" if share >= 0.095 or share < 2e-4 else f"{100 * share:.2g}%"
+    """To two digits, and never 0% or 100% of what is only near that."""
+    if 0.995 <= share < 1:
+        return f"{min(100 * share, 99.9):.1f}%"
+    if 0 < share < 1e-5:
+        return "under 0.001%"
+    return f"{100 * share:.0f}%" if share >= 0.0995 else f"{100 * share:.2g}%"
+
+
+def sampled_percent(share: float) -> str:
+    """For a share that is known from a few thousand events."""
+    if 0 < share < 0.001:
+        return "under 0.1%"
+    return percent(share)
+
+
+def number(value: float) -> str:
+    """As someone would write it, with commas from five digits on."""
+    if not 1e-4 <= abs(value) < 1e15:
+        return f"{value + 0.0:g}"
+    return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:g}"
 
 
 def appearance(name: str, share: float) -> MovedFeature:

@@ -1,0 +1,199 @@
+"""The population stability index (PSI) of the score and of every feature, for each version and calendar month."""
+
+from collections.abc import Mapping
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from msgspec.structs import replace
+from scipy.special import chdtri
+
+from streamdrift.baseline.reference import Reference
+from streamdrift.baseline.sample.bins import DECILES, Bins
+from streamdrift.baseline.sample.columns import column_of, effective_size
+from streamdrift.baseline.version import VersionScale
+from streamdrift.config import ModelSettings
+from streamdrift.detectors import Histogram
+from streamdrift.ingest.kinds import FEW
+from streamdrift.outputs import rounded
+from streamdrift.outputs.monthly import ColumnStability, Stability
+from streamdrift.stored import Stored
+from streamdrift.times import DAY, NO_TIME, Span, instant
+from streamdrift.windows import grid
+from streamdrift.windows.summary import Summary
+from streamdrift.windows.tally import NO_COUNTS, Tally
+
+_ALPHA = 0.05  # of the bound
+
+
+class FeatureCounts(Stored, frozen=True):
+    """Sampled rows in the bins of each feature, one feature after another, weighted by the events they stand for."""
+
+    counts: np.ndarray
+    weight: float
+    squares: float  # of the weights
+
+    @property
+    def size(self) -> float:
+        """Kish's effective number of rows."""
+        return self.weight**2 / self.squares
+
+    def __add__(self, other: "FeatureCounts") -> "FeatureCounts":
+        return FeatureCounts(self.counts + other.counts, self.weight + other.weight, self.squares + other.squares)
+
+
+class Basis(Stored, frozen=True):
+    """What a month's features are compared with. It is stored, since the month may outlast its reference."""
+
+    reference: int  # its fingerprint
+    bins: list[Bins]
+    expected: np.ndarray  # as `FeatureCounts.counts`
+    size: float
+
+
+class Deciles(Stored, frozen=True):
+    """Those of a version's scores, as bins of the grid, and the events between them."""
+
+    cuts: list[int]
+    counts: list[int]
+
+
+class Month(Stored, frozen=True):
+    """One version's month so far."""
+
+    version: str
+    name: str
+    span: Span  # of the windows that it counts
+    told: int  # how far its last record went or, before one, when it began
+    scores: Tally = NO_COUNTS  # by bin of the grid, so that they can be binned again while a scale is refined
+    deciles: Deciles | None = None
+    features: FeatureCounts | None = None
+    unread: list[str] = []  # features that have been excluded since the reference
+
+
+PARTS: dict[str, type] = {"month": Month, "basis": Basis}
+
+
+class MonthlyStability:
+    """A month is compared with the first complete reference that it meets, so a new normal hides none of its drift.
+
+    A window belongs to the month in which it starts.
+    """
+
+    def __init__(self, model: str, settings: ModelSettings, stored: Mapping[str, Any]) -> None:
+        self._model, self._zone = model, ZoneInfo(settings.window.timezone)
+        self._months: dict[str, Month] = _of_kind("month", stored)  # both by month and version
+        self._bases: dict[str, Basis] = _of_kind("basis", stored)
+
+    def add(self, span: Span, summary: Summary, reference: Reference, scale: VersionScale | None) -> list[Stability]:
+        """Counts one version's window. `scale` is None while the reference is incomplete."""
+        version = summary.slot.version
+        name = max([self._month_of(span.start), *(each.name for each in self._months.values())])
+        key = f"{name}/{version}"
+        self._months.setdefault(key, Month(version, name, Span(span.start, span.start), span.start))
+        if reference.complete:
+            for waiting in self._months.keys() - self._bases.keys():
+                self._begin(waiting, reference)
+        month = self._months[key] = self._counted(self._months[key], self._bases.get(key), span, summary, reference)
+        if scale and key in self._bases and self._bases[key].reference == reference.baseline.fingerprint:
+            self._months[key] = replace(month, deciles=_deciles(scale.statistics.histogram))
+
+        ended = [each for each in self._bases if self._months[each].name < name]
+        due = month.span.end - month.told >= DAY or self._month_of(span.end) > name
+        records = self._tell([*ended, key] if due and key in self._bases else ended)
+        for each in ended:
+            del self._months[each], self._bases[each]
+        return records
+
+    def flush(self) -> list[Stability]:
+        """A record of each month that has had events since its last."""
+        return self._tell(list(self._bases))
+
+    def parts(self) -> dict[str, object]:
+        parts: dict[str, object] = {f"month/{key}": month for key, month in self._months.items()}
+        return parts | {f"basis/{key}": basis for key, basis in self._bases.items()}
+
+    def _month_of(self, time: int) -> str:
+        return f"{instant(time).astimezone(self._zone):%Y-%m}"
+
+    def _begin(self, key: str, reference: Reference) -> None:
+        """Gives a month its bins. The features of its windows so far are those that the reference has kept."""
+        fixed, month = reference.baseline, self._months[key]
+        sample, weights = fixed.sample, fixed.sample.weights()
+        pairs = zip(fixed.features.ranks.features, sample.columns, strict=False)
+        bins = [Bins.of(feature, column, weights, FEW) for feature, column in pairs]
+        expected = _count(bins, list(sample.columns), weights).counts
+        self._bases[key] = Basis(fixed.fingerprint, bins, expected, effective_size(weights))
+
+        own = [
+            each.version == month.version and month.span.start <= each.span.start and each.span.end <= month.span.end
+            for each in reference.windows
+        ]
+        if any(own) and sample.real and reference.until != NO_TIME:
+            month = replace(month, features=_count(bins, list(sample.columns), sample.weights(sample.events * own)))
+        if month.version in fixed.by_version:
+            month = replace(month, deciles=_deciles(fixed.scales[month.version].histogram))
+        self._months[key] = replace(month, unread=sorted(fixed.excluded))
+
+    def _counted(self, month: Month, basis: Basis | None, span: Span, summary: Summary, reference: Reference) -> Month:
+        scores = Tally.join([month.scores, Tally(summary.scores.keys % grid.BINS, summary.scores.counts)])
+        month = replace(month, span=Span(month.span.start, max(month.span.end, span.end)), scores=scores)
+        table = summary.sample.uniform().features
+        if not basis or not len(table):
+            return month
+        if reference.complete:
+            table = reference.baseline.atoms.snap(table)
+            month = replace(month, unread=sorted({*month.unread, *reference.baseline.excluded}))
+        columns = [column_of(table, each.name, each.textual) for each in basis.bins]
+        counts = _count(basis.bins, columns, np.full(len(table), summary.events / len(table)))
+        return replace(month, features=month.features + counts if month.features else counts)
+
+    def _tell(self, keys: list[str]) -> list[Stability]:
+        records = []
+        for key in sorted(keys):
+            month = self._months[key]
+            if month.span.end > month.told and month.scores.total:
+                self._months[key] = replace(month, told=month.span.end)
+                columns = _columns(month, self._bases[key])
+                records.append(Stability(self._model, month.version, month.name, instant(month.span.end), columns))
+        return records
+
+
+def stability_index(actual: np.ndarray, expected: np.ndarray) -> tuple[float, float]:
+    """PSI = Σ (a - e) ln(a / e) between two samples' counts, and Yurdakul's bound on it: χ²(bins - 1) (1/n + 1/m).
+
+    A bin that only one of them has is given half an event in the other.
+    """
+    filled, n, m = (actual > 0) | (expected > 0), actual.sum(), expected.sum()
+    a, e = (np.where(counts > 0, counts, 0.5)[filled] / counts.sum() for counts in (actual, expected))
+    return float((a - e) @ np.log(a / e)), float(chdtri(max(1, filled.sum() - 1), _ALPHA) * (1 / n + 1 / m))
+
+
+def _columns(month: Month, basis: Basis) -> list[ColumnStability]:
+    found = []
+    if deciles := month.deciles:
+        actual = Histogram(month.scores.dense(grid.BINS)).between(np.array(deciles.cuts, int))
+        found.append(("score", stability_index(actual, np.array(deciles.counts))))
+    if features := month.features:
+        ends = np.cumsum([len(each) for each in basis.bins], dtype=int)
+        pairs = zip(np.split(features.counts, ends), np.split(basis.expected, ends), strict=True)
+        found += [
+            (bins.name, stability_index(actual * features.size / actual.sum(), expected * basis.size / expected.sum()))
+            for bins, (actual, expected) in zip(basis.bins, pairs, strict=False)
+            if bins.name not in month.unread
+        ]
+    return [ColumnStability(name, rounded(psi), rounded(bound), month.scores.total) for name, (psi, bound) in found]
+
+
+def _count(bins: list[Bins], columns: list[np.ndarray], weights: np.ndarray) -> FeatureCounts:
+    counts = [each.count(column, weights) for each, column in zip(bins, columns, strict=False)]
+    return FeatureCounts(np.concatenate([np.empty(0), *counts]), float(weights.sum()), float(weights @ weights))
+
+
+def _deciles(scores: Histogram) -> Deciles:
+    cuts = np.unique(scores.cuts(DECILES))
+    return Deciles(cuts.tolist(), scores.between(cuts).tolist())
+
+
+def _of_kind(kind: str, stored: Mapping[str, Any]) -> dict[str, Any]:
+    return {name.removeprefix(f"{kind}/"): part for name, part in stored.items() if name.startswith(f"{kind}/")}
