@@ -19,7 +19,7 @@ from streamdrift.ingest.batch import Batch, Reason
 from streamdrift.outputs.plans import Plan
 from streamdrift.retraining.planner import FEW_EVENTS, Planner
 from streamdrift.retraining.weights import weights_at
-from streamdrift.times import NO_TIME, instant, spoken
+from streamdrift.times import NO_TIME, instant, millis, spoken
 from streamdrift.windows import grid
 from streamdrift.windows.summary import Slot, Summary
 from streamdrift.windows.tumbling import Draft
@@ -87,22 +87,30 @@ def next_plan(source: Input, extent: Extent, time: int) -> Plan:
     return plan
 
 
-def write_weights(source: Input, extent: Extent, plan: Plan, out: Path) -> None:
-    """Writes id, time and weight as CSV, a line for each row in the file's order. An unused row gets zero."""
+def write_weights(source: Input, extent: Extent, plan: Plan, out: Path) -> int:
+    """Writes id, time and weight as CSV, a line for each row in the file's order. An unused row gets zero.
+
+    Gives the number of weighted positives that were reported too late for the plan, and so are weighted as negatives.
+    """
     if out.resolve() in [file.resolve() for file in source.files]:
         raise UserError(f"--weights would overwrite {out}, which holds the events. Name another file.")
+    late = 0
     try:
         with out.open("wb") as file:
             for at, decoded in enumerate(source.events()):
-                time = decoded.batch.time
+                batch, time = decoded.batch, decoded.batch.time
+                positive, known = batch.label == columns.YES, batch.label_time < millis(plan.start)
+                weight = weights_at(plan.periods, time, positive & known) * extent.holds(batch)
+                late += int((positive & ~known & (weight > 0)).sum())
                 rows = {
                     "id": _ids(decoded, source.settings.fields.id),
                     "ts": pl.Series(time).set(pl.Series(time <= NO_TIME), None).cast(pl.Datetime("ms")),
-                    "weight": weights_at(plan.periods, time) * extent.holds(decoded.batch),
+                    "weight": weight,
                 }
                 file.write(pl.DataFrame(rows).write_csv(include_header=not at, datetime_format="%FT%T%.3fZ").encode())
     except OSError as error:
         raise UserError(f"Cannot write {out}: {error.strerror}. Give --weights a file in a writable folder.") from None
+    return late
 
 
 def _scan(ordered: Iterable[Decoded]) -> tuple[dict[str, Extent], set[str], Counter[Reason]]:
@@ -120,7 +128,7 @@ def _scan(ordered: Iterable[Decoded]) -> tuple[dict[str, Extent], set[str], Coun
 
 
 def _drafts(source: Input, extent: Extent, start: int, period: int) -> Iterator[tuple[Draft, Batch]]:
-    """One for each period of each batch, with its events."""
+    """One for each period and version of each batch, with its events."""
     seen, settings = 0, source.settings.model(extent.model)
     for *_, batch in source.events():
         # No label is joined by id, and row numbers spare decoding every row's features to tell rows apart.
@@ -128,8 +136,14 @@ def _drafts(source: Input, extent: Extent, start: int, period: int) -> Iterator[
         batch, seen = replace(batch, id=ids), seen + len(batch)
         usable, starts = extent.holds(batch) & (batch.time < start), batch.time // period * period
         for past in np.unique(starts[usable]).tolist():
-            own = batch.take(np.flatnonzero(usable & (starts == past)))
-            yield Draft(Slot(extent.model, past, past, ""), own, 0, settings, first_plan=start), own
+            rows = np.flatnonzero(usable & (starts == past))
+            versions = batch.version.codes[rows]
+            for code in np.unique(versions):
+                own, slot = (
+                    batch.take(rows[versions == code]),
+                    Slot(extent.model, past, past, batch.version.names[code]),
+                )
+                yield Draft(slot, own, 0, settings, first_plan=start), own
 
 
 def _summary(drafts: Iterable[tuple[Draft, Batch]]) -> Summary:

@@ -8,7 +8,14 @@ import typer
 
 from streamdrift.cli.options import Config, Overrides
 from streamdrift.errors import UserError
-from streamdrift.times import NO_TIME, millis, spoken
+from streamdrift.times import NO_TIME, spoken
+
+_WHY = {
+    "broken_feature": "{} was null or stuck",
+    "expected": "a change was expected",
+    "label_outage": "their labels were lost",
+    "awaiting_labels": "too few of their labels have come; see fields.label_time and labels.maturity",
+}
 
 
 def plan(
@@ -37,8 +44,13 @@ def plan(
     if (time := extent.last + 1 if start is None else int(instants([start], zone)[0])) <= NO_TIME:
         raise UserError(f"--start {start} is not a time. Write it as 2026-03-01 or 2026-03-01T00:00:00Z.")
     made = next_plan(source, extent, time)
-    if millis(used := made.periods[-1].end) <= min(extent.last, millis(made.start) - 1):
-        typer.echo(f"Events from {spoken(used)} on lack labels, so get no weight. See labels.maturity.", err=True)
-    if weights:
-        write_weights(source, extent, made, weights)
+    for gap in made.left_out:
+        why = _WHY[gap.reason].format(gap.detail)
+        typer.echo(f"Events from {spoken(gap.start)} to {spoken(gap.end)} get no weight, as {why}.", err=True)
+    if weights and (late := write_weights(source, extent, made, weights)):
+        typer.echo(
+            f"Positives reported after the plan's start: {late:,}. The weights already allow for them, so train "
+            "without those labels, or give a later --start.",
+            err=True,
+        )
     typer.echo(msgspec.json.format(msgspec.json.encode(made)))

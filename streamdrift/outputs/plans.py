@@ -58,3 +58,4 @@ class Plan(Struct, frozen=True):
     periods: list[PeriodWeight]
     left_out: list[LeftOut] = []
     advice: Advice | None = None  # null only in a plan made by an earlier release
+    blend: dict[str, float] = {}  # each method's share in the weights; `method` has the largest

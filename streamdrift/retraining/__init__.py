@@ -1,1 +1,1 @@
-"""DDG-DA: which past periods to retrain on."""
+"""Which past periods to retrain on, and when."""

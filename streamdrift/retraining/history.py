@@ -90,11 +90,11 @@ class History:
             if len(new.id) and len(found := search(new.id[by_id], np.sort(pieces[0].id))[0]):
                 own = new.take(np.sort(by_id[found]))
                 self._labels[start] = LateLabels.join([self._labels.get(start, NO_LATE_LABELS), own])
-        return {start: rows.weights().sum() for start, rows in self._samples(now).items()}
+        return {start: rows.weights().sum() for start, rows in self.samples(now).items()}
 
     def outcomes(self, period: int, now: int, settings: LabelSettings) -> PeriodOutcomes:
-        """Of the periods before `now`, which `close` has just closed."""
-        return period_outcomes(self._samples(now), self._labels, period, now, settings)
+        """Of the periods before `now`, as they stood then. `close` must just have closed them."""
+        return period_outcomes(self.samples(now), self._labels, period, now, settings)
 
     def drop(self, starts: Iterable[int]) -> None:
         for start in starts:
@@ -102,7 +102,8 @@ class History:
             self._labels.pop(start, None)
         self._ids = None
 
-    def _samples(self, now: int) -> dict[int, PeriodSample]:
+    def samples(self, now: int) -> dict[int, PeriodSample]:
+        """Of the periods before `now`, oldest first. `close` must just have closed them."""
         return {start: rows for start, (rows,) in sorted(self._pieces.items()) if start < now}
 
     @property

@@ -9,9 +9,14 @@ from streamdrift.config import LabelSettings
 from streamdrift.ingest.columns import UNKNOWN, YES
 from streamdrift.labels import maturity
 from streamdrift.labels.join import LabelIndex, last_of_each
+from streamdrift.outputs.plans import Omission
+from streamdrift.retraining.label_shares import Joined, LabelShares
 from streamdrift.retraining.period_sample import PeriodSample
 from streamdrift.stored import Stored
 from streamdrift.times import NO_TIME
+
+MIN_SHARE = 0.05  # of its labels that a young period needs; below it, the share itself is too unsure to divide by
+MAX_LOST = 0.5  # of a period's labels. The loss of fewer is made up for, like labels that are still to come
 
 
 class LateLabels(Stored, frozen=True):
@@ -35,49 +40,88 @@ NO_LATE_LABELS = LateLabels(*(np.empty(0, kind) for kind in (np.uint64, np.uint6
 
 
 class LabelledPeriod(NamedTuple):
-    """A mature period."""
+    """A period that can be trained on.
+
+    Its labels are divided by the share that is in, which multiplies their variance by as much. So the whole period is
+    trusted in proportion to that share, which is inverse-variance weighting.
+    """
 
     rows: PeriodSample
-    used: np.ndarray  # the rows whose outcome is known; the next two are for these alone
+    used: np.ndarray  # the rows that have an outcome, for now; the next three are for these alone
     positive: np.ndarray
-    weight: np.ndarray
+    weight: np.ndarray  # the events that each stands for
+    presumed: np.ndarray  # whether it would be negative without a label
+    trust: float = 1.0
+    row_weight: float = 1.0  # the trust, over the share of negatives that is in
+    positive_weight: float = 1.0
+
+    @property
+    def training_weight(self) -> np.ndarray:
+        """What a plan that favours no period gives each row."""
+        return self.weight * self.row_weight * np.where(self.positive, self.positive_weight, 1)
+
+    def targets(self) -> tuple[np.ndarray, np.ndarray]:
+        """Outcomes and weights on which a log loss is unbiased.
+
+        A positive stands for others that still pass for negatives. An outcome above 1 takes those back, which a
+        training weight cannot.
+        """
+        outcome = self.positive * np.where(self.presumed, self.positive_weight, 1)
+        return outcome, self.training_weight / np.maximum(outcome, 1)
 
 
 class PeriodOutcomes(NamedTuple):
     """Where a model's periods stand at one time. Each is named by its start."""
 
-    mature: dict[int, LabelledPeriod]
+    usable: dict[int, LabelledPeriod]
+    unusable: dict[int, Omission]
     waiting: list[int]  # those that may yet mature
 
 
 def period_outcomes(
     samples: Mapping[int, PeriodSample], late: Mapping[int, LateLabels], period: int, now: int, settings: LabelSettings
 ) -> PeriodOutcomes:
-    """`samples` are oldest first. A period is not used before it is mature: its first labels are no fair sample."""
+    """From the labels that were known before `now`. `samples` are oldest first."""
     starts = np.array(list(samples), np.int64)
-    joined = {start: _joined(rows, late.get(start, NO_LATE_LABELS), now) for start, rows in samples.items()}
-    known = np.concatenate([np.empty(0, np.int64), *(time[label != UNKNOWN] for label, time in joined.values())])
+    joined = [_joined(rows, late.get(start, NO_LATE_LABELS), now) for start, rows in samples.items()]
+    known = np.concatenate([np.empty(0, np.int64), *(each.known[each.label != UNKNOWN] for each in joined)])
     labels_until = maturity.labels_until(known, period) if len(known) else NO_TIME
 
     labels, eligible = np.zeros(len(starts), int), np.zeros(len(starts), int)
-    for at, (start, (label, _)) in enumerate(joined.items()):
-        awaited = maturity.awaits_label(samples[start].flagged, settings)
+    for at, (rows, label, _) in enumerate(joined):
+        awaited = maturity.awaits_label(rows.flagged, settings)
         labels[at], eligible[at] = (label[awaited] != UNKNOWN).sum(), awaited.sum()
-    mature = maturity.is_mature(starts + period, labels == eligible, labels_until, settings)
+    complete = labels == eligible
+    mature = maturity.is_mature(starts + period, complete, labels_until, settings)
 
-    usable = {}
-    for start in starts[mature & ~maturity.in_outage(mature, labels, eligible)].tolist():
-        rows, (label, _) = samples[start], joined[start]
-        used = np.flatnonzero((label != UNKNOWN) | maturity.absent_is_negative(rows.flagged, settings))
-        usable[start] = LabelledPeriod(rows, used, label[used] == YES, rows.weights()[used])
+    presumed = settings.absent != "unknown"
+    shares = LabelShares.estimate(joined, starts // period, mature, settings.maturity, period, presumed)
+    trust = np.where(complete, 1, shares.least)
+    lost = ~complete & (shares.lost > MAX_LOST)
+    outage = lost | maturity.in_outage(mature | (trust >= MIN_SHARE), labels, eligible * np.where(mature, 1, trust))
+
     # A feed that has stopped may yet deliver what it owes. With no labels at all, a period waits only until it is due.
     waiting = ~mature if len(known) else now < starts + period + settings.maturity
-    return PeriodOutcomes(usable, starts[waiting].tolist())
+    outcomes = PeriodOutcomes({}, {}, starts[waiting].tolist())
+    for at, (start, (rows, label, _)) in enumerate(zip(samples, joined, strict=True)):
+        negative = maturity.absent_is_negative(rows.flagged, settings)
+        used = np.flatnonzero((label != UNKNOWN) | negative)
+        if outage[at]:
+            outcomes.unusable[start] = "label_outage"
+        elif trust[at] < MIN_SHARE or not (mature[at] or len(used)):
+            outcomes.unusable[start] = "awaiting_labels"
+        elif len(used):
+            positives, negatives = (1, 1) if complete[at] else (shares.positive[at], shares.negative[at])
+            weights = float(trust[at]), float(trust[at] / negatives), float(negatives / positives)
+            own = label[used] == YES, rows.weights()[used], negative[used]
+            outcomes.usable[start] = LabelledPeriod(rows, used, *own, *weights)
+    return outcomes
 
 
-def _joined(rows: PeriodSample, late: LateLabels, now: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's last label before `now`, inline or from the topic, and when it came."""
+def _joined(rows: PeriodSample, late: LateLabels, now: int) -> Joined:
+    """Each row's last label before `now`, inline or from the topic."""
     label, known = np.where(rows.label_time < now, rows.label, UNKNOWN), rows.label_time.copy()
+    late = late.take(late.known < now)
     index = LabelIndex(late.id, late.version)
     for version in np.unique(rows.version).tolist() if len(late.id) else []:
         own = np.flatnonzero(rows.version == version)
@@ -85,4 +129,4 @@ def _joined(rows: PeriodSample, late: LateLabels, now: int) -> tuple[np.ndarray,
         row = own[found]
         later = (label[row] == UNKNOWN) | (late.known[at] >= known[row])
         label[row[later]], known[row[later]] = late.label[at[later]], late.known[at[later]]
-    return label, known
+    return Joined(rows, label, known)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import field
 from msgspec.structs import replace
 
 from streamdrift.ingest.columns import UNKNOWN, YES
@@ -17,6 +18,7 @@ from streamdrift.windows import grid
 from streamdrift.windows.summary import Summary
 
 _COLUMNS = ("id", "version", "time", "flagged", "label", "label_time", "events", "size", "priority")
+NO_SCORE = -1
 _LARGEST = 1e30  # fits in single precision, with budget to subtract
 _CODES = 2**24  # whole numbers below this are exact in single precision
 
@@ -43,6 +45,7 @@ class PeriodSample(Stored, frozen=True):
     features: Table  # in single precision, and with its texts only as hashes
     threshold: float = 0.0  # the highest priority that was turned away
     closed: bool = False  # whether it was all of its period, and fitted its budget, when a plan was made
+    score: np.ndarray = field(default_factory=lambda: np.empty(0, np.int16))  # format 1 kept none; read `bins`
 
     @classmethod
     def of(cls, summary: Summary, cutoff: int) -> "PeriodSample":
@@ -65,6 +68,7 @@ class PeriodSample(Stored, frozen=True):
             size.astype(np.float32),
             (size / draw).astype(np.float32),
             Table(table.numbers, table.texts, values, {}),
+            score=score.astype(np.int16),
         )
 
     @classmethod
@@ -74,15 +78,22 @@ class PeriodSample(Stored, frozen=True):
         columns = {name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in _COLUMNS}
         table = Table.join([piece.features for piece in pieces])
         features = replace(table, values=table.values.astype(np.float32))
-        joined = cls(**columns, features=features, threshold=0.0, closed=False)
+        score = np.concatenate([piece.bins for piece in pieces])
+        joined = cls(**columns, features=features, threshold=0.0, closed=False, score=score)
         return joined.above(max(piece.threshold for piece in pieces))
 
     def __len__(self) -> int:
         return len(self.id)
 
+    @property
+    def bins(self) -> np.ndarray:
+        """Each row's score on the grid, or `NO_SCORE`."""
+        return self.score if len(self.score) else np.full(len(self), NO_SCORE, np.int16)
+
     def take(self, rows: np.ndarray) -> "PeriodSample":
         features = replace(self.features, values=self.features.values[rows])
-        return replace(self, features=features, **{name: getattr(self, name)[rows] for name in _COLUMNS})
+        columns = {name: getattr(self, name)[rows] for name in _COLUMNS}
+        return replace(self, features=features, score=self.bins[rows], **columns)
 
     def above(self, threshold: float) -> "PeriodSample":
         return (
@@ -97,7 +108,9 @@ class PeriodSample(Stored, frozen=True):
 def priority_threshold(pieces: Sequence[PeriodSample], budget: RowBudget) -> float:
     """The priority to beat, if these pieces of one period are to fit in its budget."""
     newest = pieces[-1]
-    row_bytes = 4 * newest.features.values.shape[1] + sum(getattr(newest, name).itemsize for name in _COLUMNS)
+    row_bytes = 4 * newest.features.values.shape[1] + sum(
+        getattr(newest, name).itemsize for name in (*_COLUMNS, "score")
+    )
     max_rows = max(1, min(budget.rows, budget.bytes // row_bytes))
     priority = np.concatenate([piece.priority for piece in pieces])
     cut = float(np.partition(priority, -max_rows - 1)[-max_rows - 1]) if len(priority) > max_rows else 0.0

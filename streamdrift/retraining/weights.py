@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from streamdrift.errors import UserError
+from streamdrift.ingest import columns
 from streamdrift.ingest.instants import BAD_TIME, instants
 from streamdrift.outputs.plans import PeriodWeight, Plan
 from streamdrift.times import millis
@@ -18,11 +19,14 @@ class _Weights(msgspec.Struct):
     periods: list[PeriodWeight]
 
 
-def sample_weight(plan: Plan | Mapping[str, Any] | str | bytes, timestamps: Any, timezone: str = "UTC") -> np.ndarray:
+def sample_weight(
+    plan: Plan | Mapping[str, Any] | str | bytes, timestamps: Any, timezone: str = "UTC", *, labels: Any = None
+) -> np.ndarray:
     """The plan's weight for a row at each of these times; zero outside its periods, and for a missing time.
 
     `plan` is a record of the plans topic or a line of plans.jsonl, parsed or not. `timestamps` is a list, array or
     series of datetimes, RFC 3339 texts or epoch numbers. Those without an offset are taken to be in `timezone`.
+    With `labels`, one for each row, a positive in a young period also stands for those not yet reported.
     """
     given = np.asarray(timestamps)
     quick = given.dtype.kind in "if" or (given.dtype.kind == "M" and timezone == "UTC")  # arrays drop their zone
@@ -32,14 +36,28 @@ def sample_weight(plan: Plan | Mapping[str, Any] | str | bytes, timestamps: Any,
             f"Timestamp number {np.argmax(times == BAD_TIME) + 1} is not a time: "
             "give datetimes, RFC 3339 texts or epoch numbers."
         )
-    return weights_at(_periods(plan), times)
+    return weights_at(_periods(plan), times, False if labels is None else _positive(labels, len(times)))
 
 
-def weights_at(periods: list[PeriodWeight], times: np.ndarray) -> np.ndarray:
+def weights_at(periods: list[PeriodWeight], times: np.ndarray, positive: np.ndarray | bool) -> np.ndarray:
     """`times` are in milliseconds since the epoch."""
     edges = [millis(edge) for period in periods for edge in (period.start, period.end)]
-    steps = np.array([0.0, *(weight for period in periods for weight in (period.weight, 0))])
-    return steps[np.searchsorted(edges, times, side="right")]
+    steps = np.zeros((2, len(edges) + 1))
+    steps[:, 1::2] = [period.weight for period in periods], [period.positive_weight for period in periods]
+    weight, positive_weight = steps[:, np.searchsorted(edges, times, side="right")]
+    return weight * np.where(positive, positive_weight, 1)
+
+
+def _positive(labels: Any, rows: int) -> np.ndarray:
+    given = np.asarray(labels)
+    if given.shape != (rows,):
+        raise UserError(f"There are {rows:,} timestamps and labels of shape {given.shape}: give one label for each.")
+    truths = columns.truths(given if given.dtype.kind in "biuf" else given.tolist())
+    if (truths == columns.UNREADABLE).any():
+        raise UserError(
+            f"Label number {np.argmax(truths == columns.UNREADABLE) + 1} is not a label: give 0, 1 or a missing value."
+        )
+    return np.asarray(truths == columns.YES)
 
 
 def _periods(plan: Plan | Mapping[str, Any] | str | bytes) -> list[PeriodWeight]:

@@ -5,7 +5,6 @@ import pytest
 
 from streamdrift.engine.state import codec
 from streamdrift.retraining import guard
-from streamdrift.retraining.guard import Trial
 from streamdrift.retraining.planner import Planner
 from streamdrift.times import DAY, HOUR, instant
 from tests.retraining.histories import FIRST, day, fed, history, labels, plan, settings, stored, summary, weights
@@ -37,16 +36,6 @@ def test_plan_for_a_whole_week_favours_no_day():
 def test_steady_drift_gets_the_latest_periods():
     made = list(weights(plan(history(40, lambda day: 0.1 * day), 40)).values())
     assert sum(made[-4:]) > 0.7 * sum(made)
-
-
-def test_guard_drops_ddg_da_when_its_recent_record_is_worse():
-    def trials(*losses):
-        return [Trial(0, {"uniform": 10, "linear": 9, "ddg-da": loss}, 20) for loss in losses]
-
-    assert guard.choose(guard.backtest_scores(trials(*[8] * 20)), covered=True)[::2] == ("ddg-da", 0.2)
-    assert guard.choose(guard.backtest_scores(trials(*[8] * 20, *[10] * 20)), covered=True)[::2] == ("linear", 0.1)
-    assert guard.choose(guard.backtest_scores(trials(*[9] * 20)), covered=True)[0] == "linear"
-    assert guard.choose(guard.backtest_scores(trials(8, 8)), covered=True)[::2] == ("uniform", None)
 
 
 def test_a_few_events_get_no_plan():
@@ -131,9 +120,9 @@ def test_identifiers_and_counters_are_left_out_unless_listed():
 
 def test_no_refit_without_new_labels_yet_the_plan_moves_on():
     planner = fed(EVENTS.filter(day() < SATURDAY - 1), settings())
-    friday, learned = planner.plan(FIRST + (SATURDAY - 1) * DAY), planner.parts()["state"]
+    friday, learned = planner.plan(FIRST + (SATURDAY - 1) * DAY), planner.parts()["state"].resampler
     saturday = planner.plan(FIRST + SATURDAY * DAY)
-    assert planner.parts()["state"] is learned
+    assert planner.parts()["state"].resampler is learned
     assert finds_weekends(saturday)
     assert not finds_weekends(friday)
 

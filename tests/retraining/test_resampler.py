@@ -3,11 +3,13 @@ import pytest
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from streamdrift.retraining import logistic
 from streamdrift.retraining.ddgda.proxy import Moments, similarity
 from streamdrift.retraining.ddgda.resampler import Objective, learn
 from streamdrift.retraining.ddgda.tasks import Task, rolling
-from streamdrift.retraining.logistic import Examples
+from streamdrift.retraining.stand_in import logistic
+from streamdrift.retraining.stand_in.logistic import Examples
+
+POOLED = np.array([-1.0, 1, 0.5])
 
 
 def examples(coefficients, rng, rows=200):
@@ -18,14 +20,16 @@ def examples(coefficients, rng, rows=200):
 def every_third_differs(numbers):
     rng = np.random.default_rng(0)
     periods = [examples([-1, 2, 0] if number % 3 else [-1, 0, 2], rng) for number in numbers]
-    return Moments.of(periods, np.array([-1.0, 1, 0.5]))
+    return Moments.of(periods, POOLED)
 
 
 @pytest.mark.parametrize(("horizon", "delay"), [(1, 0), (3, 2)])
 def test_gradient_matches_finite_differences(horizon, delay):
     numbers = np.delete(np.arange(24), [5, 11, 12])
     moments = every_third_differs(numbers)
-    objective = Objective(rolling(numbers, 6, horizon, delay), numbers, moments, moments.skill())
+    objective = Objective(
+        rolling(numbers, 6, horizon, delay), numbers, moments, moments.skill(POOLED), np.linspace(1, 0.2, len(numbers))
+    )
     theta = np.random.default_rng(1).normal(0, 0.2, 2 * len(objective.lags) + 1)
     steps = 1e-6 * np.eye(len(theta))
     differences = [(objective(theta + step)[0] - objective(theta - step)[0]) / 2e-6 for step in steps]
@@ -35,7 +39,7 @@ def test_gradient_matches_finite_differences(horizon, delay):
 def test_resampler_finds_the_periods_like_the_next():
     numbers = np.arange(30)
     moments = every_third_differs(numbers)
-    skill = moments.skill()
+    skill = moments.skill(POOLED)
     resampler = learn(rolling(numbers, 9, 1, 0), numbers, moments, skill)
     weights = resampler.weights(30 - numbers[-9:], skill[-9:, -9:])
     alike = numbers[-9:] % 3 == 0

@@ -26,7 +26,7 @@ def outcomes(events, on, *reports, absent="unknown"):
             labels(pl.DataFrame({"id": [name], "label": [label], "label_ts": [FIRST + int(known * DAY)]}), config)
         )
     kept.close(FIRST + on * DAY)
-    period = kept.outcomes(DAY, FIRST + on * DAY, config.labels).mature.get(FIRST)
+    period = kept.outcomes(DAY, FIRST + on * DAY, config.labels).usable.get(FIRST)
     return period and dict(zip(period.rows.features.values[period.used, 0], period.positive, strict=True))
 
 
@@ -61,7 +61,7 @@ def test_sample_stands_for_busy_and_quiet_windows_alike():
     for window in (busy, quiet):
         kept.add(summary(window, CONFIG), 0)
     assert kept.close(FIRST + DAY) == {FIRST: pytest.approx(61_500, rel=0.05)}
-    period = kept.outcomes(DAY, FIRST + DAY, CONFIG.labels).mature[FIRST]
+    period = kept.outcomes(DAY, FIRST + DAY, CONFIG.labels).usable[FIRST]
     from_quiet = period.rows.features.values[:, 0] > 25
     assert len(period.rows) == MAX_ROWS
     assert period.weight[from_quiet].sum() == pytest.approx(1500, rel=0.2)
@@ -78,7 +78,7 @@ def test_hourly_windows_and_labels_write_little():
         last = kept.parts()
     kept.close(FIRST + DAY)
     closed = kept.parts()
-    assert kept.outcomes(DAY, FIRST + DAY, CONFIG.labels).mature[FIRST]
+    assert kept.outcomes(DAY, FIRST + DAY, CONFIG.labels).usable[FIRST]
     assert written < 5 * sum(len(codec.encode(part)) for part in closed.values())
     kept.close(FIRST + 2 * DAY)
     assert all(part is closed[key] for key, part in kept.parts().items())
@@ -90,7 +90,7 @@ def test_periods_share_a_fixed_budget(monkeypatch):
     for _, own in history(200, events=60).group_by(pl.col("ts") // DAY, maintain_order=True):
         kept.add(summary(own, CONFIG), 0)
     assert np.mean(list(kept.close(FIRST + 200 * DAY).values())) == pytest.approx(60, rel=0.1)
-    size = sum(len(rows) * (46 + 4 * 2) for rows in kept.parts().values())
+    size = sum(len(rows) * (48 + 4 * 2) for rows in kept.parts().values())
     assert 150_000 < size <= 200_000
 
 
@@ -123,5 +123,5 @@ def test_a_label_goes_to_the_version_that_it_names_or_to_both():
     late = {"id": list("aabcd"), "model_version": ["1", "2", None, None, None], "label": [1, 0, 1, 0, 0]}
     kept.label(labels(pl.DataFrame(late).with_columns(label_ts=FIRST), CONFIG))
     kept.close(FIRST + DAY)
-    period = kept.outcomes(DAY, FIRST + DAY, CONFIG.labels).mature[FIRST]
+    period = kept.outcomes(DAY, FIRST + DAY, CONFIG.labels).usable[FIRST]
     assert sorted(period.rows.features.values[period.used[period.positive], 0]) == [10, 11, 21]

@@ -83,7 +83,8 @@ def test_plan_needs_no_score_id_or_order(command):
 def test_plan_from_an_earlier_start_ignores_what_came_later(command):
     events = history(20).with_columns(label_ts=pl.col("ts") + DAY)
     made = printed(result := command(events, "--start", instant(FIRST + 15 * DAY).isoformat()))
-    assert f"{instant(FIRST + 14 * DAY):%F} 00:00 UTC on lack labels" in result.stderr
+    assert f"from {instant(FIRST + 14 * DAY):%F} 00:00 UTC to" in result.stderr
+    assert "too few of their labels" in result.stderr
     assert max(weights(made)) == 13
     assert made == printed(command(events.filter(day() < 15)))
 

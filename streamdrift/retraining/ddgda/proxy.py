@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamdrift.retraining.logistic import RIDGE, Examples
+from streamdrift.retraining.stand_in.logistic import RIDGE, Examples
 
 
 class Moments(NamedTuple):
@@ -38,9 +38,14 @@ class Moments(NamedTuple):
         outer = left[:, :, None] * right[:, None, :]
         return outer.reshape(len(left), -1) @ self.a.reshape(len(self.a), -1).T
 
-    def skill(self) -> np.ndarray:
-        """[i, j] is how well the fit on period i predicts period j, up to a constant for each j."""
-        fits = self.solve(self.b)
+    def skill(self, around: np.ndarray) -> np.ndarray:
+        """[i, j] is how well the fit on period i predicts period j, up to a constant for each j.
+
+        Each fit is drawn towards `around` by as much evidence as an average period holds. Otherwise a young period,
+        with its few labels, would seem unlike every other.
+        """
+        steps = self._replace(a=self.a + self.a.mean(axis=0)).solve(self.b - self.a @ around)
+        fits = around + steps
         return fits @ self.b.T - self.cross(fits, fits) / 2
 
 

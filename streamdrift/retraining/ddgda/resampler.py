@@ -42,9 +42,17 @@ UNTRAINED = Resampler(np.empty(0, np.int64), np.zeros(1))
 class Objective:
     """The proxy's error on the horizons of some tasks, as a function of θ."""
 
-    def __init__(self, tasks: Sequence[Task], numbers: np.ndarray, moments: Moments, skill: np.ndarray) -> None:
+    def __init__(
+        self,
+        tasks: Sequence[Task],
+        numbers: np.ndarray,
+        moments: Moments,
+        skill: np.ndarray,
+        trust: np.ndarray | float = 1.0,
+    ) -> None:
+        """`trust[t, i]` is the share of period i's present labels that was in at the start of task t."""
         self.lags = np.unique(np.concatenate([task.start - numbers[task.train] for task in tasks]))
-        self._moments = moments
+        self._moments, self._trust = moments, trust
         self._train, test = np.zeros((2, len(tasks), len(numbers)), bool)
         for at, task in enumerate(tasks):
             self._train[at, task.train] = test[at, task.test] = True
@@ -61,6 +69,7 @@ class Objective:
         squashed = np.tanh(self._features @ theta)
         weights = np.zeros(self._train.shape)
         weights[self._train] = np.exp(REACH * squashed)
+        weights *= self._trust
         mixed = self._moments.summed(weights)
         phi = mixed.solve(mixed.b)
         slope = np.einsum("tij,tj->ti", self._test.a, phi) - self._test.b
@@ -71,10 +80,12 @@ class Objective:
         return error + PENALTY * theta @ theta, by_score @ self._features + 2 * PENALTY * theta
 
 
-def learn(tasks: Sequence[Task], numbers: np.ndarray, moments: Moments, skill: np.ndarray) -> Resampler:
+def learn(
+    tasks: Sequence[Task], numbers: np.ndarray, moments: Moments, skill: np.ndarray, trust: np.ndarray | float = 1.0
+) -> Resampler:
     if not tasks:
         return UNTRAINED
-    objective = Objective(tasks, numbers, moments, skill)
+    objective = Objective(tasks, numbers, moments, skill, trust)
     start = np.zeros(2 * len(objective.lags) + 1)
     found = minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS, "ftol": 1e-4})
     return Resampler(objective.lags, found.x)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from streamdrift.ingest.kinds import not_features
 from streamdrift.ingest.table import Table
 from streamdrift.retraining.outcomes import LabelledPeriod
+from streamdrift.stored import Stored
 
 PROBE = 4000  # rows from which the encoding is learned; they show a value that one event in 500 has
 COLUMNS = 128  # fitting costs their square, so beyond this many, those least correlated with the label are left out
@@ -27,10 +28,17 @@ class _Column(NamedTuple):
     spread: float  # zero for a mark
 
 
-class Encoding:
+class Encoding(Stored, frozen=True):
     """The columns that some periods' features call for. Calling it encodes a period."""
 
-    def __init__(self, periods: Sequence[LabelledPeriod], listed: bool) -> None:
+    numbers: tuple[str, ...]
+    texts: tuple[str, ...]
+    columns: np.ndarray  # a row for each `_Column`, numbers before marks
+    mean: np.ndarray
+    deviation: np.ndarray
+
+    @classmethod
+    def of(cls, periods: Sequence[LabelledPeriod], listed: bool) -> "Encoding":
         """`listed` says that the user named the features, so none is taken for an identifier or a counter."""
         probe, time, positive = _probe(periods)
         left_out = {} if listed else not_features(probe, time)
@@ -43,15 +51,14 @@ class Encoding:
         ]
         if len(columns) > COLUMNS:
             columns = sorted(columns, key=lambda column: -_strength(_raw(probe.values, [column]), positive))[:COLUMNS]
-        self._numbers, self._texts = probe.numbers, probe.texts
-        self._columns = sorted(columns, key=lambda column: not column.spread)
-        raw = _raw(probe.values, self._columns)
-        self._mean, self._deviation = raw.mean(axis=0), np.maximum(raw.std(axis=0), 1e-3)
+        ordered = np.array(sorted(columns, key=lambda column: not column.spread), np.float64).reshape(-1, 3)
+        raw = _raw(probe.values, ordered)
+        return cls(probe.numbers, probe.texts, ordered, raw.mean(axis=0), np.maximum(raw.std(axis=0), 1e-3))
 
     def __call__(self, period: LabelledPeriod) -> np.ndarray:
         """A row for each labelled event, with the intercept first."""
-        values = period.rows.features.select(self._numbers, self._texts)[period.used]
-        scaled = (_raw(values, self._columns) - self._mean) / self._deviation
+        values = period.rows.features.select(self.numbers, self.texts)[period.used]
+        scaled = (_raw(values, self.columns) - self.mean) / self.deviation
         return np.hstack([np.ones((len(values), 1), np.float32), scaled.clip(-CLIP, CLIP)])
 
 
@@ -82,7 +89,7 @@ def _columns(source: int, values: np.ndarray, numeric: bool) -> Iterator[_Column
         yield _Column(source, centre, _MADS * np.median(np.abs(present[present != centre] - centre)))
 
 
-def _raw(values: np.ndarray, columns: Sequence[_Column]) -> np.ndarray:
+def _raw(values: np.ndarray, columns: Sequence[_Column] | np.ndarray) -> np.ndarray:
     """Numbers must come before marks. arcsinh leaves the bulk of a number as it is, and draws in its tails."""
     source, centre, spread = np.array(columns, np.float64).reshape(-1, 3).T
     split = np.count_nonzero(spread)

@@ -1,0 +1,1 @@
+"""The logistic regression that stands in for the model that will be retrained."""
