@@ -16,25 +16,25 @@ from streamdrift.ingest.hashing import hash_text
 from streamdrift.outputs.plans import Advice
 from streamdrift.retraining.label_shares import FEW_OF_A_CLASS
 from streamdrift.retraining.outcomes import LabelledPeriod
-from streamdrift.retraining.period_sample import NO_SCORE
+from streamdrift.retraining.period_sample import NO_SCORE, PeriodSample
 from streamdrift.retraining.stand_in import logistic
 from streamdrift.retraining.stand_in.logistic import RIDGE, Examples, log_loss
 from streamdrift.retraining.stand_in.training_data import TrainingData
 from streamdrift.windows import grid
 
-WORTHWHILE = 0.01  # the least share of log loss that is worth a retraining
+WORTHWHILE = 0.005  # the least share of log loss that is worth a retraining
 CONFIDENCE = 0.9  # of the interval
-RECENT, MIN_PERIODS = 14, 3  # that the saving is measured on: two turns of a weekly pattern, and enough for a spread
+RECENT = 14  # periods that the saving is measured on, and the version distilled from: two turns of a weekly pattern
+MIN_PERIODS = 4  # of each. From fewer, the distilled model would be noisier than today's, and look worse for it
 _HALF_LIFE = 4  # periods, over which one's say in the saving halves
-_PLENTY = 1e4  # the total weight of a fit that the ridge should only keep finite
+_PLENTY = 1e5  # the total weight of a fit that the ridge should only keep finite
 
 
-class _Served(NamedTuple):
-    """The labelled rows of one period that the version scored."""
+class _Scored(NamedTuple):
+    """Encoded events that the version scored."""
 
-    own: np.ndarray  # among the period's used rows
-    logit: np.ndarray  # of the score
-    outcome: np.ndarray
+    x: np.ndarray
+    logit: np.ndarray
     weight: np.ndarray
 
 
@@ -42,59 +42,87 @@ def unmeasured(version: str, why: str) -> Advice:
     return Advice("wait", f"{why}, so what a retraining would save is not known.", version, None, None, None)
 
 
-def advise(version: str, data: TrainingData, weights: np.ndarray, labelled: Mapping[int, LabelledPeriod]) -> Advice:
-    """`weights` are the plan's, for the periods of `data`. `labelled` has those periods and any earlier ones."""
-    served = {number: each for number, period in labelled.items() if (each := _served(period, version)).own.any()}
-    recent = [(at, served[number]) for at, number in enumerate(data.periods) if number in served][-RECENT:]
-    outcomes = np.concatenate([np.empty(0), *(each.outcome for _, each in recent)])
-    if len(recent) < MIN_PERIODS or min((outcomes > 0).sum(), (outcomes == 0).sum()) < FEW_OF_A_CLASS:
-        return unmeasured(version, "Too few events of the version in service have labels yet")
-    if not np.ptp(np.concatenate([each.logit for each in served.values()])):
+def advise(version: str | None, data: TrainingData, weights: np.ndarray, samples: Mapping[int, PeriodSample]) -> Advice:
+    """`weights` are the plan's, for the periods of `data`. `samples` are of all sound periods, by number."""
+    if version is None:
+        return unmeasured("", "No version is known to be in service")
+    own = {number: rows for number, rows in samples.items() if _scored_by(version, rows).any()}
+    if len(own) < MIN_PERIODS:
+        return unmeasured(version, f"The version in service has scored fewer than {MIN_PERIODS} periods")
+    scored = _scored(version, list(own.values())[-RECENT:], data)
+    if not len(scored.logit) or not np.ptp(scored.logit):
         return unmeasured(version, "The events have no scores that differ")
 
-    positions = [at for at, _ in recent]
-    period = np.repeat(np.arange(len(recent)), [len(each.logit) for _, each in recent])
+    periods = list(data.periods.values())
+    period = np.repeat(np.arange(len(periods)), [len(each.used) for each in periods])
+    outcome, weight = map(np.concatenate, zip(*(each.targets() for each in periods), strict=True))
+    fair = np.concatenate([_is_fair(each) for each in periods])
+    labelled = Examples(data.examples.x, outcome, weight * fair)
+    recent = range(len(periods))[-RECENT:]
+    rows = slice(data.rows[recent.start].start, None)
+    seen = outcome[rows][fair[rows]]
+    if len(recent) < MIN_PERIODS or min((seen > 0).sum(), (seen == 0).sum()) < FEW_OF_A_CLASS:
+        return unmeasured(version, "The latest periods have too few labels")
+
+    # What its scores mean is taken from its own time in service or, while that is short, from the plan's periods.
+    served = np.isin(list(data.periods), list(own))
+    meaning = labelled._replace(weight=labelled.weight * (served if served[recent.start] else weights)[period])
+    old = labelled.x[rows] @ _distilled(scored, meaning)
+    fits = _held_out_fits(data, weights, fair, recent)
+    new = np.concatenate([labelled.x[data.rows[at]] @ fit for at, fit in zip(recent, fits, strict=True)])
+
     # The plan's weights say which periods are like the horizon.
-    say = weights[positions] * 0.5 ** (np.arange(len(recent))[::-1] / _HALF_LIFE)
-    weight = np.concatenate([each.weight for _, each in recent]) * say[period]
-    x = [data.examples.x[data.rows[at]][each.own] for at, each in recent]
-
-    scores = _calibrated(list(served.values()), np.concatenate([each.logit for _, each in recent]))
-    taught = Examples(np.concatenate(x), expit(scores), weight * _PLENTY / weight.sum())
-    old = taught.x @ logistic.plain_fit(taught)
-    new = np.concatenate([rows @ fit for rows, fit in zip(x, _held_out_fits(data, weights, positions), strict=True)])
-    saved = weight * (log_loss(old, outcomes) - log_loss(new, outcomes))
-    loss = (weight * np.maximum(outcomes, 1)) @ log_loss(scores, outcomes > 0)
-    return _advice(version, saved.sum() / loss, _half_width(saved, weight, period) / loss)
+    say = weights * 0.5 ** (np.arange(len(periods))[::-1] / _HALF_LIFE)
+    outcome, weight = outcome[rows], (labelled.weight * say[period])[rows]
+    saved = weight * (log_loss(old, outcome) - log_loss(new, outcome))
+    loss = (weight * np.maximum(outcome, 1)) @ log_loss(old, outcome > 0)
+    return _advice(version, saved.sum() / loss, _half_width(saved, weight, period[rows] - recent.start) / loss)
 
 
-def _has_outcome(period: LabelledPeriod) -> np.ndarray:
+def _is_fair(period: LabelledPeriod) -> np.ndarray:
     """Where passed events need no label and flagged ones do, the flagged ones that have one are no fair sample."""
     return period.presumed | ~period.presumed.any()
 
 
-def _served(period: LabelledPeriod, version: str) -> _Served:
-    bins = period.rows.bins[period.used]
-    own = (period.rows.version[period.used] == hash_text(version)) & (bins != NO_SCORE) & _has_outcome(period)
-    outcome, weight = period.targets()
-    return _Served(own, grid.LOGITS[bins[own]], outcome[own], weight[own])
+def _scored_by(version: str, rows: PeriodSample) -> np.ndarray:
+    return np.asarray((rows.version == hash_text(version)) & (rows.bins != NO_SCORE))
 
 
-def _calibrated(served: Sequence[_Served], wanted: np.ndarray) -> np.ndarray:
-    """The log odds that these logits have meant over the version's time in service, by a linear spline."""
-    _, logit, outcome, weight = map(np.concatenate, zip(*served, strict=True))
-    knots, spread = (np.median(logit), np.median(logit[outcome > 0])), logit.std()
+def _scored(version: str, samples: Sequence[PeriodSample], data: TrainingData) -> _Scored:
+    """Passed and flagged events count by the share of each that gets an outcome, as they do in training."""
+    events, known = np.zeros((2, 2))
+    for period in data.periods.values():
+        events += np.bincount(period.rows.flagged, period.rows.weights(), 2)
+        known += np.bincount(period.rows.flagged[period.used], period.weight * _is_fair(period), 2)
+    share, parts = known / np.maximum(events, 1), []
+    for rows in samples:
+        weight = rows.weights() * share[rows.flagged.astype(int)]
+        own = np.flatnonzero(_scored_by(version, rows) & (weight > 0))
+        parts.append((data.encoding(rows, own), grid.LOGITS[rows.bins[own]], weight[own]))
+    return _Scored(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def basis(values: np.ndarray) -> np.ndarray:
-        hinges = [values - knots[0], *(np.maximum(values - knot, 0) for knot in knots)]
-        return np.column_stack([np.ones(len(values)), *(hinge / spread for hinge in hinges)])
 
-    return basis(wanted) @ logistic.plain_fit(Examples(basis(logit), outcome, weight * _PLENTY / weight.sum()))
+def _distilled(scored: _Scored, labelled: Examples) -> np.ndarray:
+    """The stand-in that is closest to the scores, put on the scale of the labels by Platt's method.
+
+    Scores need not be probabilities, and their scale says which events the fit attends to. So it is fitted twice.
+    """
+    logit = scored.logit
+    for _ in range(2):
+        coefficients = _unpenalised(Examples(scored.x, expit(logit), scored.weight))
+        line = np.column_stack([np.ones(len(labelled.y)), labelled.x @ coefficients])
+        intercept, slope = _unpenalised(labelled._replace(x=line))
+        logit, coefficients = intercept + slope * logit, slope * coefficients
+        coefficients[0] += intercept
+    return coefficients
 
 
-def _held_out_fits(data: TrainingData, weights: np.ndarray, positions: Sequence[int]) -> list[np.ndarray]:
+def _unpenalised(examples: Examples) -> np.ndarray:
+    return logistic.plain_fit(examples._replace(weight=examples.weight * _PLENTY / examples.weight.sum()))
+
+
+def _held_out_fits(data: TrainingData, weights: np.ndarray, wanted: np.ndarray, positions: range) -> list[np.ndarray]:
     """Today's model without each of these periods, by one Newton step from the model with all of them."""
-    wanted = np.concatenate([_has_outcome(period) for period in data.periods.values()])
     whole, examples = data.fit(weights, wanted), data.weighted(weights)
     examples = examples._replace(weight=examples.weight * wanted)
     curvatures = [examples.take(rows).curvature(whole) for rows in data.rows]

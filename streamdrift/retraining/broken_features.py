@@ -34,9 +34,9 @@ class _Profile(NamedTuple):
 class BrokenFeatures:
     """Compares each period with the others. It keeps their profiles only to save time."""
 
-    def __init__(self, lasting: int) -> None:
-        """A feature that has been out for the last `lasting` periods is taken to be retired, and not broken."""
-        self._lasting = lasting
+    def __init__(self, history: int) -> None:
+        """A feature that has been out for the last `history` periods is taken to be retired, and not broken."""
+        self._history = history
         self._profiles: dict[int, _Profile] = {}
 
     def find(self, samples: Mapping[int, PeriodSample], labelled: Mapping[int, LabelledPeriod]) -> dict[int, str]:
@@ -53,10 +53,12 @@ class BrokenFeatures:
         for at in np.flatnonzero(broken.any(axis=0)):
             out = broken[:, at]
             ongoing = np.logical_and.accumulate(out[::-1])[::-1]
-            sound = [labelled[start] for start in starts[~out].tolist() if start in labelled]
-            if _matters(names[at], sound):
-                retired = ongoing & (ongoing.sum() >= self._lasting)
-                found = dict.fromkeys(starts[out & ~retired].tolist(), names[at]) | found
+            if ongoing.sum() >= self._history:
+                out = out & ~ongoing
+            new = [start for start in starts[out].tolist() if start not in found]
+            sound = [labelled[start] for start in starts[~broken[:, at]].tolist() if start in labelled]
+            if new and _matters(names[at], sound[-self._history :]):
+                found |= dict.fromkeys(new, names[at])
         return found
 
 

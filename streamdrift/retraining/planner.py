@@ -1,10 +1,9 @@
 """Keeps a sample of each period of a model, and makes a plan at the start of each."""
 
-from collections.abc import Collection, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from math import ceil
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from msgspec import json
@@ -13,16 +12,16 @@ from msgspec.structs import replace
 from streamdrift.config import ModelSettings
 from streamdrift.ingest.hashing import hash_text
 from streamdrift.labels.window import FOREVER
-from streamdrift.outputs.plans import Advice, LeftOut, Omission, PeriodWeight, Plan
+from streamdrift.outputs.plans import Advice, Omission, Plan
 from streamdrift.retraining import advice, guard
 from streamdrift.retraining.broken_features import BrokenFeatures
 from streamdrift.retraining.ddgda.resampler import UNTRAINED, Resampler
 from streamdrift.retraining.exclusions import Exclusions, Reason
 from streamdrift.retraining.history import History
-from streamdrift.retraining.label_shares import FEW_OF_A_CLASS
-from streamdrift.retraining.outcomes import LabelledPeriod, LateLabels, PeriodOutcomes
+from streamdrift.retraining.outcomes import LateLabels, PeriodOutcomes
 from streamdrift.retraining.period_sample import PeriodSample
 from streamdrift.retraining.stand_in.training_data import TASKS, TrainingData
+from streamdrift.retraining.standing import Omissions, Standing
 from streamdrift.retraining.trials import Trial
 from streamdrift.stored import Stored
 from streamdrift.times import Span, instant
@@ -48,7 +47,6 @@ class PlannerState(Stored, frozen=True):
     seen: tuple[int, ...] = ()  # the numbers of the labelled periods that the resampler learned from
     resamplers: dict[int, Resampler] = {}  # by the number of the period at whose start it was learned; the last counts
     trials: tuple[Trial, ...] = ()
-    tried: int | None = None  # the start of the latest trial that was due, whether or not it could be made
 
     @property
     def resampler(self) -> Resampler:
@@ -71,20 +69,6 @@ PARTS: dict[str, type] = {
 }
 
 
-class _Standing(NamedTuple):
-    """A model's periods at the start of one of them. All go by number, oldest first."""
-
-    start: int
-    drawn: dict[int, LabelledPeriod]  # that its plan draws on
-    earlier: dict[int, LabelledPeriod]  # that the resampler also learns from
-    left_out: dict[int, tuple[Omission, str]]
-    waiting: set[int]  # that may yet mature
-
-    @property
-    def labelled(self) -> dict[int, LabelledPeriod]:
-        return self.earlier | self.drawn
-
-
 class Planner:
     """Keeps a sample of each period of a model, and at the start of each says how much past ones should count."""
 
@@ -99,7 +83,7 @@ class Planner:
         self._history, self._state = History(stored, min(max_periods, MAX_PERIODS)), PlannerState(history, horizon)
         self._excluded: Exclusions = stored.get("excluded", Exclusions())
         self._versions: Versions = stored.get("versions", Versions())
-        self._broken = BrokenFeatures(lasting=history)
+        self._broken = BrokenFeatures(history)
         if "state" in stored:
             state = stored["state"]
             # Trials made under other settings say nothing of these; the next plan makes them again from the periods.
@@ -135,26 +119,23 @@ class Planner:
         self._excluded = self._excluded.since(min(events, default=start))
         if sum(list(events.values())[-self._state.history :]) < FEW_EVENTS:
             return None
+        samples = {past // self._period: rows for past, rows in self._history.samples(start).items()}
         version, outcomes = self._in_service(start), self._outcomes(start)
         faults = self._faults(start, outcomes)
+        sound = {number: rows for number, rows in samples.items() if number not in faults}
         now = self._standing(start, outcomes, faults)
-        numbers = [past // self._period for past in events]
-        if shortage := _shortage(now.drawn.values()):
-            sound = [number for number in numbers if number not in faults][-self._state.history :]
-            weights = dict.fromkeys(now.drawn or sound, 1.0)
+        if shortage := now.shortage:
+            weights = dict.fromkeys(now.drawn or list(sound)[-self._state.history :], 1.0)
             choice = guard.Choice({guard.UNIFORM: 1.0}, shortage if weights else "Every period is left out.", None)
             counsel = advice.unmeasured(version or "", "There are too few labels")
         else:
-            data, candidates = self._try_methods(now, faults, numbers[0])
+            data, candidates = self._try_methods(now, faults, oldest=min(samples))
             covered = self._state.resampler.covers(data.lags)
             choice = guard.choose(self._state.trials, self._state.horizon, candidates, data.trust, covered)
             blended = guard.blend(choice.shares, candidates, data.trust)
             weights = dict(zip(now.drawn, blended.tolist(), strict=True))
-            if version is None:
-                counsel = advice.unmeasured("", "No version is known to be in service")
-            else:
-                counsel = advice.advise(version, data, blended, now.labelled)
-        self._forget(now, numbers)
+            counsel = advice.advise(version, data, blended, sound)
+        self._forget(now, list(samples))
         return self._publish(now, weights, choice, counsel)
 
     def _in_service(self, start: int) -> str | None:
@@ -176,7 +157,7 @@ class Planner:
     def _outcomes(self, start: int) -> PeriodOutcomes:
         return self._history.outcomes(self._period, start, self._settings.labels)
 
-    def _faults(self, start: int, outcomes: PeriodOutcomes) -> dict[int, tuple[Omission, str]]:
+    def _faults(self, start: int, outcomes: PeriodOutcomes) -> Omissions:
         """The periods, by number, whose events are not to be learned from."""
         samples, faults = self._history.samples(start), dict[int, tuple[Omission, str]]()
         broken = self._broken.find(samples, outcomes.usable)
@@ -187,123 +168,76 @@ class Planner:
                 faults[past // self._period] = "broken_feature", broken[past]
         return faults
 
-    def _standing(self, start: int, outcomes: PeriodOutcomes, faults: Mapping[int, tuple[Omission, str]]) -> _Standing:
-        """A plan draws on `history` periods' worth of labels, so a young period counts as part of one."""
-        number, state = start // self._period, self._state
-        usable = [(past // self._period, period) for past, period in outcomes.usable.items()]
-        usable = [(past, period) for past, period in usable if past not in faults]
-        worth = np.cumsum([period.trust for _, period in reversed(usable)])
-        first = len(usable) - int((worth < state.history + 0.5).sum())
-        delay = number - usable[-1][0] if usable else 0
-        earlier = usable[:first][-(delay + TASKS + 2 * state.horizon) :]
-        left_out = {past // self._period: (reason, "") for past, reason in outcomes.unusable.items()} | dict(faults)
-        waiting = {past // self._period for past in outcomes.waiting}
-        return _Standing(number, dict(usable[first:]), dict(earlier), dict(sorted(left_out.items())), waiting)
+    def _standing(self, start: int, outcomes: PeriodOutcomes, faults: Omissions) -> Standing:
+        state = self._state
+        return Standing.of(start // self._period, self._period, outcomes, faults, state.history, state.horizon)
 
-    def _try_methods(
-        self, now: _Standing, faults: Mapping[int, tuple[Omission, str]], oldest: int
-    ) -> tuple[TrainingData, dict[str, np.ndarray]]:
+    def _try_methods(self, now: Standing, faults: Omissions, oldest: int) -> tuple[TrainingData, dict[str, np.ndarray]]:
         """Begins the trials that are due and scores the open ones. Gives today's data, and each method's weights."""
         labelled, horizon = now.labelled, self._state.horizon
         full = {number for number, period in labelled.items() if period.trust >= NEARLY_ALL}
+        trials = [trial for trial in self._state.trials if trial.start < now.start]  # a clock may have run ahead
         step = ceil((now.start - max(full, default=oldest) + horizon) / OPEN_TRIALS)
-        first = max(max(labelled) - step * (guard.MAX_TRIALS - 1), oldest + 1)
-        if (last := self._last_tried) is not None:
-            first = max(first, last + step)
-        due, trials = range(first, now.start + 1, step), list(self._state.trials)
+        first = max(max(labelled) - step * (guard.MAX_TRIALS - 1), trials[-1].start + step if trials else oldest + 1)
+        due = range(first, now.start + 1, step)
 
-        for number in due:  # those that were missed, as in a file, each from what was known at its start
-            if number < now.start:
-                then = self._standing(number * self._period, self._outcomes(number * self._period), faults)
-                if not _shortage(then.drawn.values()):
-                    stale = number - max(self._state.resamplers, default=oldest) >= SHARED * step
-                    trials.append(Trial.begin(*self._candidates(then, learn=stale)))
-        new_rows = [len(labelled[new].used) for new in labelled.keys() - set(self._state.seen)]
-        enough = sum(new_rows) >= (FEW_LABELS if len(new_rows) >= horizon else NEW_LABELS)
-        lags = now.start - np.array(list(now.drawn))
-        data, candidates = self._candidates(now, learn=enough or not self._state.resampler.covers(lags))
+        # Trials that were missed, as in a file, are made from what was known at their start, resamplers included.
+        resampler, age = UNTRAINED, SHARED
+        for number in range(first, now.start, step):
+            then = self._standing(number * self._period, self._outcomes(number * self._period), faults)
+            if not then.shortage:
+                data = TrainingData(number, then.drawn, self._listed)
+                if age >= SHARED or not len(resampler.lags):
+                    resampler, age = data.learn(then.earlier, horizon), 0
+                trials.append(Trial.begin(data, _candidates(data, resampler)))
+                age += 1
+
+        data = TrainingData(now.start, now.drawn, self._listed)
+        self._learn(now, data)
+        candidates = _candidates(data, self._state.resampler)
         if now.start in due:
             trials.append(Trial.begin(data, candidates))
-
         awaited = now.waiting - full - faults.keys()
         trials = [trial.scored(labelled, awaited, horizon, now.start) for trial in trials]
-        record = [trial.start for trial in trials if trial.events][-guard.MAX_TRIALS :]
-        kept = [
-            trial for trial in trials if trial.start >= min(record, default=oldest) and (trial.events or trial.models)
-        ]
-        self._state = replace(self._state, trials=tuple(kept), tried=due[-1] if due else self._state.tried)
+        since = min([trial.start for trial in trials if trial.events][-guard.MAX_TRIALS :], default=oldest)
+        # The latest stays in any case, since it says when the next is due.
+        kept = [each for each in trials if each is trials[-1] or (each.start >= since and (each.events or each.models))]
+        self._state = replace(self._state, trials=tuple(kept))
         return data, candidates
 
-    @property
-    def _last_tried(self) -> int | None:
-        state = self._state
-        return state.trials[-1].start if state.tried is None and state.trials else state.tried
+    def _learn(self, now: Standing, data: TrainingData) -> None:
+        """Learns the resampler again, if enough labels have come or the delay has outgrown it."""
+        labelled, state = now.labelled, self._state
+        new_rows = [len(labelled[new].used) for new in labelled.keys() - set(state.seen)]
+        wanted = FEW_LABELS if len(new_rows) >= state.horizon else NEW_LABELS
+        if sum(new_rows) >= wanted or not state.resampler.covers(data.lags):
+            learned = {now.start: data.learn(now.earlier, state.horizon)}
+            self._state = replace(state, seen=tuple(labelled), resamplers=learned)
 
-    def _candidates(self, standing: _Standing, learn: bool) -> tuple[TrainingData, dict[str, np.ndarray]]:
-        data = TrainingData(standing.start, standing.drawn, self._listed)
-        # A resampler that was learned later, as one of format 1 may have been, knows labels that this start did not.
-        if learn or max(self._state.resamplers, default=standing.start) > standing.start:
-            learned = {standing.start: data.learn(standing.earlier, self._state.horizon)}
-            self._state = replace(self._state, seen=tuple(standing.labelled), resamplers=learned)
-        return data, guard.simple(len(standing.drawn)) | {guard.LEARNED: data.learned_weights(self._state.resampler)}
-
-    def _forget(self, now: _Standing, numbers: Sequence[int]) -> None:
+    def _forget(self, now: Standing, numbers: Sequence[int]) -> None:
         """Drops the periods that no plan will draw on, learn from or have to explain."""
         explained = {number for number in now.left_out if number > min(now.drawn, default=now.start)}
         unneeded = set(numbers[: -self._state.history]) - now.labelled.keys() - now.waiting - explained
         self._history.drop(number * self._period for number in unneeded)
 
-    def _publish(self, now: _Standing, weights: Mapping[int, float], choice: guard.Choice, counsel: Advice) -> Plan:
-        def time(number: int) -> datetime:
-            return instant(number * self._period)
-
-        corrections = {number: (each.row_weight, each.positive_weight) for number, each in now.drawn.items()}
-        by_row = {number: weight * corrections.get(number, (1, 1))[0] for number, weight in weights.items()}
-        periods = [
-            PeriodWeight(
-                time(number),
-                time(number + 1),
-                float(f"{weight * len(by_row) / sum(by_row.values()):.4g}"),
-                float(f"{corrections.get(number, (1, 1))[1]:.4g}"),
-            )
-            for number, weight in by_row.items()
-        ]
-        reach = min(weights) if now.earlier or len(weights) >= self._state.history else min(now.left_out, default=0)
-        left_out: list[LeftOut] = []
-        for number, why in now.left_out.items():
-            if number < reach or number in weights:
-                continue
-            if left_out and (left_out[-1].end, left_out[-1].reason, left_out[-1].detail) == (time(number), *why):
-                left_out[-1] = replace(left_out[-1], end=time(number + 1))
-            else:
-                left_out.append(LeftOut(time(number), time(number + 1), *why))
-        end = instant(now.start * self._period + self._settings.retraining.horizon)
-        record = guard.backtest_scores(self._state.trials, self._state.horizon)
+    def _publish(self, now: Standing, weights: Mapping[int, float], choice: guard.Choice, counsel: Advice) -> Plan:
+        start = now.start * self._period
         plan = Plan(
-            "",
-            self._model,
-            time(now.start),
-            end,
-            choice.method,
-            choice.reason,
-            choice.gain,
-            record,
-            periods,
-            left_out,
-            counsel,
-            choice.shares,
+            id="",
+            model=self._model,
+            start=instant(start),
+            end=instant(start + self._settings.retraining.horizon),
+            method=choice.method,
+            reason=choice.reason,
+            gain=choice.gain,
+            record=guard.backtest_scores(self._state.trials, self._state.horizon),
+            periods=now.published_weights(weights),
+            left_out=now.published_omissions(weights, self._state.history),
+            advice=counsel,
+            blend=choice.shares,
         )
         return replace(plan, id=sha256(json.encode(plan)).hexdigest()[:20])
 
 
-def _shortage(periods: Collection[LabelledPeriod]) -> str | None:
-    """Why these periods are too few to fit on, if they are."""
-    hint = "; if only positives are reported, set labels.absent"
-    if not periods:
-        return f"No period has enough of its labels yet, so all periods count alike{hint}."
-    positives = sum(int(period.positive.sum()) for period in periods)
-    negatives = sum(len(period.used) for period in periods) - positives
-    if min(positives, negatives) >= FEW_OF_A_CLASS:
-        return None
-    hint = "" if negatives else hint
-    return f"Too few labels ({positives} positive, {negatives} negative), so all periods count alike{hint}."
+def _candidates(data: TrainingData, resampler: Resampler) -> dict[str, np.ndarray]:
+    return guard.simple(len(data.periods)) | {guard.LEARNED: data.learned_weights(resampler)}

@@ -51,7 +51,7 @@ class Trial(Stored, frozen=True):
         losses = np.zeros(coefficients.shape[1])
         for period in periods:
             outcome, weight = period.targets()
-            losses += weight @ log_loss(self.models.encoding(period) @ coefficients, outcome[:, None])
+            losses += weight @ log_loss(self.models.encoding(period.rows, period.used) @ coefficients, outcome[:, None])
         by_method = dict(zip(self.models.coefficients, losses.tolist(), strict=True))
         return replace(
             self, losses=by_method, events=events, periods=len(periods), models=None if final else self.models

@@ -26,6 +26,10 @@ def weekly(day):
     return 1.5 * (day % 7 >= 5)
 
 
+def still(day):
+    return 0.0 * day
+
+
 def history(days, turn=weekly, events=100, bias=0.0, seed=0):
     """Events whose true boundary is turned by `turn(day)` radians."""
     rng = np.random.default_rng(seed)
@@ -38,15 +42,22 @@ def history(days, turn=weekly, events=100, bias=0.0, seed=0):
     )
 
 
+def chargebacks(events, median=5):
+    """Only positives get a label, and half of them within `median` days."""
+    wait = np.random.default_rng(0).lognormal(np.log(median * DAY), 0.6, len(events)).astype(int)
+    reported = pl.when(pl.col("label") == 1)
+    return events.with_columns(label=reported.then(1), label_ts=reported.then(pl.col("ts") + wait))
+
+
 def day(column="ts"):
     return (pl.col(column) - FIRST) // DAY
 
 
-def summary(events, config):
+def summary(events, config, version="1"):
     """Of events within one period."""
     batch = read_events(Frame(events, config.fields), config)
     start = int(batch.time[0]) // DAY * DAY
-    draft = Draft(Slot("fraud", start, start, "1"), batch, 0, config)
+    draft = Draft(Slot("fraud", start, start, version), batch, 0, config)
     rows = draft.entrants(np.empty(0, np.uint64), np.empty(0, np.uint8))[0]
     return draft.summary(rows, batch.features(rows))
 
@@ -70,6 +81,12 @@ def fed(events, config, listed=False):
 
 def plan(events, on, *overrides):
     return fed(events, settings(*overrides)).plan(FIRST + on * DAY)
+
+
+def left_out(made):
+    """The first day, the day after the last, the reason and the detail of each."""
+    days = [[(millis(time) - FIRST) // DAY for time in (each.start, each.end)] for each in made.left_out]
+    return [(*span, each.reason, each.detail) for span, each in zip(days, made.left_out, strict=True)]
 
 
 def weights(made):

@@ -15,13 +15,13 @@ from streamdrift.cli import app
 from streamdrift.errors import UserError
 from streamdrift.outputs.plans import Plan
 from streamdrift.times import DAY, instant
-from tests.retraining.histories import FIRST, day, history, plan, weights
+from tests.retraining.histories import FIRST, chargebacks, day, history, plan, weights
 
 ROOT = Path(__file__).parents[2]
 PLAN = {
     "periods": [
         {"start": "2026-03-01T00:00:00Z", "end": "2026-03-02T00:00:00Z", "weight": 0.5},
-        {"start": "2026-03-02T00:00:00Z", "end": "2026-03-03T00:00:00Z", "weight": 2},
+        {"start": "2026-03-02T00:00:00Z", "end": "2026-03-03T00:00:00Z", "weight": 2, "positive_weight": 4},
         {"start": "2026-03-05T00:00:00Z", "end": "2026-03-06T00:00:00Z", "weight": 3},
     ]
 }
@@ -54,6 +54,41 @@ def printed(result):
 )
 def test_sample_weight_reads_any_form_of_time(times):
     assert sample_weight(PLAN, times).tolist() == [0.5, 2, 0, 3, 0]
+
+
+@pytest.mark.parametrize(
+    ("labels", "second"),
+    [
+        ([1, 1, 1, 1, 1], 8),
+        (np.array([0, 1, np.nan, 0, 0]), 8),
+        (pl.Series([None, True, False, None, None]), 8),
+        (["0", "true", "", "0", "0"], 8),
+        ([1, None, 1, 1, 1], 2),
+    ],
+)
+def test_sample_weight_weights_positives_when_it_is_given_labels(labels, second):
+    assert sample_weight(PLAN, TIMES, labels=labels).tolist() == [0.5, second, 0, 3, 0]
+
+
+@pytest.mark.parametrize(("labels", "said"), [([1], "one label for each"), ([0, 0, 7, 0, 0], "number 3 is not")])
+def test_sample_weight_names_a_mistake_in_the_labels(labels, said):
+    with pytest.raises(UserError, match=said):
+        sample_weight(PLAN, TIMES, labels=labels)
+
+
+def test_plan_for_a_file_of_chargebacks_with_an_outage_and_two_versions(command, tmp_path):
+    events = chargebacks(history(20, events=200)).with_columns(
+        a=pl.when(day() != 9).then("a"), model_version=pl.format("v{}", day() // 12)
+    )
+    result = command(events, "--set", "labels.absent=negative", "--weights", tmp_path / "weights.csv")
+    made, written = printed(result), pl.read_csv(tmp_path / "weights.csv")["weight"].to_numpy()
+    known = events["label_ts"] < FIRST + 20 * DAY
+    np.testing.assert_allclose(written, sample_weight(made, events["ts"], labels=known))
+    assert (written > 2 * sample_weight(made, events["ts"])).any()
+    assert 9 not in weights(made)
+    assert "as a was null or stuck" in result.stderr
+    assert "reported after the plan's start" in result.stderr
+    assert made.advice.version == "v1"
 
 
 def test_sample_weight_puts_only_naive_times_in_the_zone():

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from streamdrift.ingest.kinds import not_features
 from streamdrift.ingest.table import Table
 from streamdrift.retraining.outcomes import LabelledPeriod
+from streamdrift.retraining.period_sample import PeriodSample
 from streamdrift.stored import Stored
 
 PROBE = 4000  # rows from which the encoding is learned; they show a value that one event in 500 has
@@ -55,9 +56,9 @@ class Encoding(Stored, frozen=True):
         raw = _raw(probe.values, ordered)
         return cls(probe.numbers, probe.texts, ordered, raw.mean(axis=0), np.maximum(raw.std(axis=0), 1e-3))
 
-    def __call__(self, period: LabelledPeriod) -> np.ndarray:
-        """A row for each labelled event, with the intercept first."""
-        values = period.rows.features.select(self.numbers, self.texts)[period.used]
+    def __call__(self, sample: PeriodSample, rows: np.ndarray) -> np.ndarray:
+        """These rows, with the intercept first."""
+        values = sample.features.select(self.numbers, self.texts)[rows]
         scaled = (_raw(values, self.columns) - self.mean) / self.deviation
         return np.hstack([np.ones((len(values), 1), np.float32), scaled.clip(-CLIP, CLIP)])
 

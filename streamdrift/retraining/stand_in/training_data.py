@@ -67,4 +67,4 @@ class TrainingData:
         return logistic.fit(examples._replace(weight=examples.weight * wanted), self._pooled, curvature)
 
     def _examples(self, period: LabelledPeriod) -> Examples:
-        return Examples(self.encoding(period), period.positive, period.training_weight * self._scale)
+        return Examples(self.encoding(period.rows, period.used), period.positive, period.training_weight * self._scale)
