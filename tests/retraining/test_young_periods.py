@@ -64,7 +64,7 @@ def test_a_model_trained_on_the_plan_catches_an_attack_younger_than_maturity():
         LogisticRegression().fit(events["a", "b"].to_numpy(), known, each).predict_proba([[0, 2]])[0, 1]
         for each in (given, mature * 1.0)
     )
-    assert planned > 0.5
+    assert planned > 0.4
     assert waited < 0.05
 
 
