@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 SECOND = 1000
 MINUTE = 60 * SECOND
@@ -37,6 +38,11 @@ def instant(millis: int) -> datetime:
 
 def millis(moment: datetime) -> int:
     return (moment - _EPOCH) // timedelta(milliseconds=1)
+
+
+def month_of(millis: int, zone: str) -> str:
+    """Such as 2026-04."""
+    return f"{instant(millis).astimezone(ZoneInfo(zone)):%Y-%m}"
 
 
 def spoken(moment: datetime) -> str:

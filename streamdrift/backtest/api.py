@@ -18,15 +18,21 @@ from streamdrift.files.readers.frames import from_arrow
 
 
 def replay(
-    source: Any, settings: Mapping[str, Any] | None = None, *, config: str | os.PathLike[str] | None = None
+    source: Any,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    config: str | os.PathLike[str] | None = None,
+    labels: Any = None,
 ) -> Result:
     """Runs the monitor over a path, or over a pandas or polars frame, and returns its windows, events and plans.
 
     `settings`, such as `{"window.size": "1d"}`, are laid over those of the YAML file `config`.
+    `labels` is a path or a frame of labels that came apart from their events, such as chargebacks.
     A mistake in either, or input that cannot be used, raises `streamdrift.errors.UserError`.
     Whatever puts the result in doubt is a `UserWarning`.
     """
-    result = replaying.replay(_events(source), load_mapping(Path(config) if config else None, settings or {}))
+    given = load_mapping(Path(config) if config else None, settings or {})
+    result = replaying.replay(_events(source), given, labels=None if labels is None else _events(labels))
     if result.doubts:
         advice = [*result.intake.explained(), *(notice.text for notice in result.notices if notice.warning)]
         warnings.warn(" ".join(result.doubts + advice), stacklevel=2)

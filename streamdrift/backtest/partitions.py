@@ -19,11 +19,12 @@ def chunk_rows(partitions: int) -> int:
 
 
 def feed(run: Run, partitions: Mapping[Source, Iterable[Chunk]], on_records: Callable[[int], None]) -> None:
-    """Always reads the partition that is furthest behind, so that few windows are open at once.
+    """Chunks need their `received`. `on_records` is told how many records have been read so far."""
+    side_by_side(run, {source: _decoded(source, each, run.settings) for source, each in partitions.items()}, on_records)
 
-    Chunks need their `received`. `on_records` is told how many records have been read so far.
-    """
-    readers = {source: _decoded(source, chunks, run.settings) for source, chunks in partitions.items()}
+
+def side_by_side(run: Run, readers: Mapping[Source, Iterator[Decoded]], on_records: Callable[[int], None]) -> None:
+    """Always reads the source that is furthest behind, so that few windows are open at once."""
     reached, records = dict.fromkeys(sorted(readers), NO_TIME), 0
     while reached:
         source = min(reached, key=reached.__getitem__)

@@ -8,11 +8,15 @@ from pathlib import Path
 import polars as pl
 
 from streamdrift.advice import fields, window_sizes
+from streamdrift.backtest import label_file
 from streamdrift.backtest.dumps import replay_dump
+from streamdrift.backtest.label_file import LabelFile
+from streamdrift.backtest.partitions import side_by_side
 from streamdrift.backtest.result import Result
 from streamdrift.backtest.run import Run
 from streamdrift.config import ModelSettings, Settings
 from streamdrift.engine.bootstrap import BootstrapData
+from streamdrift.engine.local import ONLY
 from streamdrift.errors import UserError
 from streamdrift.files.bootstrap import read_bootstrap
 from streamdrift.files.chunks import Decoded
@@ -26,17 +30,18 @@ def replay(
     settings: Settings,
     on_progress: OnProgress = no_progress,
     tell: Callable[[str], None] | None = None,
+    labels: Path | pl.DataFrame | None = None,
 ) -> Result:
     """Raises `UserError` if not one event can be used. Lesser troubles are among the result's notices.
 
-    `tell` is given what should not wait for the result.
+    `tell` is given what should not wait for the result. `labels` are those that came apart from the events.
     """
     source = Input(events, settings, on_progress)
     fields.check(source)
     if tell and (delay := window_sizes.many_plans(source.head.batch, settings)):
         tell(delay)
     bootstrap = read_bootstrap(settings)
-    result = replay_dump(source, bootstrap) if source.dump else _replay_file(source, bootstrap)
+    result = replay_dump(source, bootstrap) if source.dump else _replay_file(source, bootstrap, labels)
     if not result.intake.summarised:
         raise UserError(fields.nothing_usable(source, result.intake))
     absent = [
@@ -57,17 +62,25 @@ def without_plans(settings: Settings) -> Settings:
     return settings.model_copy(update=off(settings) | {"models": models})
 
 
-def _replay_file(source: Input, bootstrap: BootstrapData) -> Result:
+def _replay_file(source: Input, bootstrap: BootstrapData, labels: Path | pl.DataFrame | None) -> Result:
     """Most files are in order, so each is taken to be until it shows otherwise."""
     with suppress(OutOfOrder):
-        return _run(source, bootstrap, as_stored(source, "Replaying"))
-    result = _run(source, bootstrap, sorted_by_time(source, "Replaying"))
+        return _run(source, bootstrap, as_stored(source, "Replaying"), labels)
+    result = _run(source, bootstrap, sorted_by_time(source, "Replaying"), labels)
     result.intake.sorted = True
     return result
 
 
-def _run(source: Input, bootstrap: BootstrapData, events: Iterator[Decoded]) -> Result:
-    run = Run(source.settings, bootstrap, source.where)
-    for decoded in events:
-        run.add(decoded)
-    return run.finish(source.name, source.notes)
+def _run(
+    source: Input, bootstrap: BootstrapData, events: Iterator[Decoded], labels: Path | pl.DataFrame | None
+) -> Result:
+    file = None if labels is None else LabelFile(labels, source.settings)
+    # Ids are indexed only if there are labels to find them, whatever the settings say of a topic.
+    topics = source.settings.topics.model_copy(update={"labels": "labels" if file and file.has_dated else None})
+    readers = {ONLY: file.inlined(events), label_file.SOURCE: file.dated()} if file else {ONLY: events}
+    run = Run(source.settings.model_copy(update={"topics": topics}), bootstrap, source.where, list(readers))
+    side_by_side(run, readers, lambda _: None)
+    if file:
+        run.engine.wait_until(file.last)
+        file.account(run.intake)
+    return replace(run.finish(source.name, source.notes), settings=source.settings)

@@ -34,6 +34,9 @@ def replay(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write report.html, windows, drift events and plans here.")
     ] = None,
+    labels: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Labels that came apart from the events, such as chargebacks.")
+    ] = None,
     config: Config = None,
     overrides: Overrides = None,
     fail_on: Annotated[
@@ -57,11 +60,11 @@ def replay(
     trials = [(varied, load(config, [*(overrides or ()), *varied])) for varied in variations(sweep or ())]
     if sweep:
         with on_disk(source, config, overrides) as file:
-            return _sweep(file, trials, incidents, out)
+            return _sweep(file, labels, trials, incidents, out)
     ((_, settings),) = trials
     known = read_known(incidents, settings) if incidents else None
     with on_disk(source, config, overrides) as file:
-        result = _replay(file, settings, out)
+        result = _replay(file, labels, settings, out)
     print_result(result)
     if known is not None:
         say()
@@ -74,15 +77,16 @@ def replay(
         _gate(result, fail_on)
 
 
-def _replay(source: Path, settings: "Settings", out: Path | None, label: str = "") -> "Result":
+def _replay(source: Path, labels: Path | None, settings: "Settings", out: Path | None, label: str = "") -> "Result":
     from streamdrift.backtest.replaying import replay, without_plans
     from streamdrift.backtest.result import check_folder
 
     if out:
-        check_folder(out, source, settings)
+        for given in filter(None, (source, labels)):
+            check_folder(out, given, settings)
     with progress(label) as on_progress:
         result = replay(
-            source, settings if out else without_plans(settings), on_progress, partial(typer.echo, err=True)
+            source, settings if out else without_plans(settings), on_progress, partial(typer.echo, err=True), labels
         )
     if out:
         from streamdrift.report.page import write_report
@@ -92,7 +96,13 @@ def _replay(source: Path, settings: "Settings", out: Path | None, label: str = "
     return result
 
 
-def _sweep(source: Path, trials: list[tuple[list[str], "Settings"]], incidents: Path | None, out: Path | None) -> None:
+def _sweep(
+    source: Path,
+    labels: Path | None,
+    trials: list[tuple[list[str], "Settings"]],
+    incidents: Path | None,
+    out: Path | None,
+) -> None:
     from streamdrift.backtest.result import write_lines
     from streamdrift.backtest.sweep import outcome, read_known
     from streamdrift.cli.summary import print_sweep
@@ -102,7 +112,7 @@ def _sweep(source: Path, trials: list[tuple[list[str], "Settings"]], incidents: 
     outcomes, warnings = [], []
     for varied, settings in trials:
         label = " ".join(varied)
-        result = _replay(source, settings, out and out / quote(",".join(varied), safe="=,")[:250], f"{label}: ")
+        result = _replay(source, labels, settings, out and out / quote(",".join(varied), safe="=,")[:250], f"{label}: ")
         outcomes.append(outcome(varied, result, known))
         warnings += [f"Warning: {label}: {doubt}" for doubt in result.doubts]
     print_sweep(outcomes)

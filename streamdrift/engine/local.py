@@ -25,7 +25,7 @@ class Local:
         self.summariser = Summariser(settings, dict.fromkeys(sources, ""), FOREVER)
         self.judge = Judge(settings, bootstrap, {})
         self._sources, self._unread = sources, set(sources)
-        self._end = NO_TIME
+        self._settings, self._end = settings, NO_TIME
         self._refused: Counter[Reason] = Counter()
 
     def add(self, batch: Batch, source: Source = ONLY, set_aside: np.ndarray | None = None) -> np.ndarray:
@@ -38,6 +38,14 @@ class Local:
 
     def exhausted(self, source: Source) -> None:
         self._unread.discard(source)
+
+    def wait_until(self, time: int) -> None:
+        """Lets event time go on past the last event, to the end of the window in which this time lies."""
+        sizes = [
+            each.window.size for each in (self._settings, *self._settings.models.values()) if not each.window.counted
+        ]
+        ends = [(time // size + 1) * size for size in sizes if time // size > self._end // size]
+        self._end = max([self._end, *ends])
 
     def advance(self) -> Iterator[Output]:
         """Judges the windows that every source has passed."""

@@ -28,6 +28,17 @@ class Bands:
         band = np.clip((probits - LOWEST) // STEP, 0, COUNT - 1).astype(np.int64)
         return cls(flagged * COUNT + np.tile(band, grid.FLAGS))
 
+    @classmethod
+    def by_cutoff(cls, cutoff: int) -> "Bands":
+        """Even steps of the grid, for a version whose ranks are not yet known."""
+        cells = np.arange(grid.CELLS)
+        return cls(grid.is_flagged(cells, cutoff) * COUNT + cells % grid.BINS * COUNT // grid.BINS)
+
+    @property
+    def flagged(self) -> np.ndarray:
+        """By cell."""
+        return self.of_cell >= COUNT
+
     def count(self, cells: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
         """A row for `PASSED` and one for `FLAGGED`."""
         return np.bincount(self.of_cell[cells], counts, 2 * COUNT).reshape(2, COUNT)

@@ -6,7 +6,6 @@ import numpy as np
 
 from streamdrift.ingest.columns import NO, YES
 from streamdrift.labels.bands import FLAGGED, Bands, subtract
-from streamdrift.labels.entities import group_sizes
 
 
 class BandCounts(NamedTuple):
@@ -18,11 +17,11 @@ class BandCounts(NamedTuple):
     positives: np.ndarray
 
 
-class SampledRows(NamedTuple):
-    """Rows of an `EntitySample`, with their labels as they stand."""
+class DependentRows(NamedTuple):
+    """Events that are copies, share an entity, or may be an entity's errors, with their labels as they stand."""
 
-    entity: np.ndarray
-    superseded: np.ndarray
+    entity: np.ndarray  # zero for none
+    share: np.ndarray  # one over the events of its entity in the window; zero for a copy
     cell: np.ndarray
     label: np.ndarray
     events: np.ndarray  # that each row stands for
@@ -30,14 +29,14 @@ class SampledRows(NamedTuple):
 
 
 class Errors(NamedTuple):
-    """Sampled events on which the model was or may be wrong: passed and positive, or flagged and not positive."""
+    """Events on which the model was or may be wrong: passed and positive, or flagged and not positive."""
 
     entity: np.ndarray
     flag: np.ndarray
     band: np.ndarray
     label: np.ndarray
     weight: np.ndarray  # what the row adds to the counts by entity
-    variance: np.ndarray  # of the number of events that it stands for; zero if every event was sampled
+    variance: np.ndarray  # of the number of events that it stands for; zero unless it is from a sample
 
 
 class EntityCounts(NamedTuple):
@@ -47,24 +46,25 @@ class EntityCounts(NamedTuple):
     errors: Errors
 
 
-def without_copies(counts: BandCounts, rows: SampledRows, bands: Bands) -> BandCounts:
-    return _discounted(counts, rows, rows.superseded, bands) if rows.superseded.any() else counts
+def without_copies(counts: BandCounts, rows: DependentRows, bands: Bands) -> BandCounts:
+    copies = rows.share == 0
+    return _discounted(counts, rows, copies, bands) if copies.any() else counts
 
 
-def by_entity(counts: BandCounts, rows: SampledRows, bands: Bands) -> EntityCounts | None:
+def by_entity(counts: BandCounts, rows: DependentRows, bands: Bands) -> EntityCounts | None:
     """`counts` are without copies. None if no event has an entity."""
-    rows = SampledRows(*(column[~rows.superseded & (rows.entity != 0)] for column in rows))
-    if not len(rows.entity):
+    wanted = (rows.share > 0) & ((rows.entity != 0) | (rows.share < 1))
+    if not wanted.any():
         return None
-    share = 1 / group_sizes(rows.entity)
+    rows = DependentRows(*(column[wanted] for column in rows))
     flag, band = bands.locate(rows.cell)
-    wrong = ((flag == FLAGGED) != (rows.label == YES)) & (rows.eligible > 0)
+    wrong = ((flag == FLAGGED) != (rows.label == YES)) & (rows.entity != 0)
     variance = rows.eligible * (rows.eligible - 1)  # Horvitz and Thompson's, for a row that is drawn once in so many
-    errors = Errors(*(each[wrong] for each in (rows.entity, flag, band, rows.label, rows.eligible * share, variance)))
-    return EntityCounts(_discounted(counts, rows, 1 - share, bands), errors)
+    columns = rows.entity, flag.astype(np.int8), band.astype(np.int8), rows.label, rows.eligible * rows.share, variance
+    return EntityCounts(_discounted(counts, rows, 1 - rows.share, bands), Errors(*(each[wrong] for each in columns)))
 
 
-def _discounted(counts: BandCounts, rows: SampledRows, share: np.ndarray, bands: Bands) -> BandCounts:
+def _discounted(counts: BandCounts, rows: DependentRows, share: np.ndarray, bands: Bands) -> BandCounts:
     """Takes out this share of what each row stands for."""
 
     def less(total: np.ndarray, each: np.ndarray) -> np.ndarray:

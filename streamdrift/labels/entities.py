@@ -10,7 +10,6 @@ from streamdrift.windows import grid
 from streamdrift.windows.sample import Sample
 from streamdrift.windows.summary import Summary
 
-NOT_JOINABLE = -1
 _MAX_ROWS = 4000  # of windows that are kept as one; a single window's whole sample fits
 
 
@@ -23,42 +22,39 @@ class EntitySample(Stored, frozen=True):
     weight: np.ndarray  # the events that the row stands for
     label: np.ndarray  # inline; must not be used before `label_time`
     label_time: np.ndarray
-    position: np.ndarray  # among the events that the labels topic is joined to, or NOT_JOINABLE
 
     @classmethod
-    def of(cls, summary: Summary, joinable: np.ndarray) -> "EntitySample | None":
-        """`joinable` marks rows of the summary's sample. None if no event has an entity or a copy."""
+    def of(cls, summary: Summary) -> "EntitySample | None":
+        """None if no event has an entity or a copy."""
         sample = summary.sample
         superseded, entity = _superseded(sample), sample.entity.astype(np.uint32)
         if not superseded.any() and not entity.any():
             return None
         # An entity with one event here matters only if the model may turn out wrong about it, here and elsewhere.
-        may_be_error = joinable | (sample.label == YES) | (sample.cell // grid.BINS != NO)
+        may_be_error = (sample.label == YES) | (sample.cell // grid.BINS != NO)
         keep = superseded | (group_sizes(entity) > 1) | ((entity != 0) & may_be_error)
-        position = np.where(joinable, np.cumsum(joinable) - 1, NOT_JOINABLE).astype(np.int16)
         weight = summary.weights().astype(np.float32)
-        return cls(entity, superseded, sample.cell, weight, sample.label, sample.label_time, position).take(keep)
+        return cls(entity, superseded, sample.cell, weight, sample.label, sample.label_time).take(keep)
 
     def take(self, rows: np.ndarray | slice) -> "EntitySample":
         return EntitySample(*(getattr(self, name)[rows] for name in self.__struct_fields__))
 
-    def moved(self, offset: int, joinable: int) -> "EntitySample":
-        """For when `offset` joinable events are put before these, and only the first `joinable` are kept."""
-        kept = (self.position != NOT_JOINABLE) & (self.position + offset < joinable)
-        return replace(self, position=np.where(kept, self.position + offset, NOT_JOINABLE).astype(np.int16))
+    def shares(self) -> np.ndarray:
+        """For each row, one over the rows of its entity; zero for a copy."""
+        shares = np.zeros(len(self.entity))
+        shares[~self.superseded] = 1 / group_sizes(self.entity[~self.superseded])
+        return shares
 
     def extended(self, later: "EntitySample") -> "EntitySample":
-        """Past `_MAX_ROWS`, every other row that cannot be joined stands in for its neighbour."""
+        """Past `_MAX_ROWS`, every other row stands in for its neighbour."""
         both = EntitySample(*(np.r_[getattr(self, name), getattr(later, name)] for name in self.__struct_fields__))
-        spare = both.position == NOT_JOINABLE
-        if spare.sum() <= _MAX_ROWS:
-            return both
-        doubled = replace(both, weight=np.where(spare, 2 * both.weight, both.weight))
-        return doubled.take(~spare | (np.cumsum(spare) % 2 == 0))
+        return both if len(both.entity) <= _MAX_ROWS else replace(both, weight=2 * both.weight).take(slice(1, None, 2))
 
 
 def group_sizes(entity: np.ndarray) -> np.ndarray:
     """How many rows have each row's entity. A row with none is alone."""
+    if not entity.any():
+        return np.ones(len(entity), int)
     _, group, sizes = np.unique(entity, return_inverse=True, return_counts=True)
     return np.where(entity == 0, 1, sizes[group])
 

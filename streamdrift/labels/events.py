@@ -7,17 +7,18 @@ from msgspec.structs import replace
 
 from streamdrift.ingest.columns import NO, UNKNOWN, YES
 from streamdrift.labels.entities import EntitySample
+from streamdrift.labels.index import NO_INDEX, EventIndex, RowLabels
 from streamdrift.stored import Stored
 from streamdrift.times import Span
 from streamdrift.windows import grid
 from streamdrift.windows.counts import by_flag
+from streamdrift.windows.ids import NO_IDS, EventIds, IdSample
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.sample import chosen
 from streamdrift.windows.summary import Summary, label_keys
 from streamdrift.windows.tally import NO_COUNTS, Tally
 
-JOINABLE = 4000  # sampled events whose ids are kept; one window's whole sample fits, in 32 kB
-POSITIVES = 2000  # other positives whose ids are kept, so as to know a repeat or a correction; 32 kB more
+POSITIVES = 2000  # outside the index, whose ids are kept so as to know a repeat or a correction; 32 kB
 
 
 class WindowEvents(Stored, frozen=True):
@@ -29,17 +30,19 @@ class WindowEvents(Stored, frozen=True):
     offsets: np.ndarray  # of its scores' statistics from their expectation
     scores: Tally
     inline: Tally  # labels that came in the events' own records, by `label_keys`
-    ids: np.ndarray  # of sampled events; none unless there is a labels topic
-    cells: np.ndarray  # of the same events
-    sample_labels: np.ndarray  # their inline labels, as known when the window ended
-    entities: EntitySample | None = None
+    index: EventIndex = NO_INDEX  # empty unless labels have a source of their own
+    entities: EntitySample | None = None  # stands in for what an index says of entities and copies
     sequence: int = 0  # tells apart count windows of one version that start at the same instant
+    money: Tally = NO_COUNTS  # as in a summary, as are the next two
+    inline_money: Tally = NO_COUNTS
+    inline_positives: IdSample = NO_IDS  # only if another version had events too
 
     @classmethod
-    def of(cls, span: Span, summary: Summary, joins: bool, quiet: bool, offsets: np.ndarray) -> "WindowEvents":
-        sample = summary.sample
-        joinable = chosen(sample.stratum, positives=0) & (sample.id > 0) & joins
-        labels = np.where(sample.label_time < span.end, sample.label, UNKNOWN).astype(np.int8)
+    def of(
+        cls, span: Span, summary: Summary, quiet: bool, offsets: np.ndarray, joins: bool, paired: bool
+    ) -> "WindowEvents":
+        """`joins` says that labels have a source of their own, and `paired` that another version had events too."""
+        index = EventIndex.of(_ids(summary)) if joins else NO_INDEX
         return cls(
             span=span,
             version=summary.slot.version,
@@ -47,15 +50,16 @@ class WindowEvents(Stored, frozen=True):
             offsets=offsets,
             scores=summary.scores,
             inline=summary.labels,
-            ids=sample.id[joinable],
-            cells=sample.cell[joinable],
-            sample_labels=labels[joinable],
-            entities=EntitySample.of(summary, joinable),
+            index=index,
+            entities=None if len(index) else EntitySample.of(summary),
+            money=summary.money,
+            inline_money=summary.label_money,
+            inline_positives=summary.positives_by_id if paired else NO_IDS,
         )
 
-    def extended(self, later: "WindowEvents") -> "WindowEvents":
-        """This window and the next, as one."""
-        entities = later.entities.moved(len(self.ids), JOINABLE) if later.entities else None
+    def extended(self, later: "WindowEvents", index: EventIndex) -> "WindowEvents":
+        """This window and the next as one, given their two indexes as one."""
+        entities = later.entities
         if self.entities:
             entities = self.entities.extended(entities) if entities else self.entities
         return replace(
@@ -65,10 +69,11 @@ class WindowEvents(Stored, frozen=True):
             offsets=later.offsets,
             scores=Tally.join([self.scores, later.scores]),
             inline=Tally.join([self.inline, later.inline]),
-            ids=np.r_[self.ids, later.ids][:JOINABLE],
-            cells=np.r_[self.cells, later.cells][:JOINABLE],
-            sample_labels=np.r_[self.sample_labels, later.sample_labels][:JOINABLE],
+            index=index,
             entities=entities,
+            money=Tally.join([self.money, later.money]),
+            inline_money=Tally.join([self.inline_money, later.inline_money]),
+            inline_positives=IdSample.join([self.inline_positives, later.inline_positives]),
         )
 
     def cells_of(self, labels: Labels) -> np.ndarray:
@@ -82,27 +87,27 @@ class WindowEvents(Stored, frozen=True):
 class JoinedLabels(Stored, frozen=True):
     """The labels that the labels topic has given to one window. An event's last label is the one that counts."""
 
-    sample_labels: np.ndarray  # of each sampled event, at first its inline label
-    positive_ids: np.ndarray = np.empty(0, np.uint64)  # of events outside the sample
+    indexed: RowLabels = RowLabels()
+    positive_ids: np.ndarray = np.empty(0, np.uint64)  # of events outside the index
     positive_cells: np.ndarray = np.empty(0, np.int64)
     others: Tally = NO_COUNTS  # the remaining labels, by label * CELLS + cell
     arrivals: Tally = NO_COUNTS  # when the positives and the flagged negatives came, by `label_keys`
-    sample_only: bool = False  # labels have come bare, so only the sample is sure to have had all of its own
+    index_only: bool = False  # labels have come bare, so only the events in the index are sure to have had theirs
 
-    def with_sampled(
-        self, events: WindowEvents, rows: np.ndarray, label: np.ndarray, known: int, counts: Counter[str]
+    def with_indexed(
+        self, index: EventIndex, rows: np.ndarray, label: np.ndarray, known: int, counts: Counter[str]
     ) -> "JoinedLabels":
-        """With a label for each of these rows of the sample. Adds to `counts` what became of them."""
-        labels = self.sample_labels.copy()
+        """With a label for each of these rows of the index. Adds to `counts` what became of them."""
+        labels = self.indexed.unpacked(len(index))
+        before = np.where(labels[rows] == UNKNOWN, index.inline.unpacked(len(index))[rows], labels[rows])
         labels[rows] = label
-        repeated = self.sample_labels[rows] != UNKNOWN
-        counts["repeated"] += int(repeated.sum())
-        counts["joined"] += int((~repeated).sum())
-        new = labels != self.sample_labels
-        return replace(self, sample_labels=labels, arrivals=self._arrived(labels[new], events.cells[new], known))
+        counts["repeated"] += int((before != UNKNOWN).sum())
+        counts["joined"] += int((before == UNKNOWN).sum())
+        arrivals = self._arrived(label[label != before], index.cells(rows[label != before]), known)
+        return replace(self, indexed=RowLabels.of(labels), arrivals=arrivals)
 
-    def with_unsampled(self, events: WindowEvents, labels: Labels, known: int, counts: Counter[str]) -> "JoinedLabels":
-        """The same for full labels of events outside the sample, at most one for each."""
+    def with_others(self, events: WindowEvents, labels: Labels, known: int, counts: Counter[str]) -> "JoinedLabels":
+        """The same for full labels of events outside the index, at most one for each."""
         cells, positive = events.cells_of(labels), labels.label == YES
         repeated = np.isin(labels.id, self.positive_ids)
         counts["repeated"] += int(repeated.sum())
@@ -120,8 +125,24 @@ class JoinedLabels(Stored, frozen=True):
             arrivals=self._arrived(labels.label[new], cells[new], known),
         )
 
+    def for_head(self, index: EventIndex, rows: int) -> "JoinedLabels":
+        """For when only the first rows of the index are kept. The labels of the rest are then among the others."""
+        labels = self.indexed.unpacked(len(index))
+        gone = rows + np.flatnonzero((labels != UNKNOWN)[rows:] & (index.inline.unpacked(len(index)) == UNKNOWN)[rows:])
+        others = Tally.of(labels[gone].astype(np.int64) * grid.CELLS + index.cells(gone))
+        return replace(self, indexed=RowLabels.of(labels[:rows]), others=Tally.join([self.others, others]))
+
     def _arrived(self, label: np.ndarray, cells: np.ndarray, known: int) -> Tally:
         """Negatives that were not flagged are left out: they are nearly all events, and no test needs their times."""
         timed = (label == YES) | (cells // grid.BINS == YES)
         keys = label_keys(np.array(known), label[timed].astype(np.int64), cells[timed].astype(np.int64))
         return Tally.join([self.arrivals, Tally.of(keys)]) if len(keys) else self.arrivals
+
+
+def _ids(summary: Summary) -> EventIds:
+    """Events that were summarised before labels had a source, or in format 1, are known only by their sample."""
+    ids, sample = summary.ids, summary.sample
+    if ids and len(ids) >= summary.events:
+        return ids
+    rows = chosen(sample.stratum, positives=0) & (sample.id != 0) & ~np.isin(sample.id, ids.id if ids else [])
+    return EventIds.join([*([ids] if ids else []), EventIds.of(sample, sample.cell, np.zeros(len(sample)), rows)])

@@ -24,14 +24,18 @@ class LabelIndex:
 
     def find(self, ids: np.ndarray, version: int) -> tuple[np.ndarray, np.ndarray]:
         """The positions of those of a version's events that have a label, and the position of each one's last."""
+        sorted_ids, positions = self.of_version(version)
+        events, at = search(ids, sorted_ids)
+        return events, positions[at]
+
+    def of_version(self, version: int) -> tuple[np.ndarray, np.ndarray]:
+        """The ids that have a label for this version, sorted, and the position of each one's last."""
         if version not in self._by_version:
             applies = (self._versions == version) | (self._versions == 0) | (version == 0)
             candidates = np.flatnonzero(applies & (self._ids != 0))
             positions = candidates[_last_positions(self._ids[candidates])]
             self._by_version[version] = self._ids[positions], positions
-        sorted_ids, positions = self._by_version[version]
-        events, at = search(ids, sorted_ids)
-        return events, positions[at]
+        return self._by_version[version]
 
 
 def search(ids: np.ndarray, sorted_ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamdrift.ingest.hashing import hash_text
+from streamdrift.labels.budget import within_budget
 from streamdrift.labels.events import JoinedLabels, WindowEvents
 from streamdrift.labels.join import LabelIndex, last_of_each
 from streamdrift.labels.window import FILE_PREFIX, LabelledWindow
@@ -19,7 +20,7 @@ from streamdrift.windows.labels import Labels
 # The windows that a version may have waiting, which bounds its state. Two months of hourly ones fit, and shorter ones
 # are kept several as one.
 MAX_WAITING = 1500
-# The share of bare labels from which only the sample is counted. Fewer lose under a tenth of the positives, which is
+# The share of bare labels from which only the index is counted. Fewer lose under a tenth of the positives, which is
 # less than any test takes for a change.
 _BARE = 0.1
 _NO_WINDOW = -1
@@ -31,6 +32,7 @@ class LabelStore:
 
     def __init__(self, maturity: int, stored: Mapping[str, Any]) -> None:
         self._maturity = maturity
+        self.share = 1.0  # of the waiting events, that `keep_within` last had room for
         self.counts: Counter[str] = Counter()  # of labels from the topic: joined, repeated and unmatched
         keys = [name.removeprefix("events/") for name in stored if name.startswith("events/")]
         windows = [
@@ -48,38 +50,43 @@ class LabelStore:
         own = [each for each in self.windows if each.version == events.version and each.from_file == from_file]
         if own and not from_file and self._has_room(last := own[-1], events):
             self.windows.remove(last)
-            labels, events = np.r_[last.joined.sample_labels, events.sample_labels], last.events.extended(events)
-            joined = replace(last.joined, sample_labels=labels[: len(events.ids)])
+            window = last.extended(events)
         else:
             tied = [each.events.sequence for each in own if each.span.start == events.span.start]
-            events, joined = replace(events, sequence=max(tied, default=-1) + 1), JoinedLabels(events.sample_labels)
-        insort(self.windows, LabelledWindow(events, joined, from_file), key=_order)
+            window = LabelledWindow(replace(events, sequence=max(tied, default=-1) + 1), JoinedLabels(), from_file)
+        insort(self.windows, window, key=_order)
 
     def join(self, labels: Labels, labels_until: int, now: int) -> None:
         """`labels` are in the order in which they became known, after `labels_until` and before `now`."""
         last = last_of_each(labels.id, labels.version)
         self.counts["repeated"] += len(labels) - len(last)
         labels, windows = labels.take(last), self.live
-        index, placed = LabelIndex(labels.id, labels.version), _place(labels, windows)
-        bare, in_sample = placed == _NO_WINDOW, np.zeros(len(labels), bool)
+        by_id, placed = LabelIndex(labels.id, labels.version), _place(labels, windows)
+        bare, indexed = placed == _NO_WINDOW, np.zeros(len(labels), bool)
         for number in range(len(windows)) if bare.any() else np.unique(placed).tolist():
             window = windows[number]
-            rows, at = index.find(window.events.ids, _hash_version(window.version))
-            own = bare[at] | (placed[at] == number)
-            if own.any():
-                in_sample[at[own]] = True
+            ids, positions = by_id.of_version(_hash_version(window.version))
+            rows, at = window.events.index.find(ids)
+            if len(at := positions[at]) and (own := bare[at] | (placed[at] == number)).any():
+                indexed[at[own]] = True
                 label = labels.label[at[own]]
-                window.update(window.joined.with_sampled(window.events, rows[own], label, now - 1, self.counts))
-        for number, own in _groups(placed, ~bare & ~in_sample):
+                window.update(window.joined.with_indexed(window.events.index, rows[own], label, now - 1, self.counts))
+        for number, own in _groups(placed, ~bare & ~indexed):
             window = windows[number]
-            rows, at = index.find(labels.id[own], _hash_version(window.version))
+            rows, at = by_id.find(labels.id[own], _hash_version(window.version))
             current = labels.take(np.delete(own, rows[at != own[rows]]))  # a later one may name no version
-            window.update(window.joined.with_unsampled(window.events, current, now - 1, self.counts))
-        self.counts["unmatched"] += int((bare & ~in_sample).sum())
-        if (bare & in_sample).any() and (bare & (in_sample | (labels.time == NO_TIME))).mean() >= _BARE:
+            window.update(window.joined.with_others(window.events, current, now - 1, self.counts))
+        self.counts["unmatched"] += int((bare & ~indexed).sum())
+        if (bare & indexed).any() and (bare & (indexed | (labels.time == NO_TIME))).mean() >= _BARE:
             for window in windows:
-                if not window.joined.sample_only and labels_until < window.span.end + self._maturity:
-                    window.update(replace(window.joined, sample_only=True))
+                waiting = labels_until < window.span.end + self._maturity
+                if waiting and window.indexed < window.total and not window.joined.index_only:
+                    window.update(replace(window.joined, index_only=True))
+
+    def keep_within(self, budget: int, mature: np.ndarray) -> None:
+        """`mature` has an entry for each of the `live` windows."""
+        live, self.share = within_budget(self.live, mature, budget)
+        self.windows = [window for window in self.windows if window.from_file] + live
 
     def drop(self, keys: Collection[str]) -> None:
         self.windows = [window for window in self.windows if window.key not in keys]
@@ -89,7 +96,8 @@ class LabelStore:
         return events | {f"labels/{window.key}": window.joined for window in self.windows}
 
     def _has_room(self, last: LabelledWindow, events: WindowEvents) -> bool:
-        return not last.labelled_at_once and events.span.start - last.span.start < self._maturity / MAX_WAITING
+        waits = not last.labelled_at_once and not last.events.index.is_summed
+        return waits and events.span.start - last.span.start < self._maturity / MAX_WAITING
 
 
 def _place(labels: Labels, windows: Sequence[LabelledWindow]) -> np.ndarray:

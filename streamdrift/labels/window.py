@@ -4,18 +4,20 @@ from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from streamdrift.ingest.columns import NO, UNKNOWN, YES
-from streamdrift.labels.bands import FLAGGED, Bands
-from streamdrift.labels.counts import BandCounts, EntityCounts, SampledRows, by_entity, without_copies
-from streamdrift.labels.entities import NOT_JOINABLE, EntitySample
+from streamdrift.labels.bands import FLAGGED, PASSED, Bands
+from streamdrift.labels.counts import BandCounts, DependentRows, EntityCounts, by_entity, without_copies
 from streamdrift.labels.events import JoinedLabels, WindowEvents
-from streamdrift.times import NO_TIME
+from streamdrift.labels.index import EventIndex, RowLabels, short_ids
+from streamdrift.times import FOREVER, NO_TIME
 from streamdrift.windows import grid
+from streamdrift.windows.ids import amounts_of
 from streamdrift.windows.summary import label_parts
 
-FOREVER = -NO_TIME
 FILE_PREFIX = "file/"
+_NO_ROWS = np.empty(0, np.int64)
 
 
 class Arrivals(NamedTuple):
@@ -27,13 +29,31 @@ class Arrivals(NamedTuple):
     labels: np.ndarray  # how many
 
 
-class _Counted(NamedTuple):
-    """Counts that hold for these bands until the next inline label is due."""
+class CellCounts(NamedTuple):
+    """Cells of the grid, which may recur, and a count for each. A correction may make one negative."""
+
+    cells: np.ndarray
+    counts: np.ndarray
+
+
+class WindowMoney(NamedTuple):
+    """In hundredths."""
+
+    passed: np.ndarray  # by band
+    missed: float
+    blocked: float
+
+
+class Counted(NamedTuple):
+    """All that is counted of a window. It holds for these bands until a label is joined, or an inline one is due."""
 
     bands: Bands
     until: int
     counts: BandCounts
     entities: EntityCounts | None
+    money: WindowMoney | None
+    positive_ids: np.ndarray  # of the positives whose ids are kept, as `short_ids` gives them
+    positive_cells: np.ndarray
 
 
 class LabelledWindow:
@@ -42,16 +62,36 @@ class LabelledWindow:
     def __init__(self, events: WindowEvents, joined: JoinedLabels, from_file: bool = False) -> None:
         """A window `from_file` is mature, and all its labels are known, whatever its times."""
         self.events, self.joined, self.from_file = events, joined, from_file
-        self.span, self.version = events.span, events.version
+        self.span, self.version, self.total = events.span, events.version, events.scores.total
+        self.indexed = events.index.events
         known = np.unique(label_parts(events.inline.keys)[0])
         self._inline_times: list[int] = np.maximum(known, events.span.end - 1).tolist()
-        self.labelled_at_once = events.inline.total == events.scores.total and known.tolist() == [NO_TIME]
-        self._counted: _Counted | None = None
+        self.labelled_at_once = events.inline.total == self.total and known.tolist() == [NO_TIME]
+        self._counted: Counted | None = None
         start = f"{events.span.start}+{events.sequence}" if events.sequence else events.span.start
         self.key = f"{FILE_PREFIX if from_file else ''}{start}/{events.version}"
 
     def update(self, joined: JoinedLabels) -> None:
         self.joined, self._counted = joined, None
+
+    def extended(self, later: WindowEvents) -> "LabelledWindow":
+        """This window and the next, as one."""
+        index, order = EventIndex.join([self.events.index, later.index])
+        labels = np.r_[self.joined.indexed.unpacked(len(self.events.index)), np.full(len(later.index), UNKNOWN)]
+        joined = replace(self.joined, indexed=RowLabels.of(labels[order]))
+        return LabelledWindow(self.events.extended(later, index), joined)
+
+    def thinned(self, rows: int) -> "LabelledWindow":
+        """With only the first rows of its index."""
+        index = self.events.index
+        return LabelledWindow(replace(self.events, index=index.head(rows)), self.joined.for_head(index, rows))
+
+    def summed(self) -> "LabelledWindow":
+        """With the same counts, and an index in which a label can find only its positives and its flagged events."""
+        index = self.events.index
+        notable = (self._row_labels() == YES) | (index.cells() // grid.BINS == YES)
+        index, labels = index.summed(self.joined.indexed.unpacked(len(index)), notable)
+        return LabelledWindow(replace(self.events, index=index), replace(self.joined, indexed=RowLabels.of(labels)))
 
     def has_inline_label(self, since: int, now: int) -> bool:
         """Whether an inline label became known from `since` until `now`."""
@@ -59,15 +99,19 @@ class LabelledWindow:
 
     @property
     def may_count_repeats(self) -> bool:
-        """Labels outside the sample are mostly kept without their ids, so their number alone does not show that every
-        event has one. It does once the sample has all of its own."""
-        return bool(len(self.joined.others)) and bool((self.joined.sample_labels == UNKNOWN).any())
+        """Labels outside the index are mostly kept without their ids, so their number alone does not show that every
+        event has one. It does once the index has all of its own."""
+        return bool(len(self.joined.others)) and bool((self._row_labels() == UNKNOWN).any())
 
-    def counts(self, bands: Bands, now: int) -> tuple[BandCounts, EntityCounts | None]:
-        """By event and, if its events have entities, by entity."""
+    @property
+    def joinable_share(self) -> float:
+        """The share of its events that labels can be joined to."""
+        return self.indexed / self.total if self.joined.index_only else 1.0
+
+    def counted(self, bands: Bands, now: int) -> Counted:
         if not self._counted or bands is not self._counted.bands or now > self._counted.until:
             self._counted = self._count(bands, FOREVER if self.from_file else now)
-        return self._counted.counts, self._counted.entities
+        return self._counted
 
     def arrivals(self, bands: Bands, now: int) -> Arrivals:
         """Of its positives and its flagged negatives."""
@@ -78,39 +122,101 @@ class LabelledWindow:
         counts = np.concatenate([inline.counts, joined.counts])
         return Arrivals(np.maximum(known[due], self.span.start), label[due], flag[due], counts[due])
 
-    def _count(self, bands: Bands, now: int) -> _Counted:
-        events = bands.count(self.events.scores.keys, self.events.scores.counts).astype(float)
-        eligible = bands.count(self.events.cells).astype(float) if self.joined.sample_only else events
-        positives = np.clip(self._labelled(YES, bands, now), 0, eligible)
-        negatives = np.clip(self._labelled(NO, bands, now), 0, eligible - positives)
-        counts, entities = BandCounts(events, eligible, negatives, positives), None
-        if self.events.entities:
-            rows = self._rows(self.events.entities, now)
+    def eligible(self) -> CellCounts:
+        """Its events that labels can be joined to."""
+        scores, index = self.events.scores, self.events.index
+        return (
+            CellCounts(index.cells(), index.weights())
+            if self.joined.index_only
+            else CellCounts(scores.keys, scores.counts)
+        )
+
+    def labelled(self, outcome: int, now: int) -> CellCounts:
+        """Its events that have this label, copies too."""
+        events, joined, index = self.events, self.joined, self.events.index
+        rows, sign = self._changed_rows(outcome)
+        parts = [(index.cells(rows), index.weights(rows) * sign)]
+        if not joined.index_only:
+            known, label, cell = label_parts(events.inline.keys)
+            due = (label == outcome) & (known < now)
+            parts += [(cell[due], events.inline.counts[due]), self._outside_index(outcome)]
+        return CellCounts(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _changed_rows(self, outcome: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of the index that add one to the inline labels of this class, or take one away."""
+        index, joined = self.events.index, self.joined
+        if not joined.indexed and not (joined.index_only and index.inline):
+            return _NO_ROWS, _NO_ROWS
+        change = (self._row_labels() == outcome).view(np.int8)
+        if index.inline and not joined.index_only:
+            change = change - (index.inline.unpacked(len(index)) == outcome)
+        rows = np.flatnonzero(change)
+        return rows, change[rows]
+
+    def _outside_index(self, outcome: int) -> CellCounts:
+        joined = self.joined
+        label, cell = np.divmod(joined.others.keys, grid.CELLS)
+        by_id = joined.positive_cells if outcome == YES else _NO_ROWS
+        counts = np.concatenate([joined.others.counts[label == outcome], np.ones(len(by_id), np.int64)])
+        return CellCounts(np.concatenate([cell[label == outcome], by_id]), counts)
+
+    def _row_labels(self) -> np.ndarray:
+        """For each row of the index, its label from the topic or else its inline one."""
+        index = self.events.index
+        labels = self.joined.indexed.unpacked(len(index))
+        return np.where(labels == UNKNOWN, index.inline.unpacked(len(index)), labels) if index.inline else labels
+
+    def _count(self, bands: Bands, now: int) -> Counted:
+        scores = self.events.scores
+        events = bands.count(scores.keys, scores.counts).astype(float)
+        eligible = bands.count(*self.eligible()).astype(float) if self.joined.index_only else events
+        with_copies = np.clip(bands.count(*self.labelled(YES, now)), 0, eligible)
+        negatives = np.clip(bands.count(*self.labelled(NO, now)), 0, eligible - with_copies)
+        counts, entities, money = BandCounts(events, eligible, negatives, with_copies), None, None
+        if rows := self._dependent_rows(bands, now):
             counts = without_copies(counts, rows, bands)
             entities = by_entity(counts, rows, bands)
+        if len(self.events.money):
+            once = counts.positives[PASSED].sum() / max(1, with_copies[PASSED].sum())
+            passed, blocked = bands.count(self.events.money.keys, self.events.money.counts)
+            missed = self._missed_money(bands, passed / np.maximum(events[PASSED], 1), now)
+            money = WindowMoney(passed, once * missed, float(blocked.sum()))
         known, _, _ = label_parts(self.events.inline.keys)
-        return _Counted(bands, int(known[known >= now].min(initial=FOREVER)), counts, entities)
+        until = int(known[known >= now].min(initial=FOREVER))
+        return Counted(bands, until, counts, entities, money, *self._positives_by_id(now))
 
-    def _labelled(self, outcome: int, bands: Bands, now: int) -> np.ndarray:
-        events, joined = self.events, self.joined
-        in_sample = bands.count(events.cells[joined.sample_labels == outcome])
-        if joined.sample_only:
-            return in_sample
-        known, label, cell = label_parts(events.inline.keys)
-        counts = bands.count(cell, events.inline.counts * ((label == outcome) & (known < now)))
-        counts = counts + in_sample - bands.count(events.cells[events.sample_labels == outcome])
-        label, cell = np.divmod(joined.others.keys, grid.CELLS)
-        counts = counts + bands.count(cell, joined.others.counts * (label == outcome))
-        if outcome == YES:
-            counts = counts + bands.count(joined.positive_cells)
-        return counts
+    def _missed_money(self, bands: Bands, mean_amount: np.ndarray, now: int) -> float:
+        """A positive whose own amount is not known counts with the mean amount of its band."""
+        index, inline = self.events.index, self.events.inline_money
+        rows, sign = self._changed_rows(YES)
+        amounts = amounts_of(index.amount[rows]) if len(index.amount) else 0
+        missed = bands.count(index.cells(rows), amounts * index.weights(rows) * sign)[PASSED].sum()
+        if self.joined.index_only:
+            return float(missed * self.total / max(1, self.indexed))
+        known, _, cell = label_parts(inline.keys)
+        missed += bands.count(cell, inline.counts * (known < now))[PASSED].sum()
+        return max(0.0, float(missed + bands.count(*self._outside_index(YES))[PASSED] @ mean_amount))
 
-    def _rows(self, sample: EntitySample, now: int) -> SampledRows:
-        joinable = sample.position != NOT_JOINABLE
-        label = np.full(len(joinable), UNKNOWN)
-        label[joinable] = self.joined.sample_labels[sample.position[joinable]]
-        weight = sample.weight.astype(float)
-        if self.joined.sample_only:
-            return SampledRows(sample.entity, sample.superseded, sample.cell, label, weight, joinable.astype(float))
-        label = np.where((label == UNKNOWN) & (sample.label_time < now), sample.label, label)
-        return SampledRows(sample.entity, sample.superseded, sample.cell, label, weight, weight)
+    def _positives_by_id(self, now: int) -> tuple[np.ndarray, np.ndarray]:
+        index, inline = self.events.index, self.events.inline_positives
+        if not len(index):
+            return short_ids(inline.id[inline.known < now]), inline.cell[inline.known < now]
+        rows = np.flatnonzero(self._row_labels() == YES) if self.joined.indexed or index.inline else _NO_ROWS
+        return index.ids(rows), index.cells(rows).astype(np.int16)
+
+    def _dependent_rows(self, bands: Bands, now: int) -> DependentRows | None:
+        """From the index where there is one, and otherwise from the window's sample."""
+        index, sample = self.events.index, self.events.entities
+        if len(index.share):
+            labels = self._row_labels()
+            flagged = bands.locate(index.cells())[0] == FLAGGED
+            rows = np.flatnonzero((index.share < 1) | flagged | (labels == YES))
+            entity = index.entity[rows] if len(index.entity) else np.zeros(len(rows), np.uint16)
+            events = index.weights(rows) * self.total / self.indexed
+            eligible = index.weights(rows) if self.joined.index_only else events
+            share = index.share[rows].astype(float)
+            return DependentRows(entity, share, index.cells(rows), labels[rows], events, eligible)
+        if not sample:
+            return None
+        label, weight = np.where(sample.label_time < now, sample.label, UNKNOWN), sample.weight.astype(float)
+        return DependentRows(sample.entity, sample.shares(), sample.cell, label, weight, weight)

@@ -130,8 +130,8 @@ class Provisional(Struct, frozen=True):
     end: datetime
     positives: int  # known so far
     arrived: float  # the share of their positives that should be known by now
-    missed: Interval  # positives that were not flagged, in the end
-    expected_missed: float  # by the scores
+    missed: Interval | None  # positives that were not flagged, in the end
+    expected_missed: float | None  # by the scores
     precision: Interval | None
     recall: Interval | None
 

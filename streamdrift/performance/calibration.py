@@ -30,8 +30,10 @@ _TERMS = (
 )
 # If unflagged events at the top scores are positive this much more often than flagged ones, their labels were picked
 # for being positive. A model's risk rises with its score, so the ratio should be under 1; the rest allows for noise.
-_PICKED = 1.5
+PICKED = 1.5
 _TOP_BANDS = 3  # that must all be so, since the highest alone may hold a handful of events
+# Labels have nearly stopped coming for a reference once this share of them had come by this share of its age.
+_SETTLED, _OF_AGE = 0.9, 2 / 3
 
 
 class Calibration:
@@ -57,12 +59,43 @@ class Calibration:
         self.both_classes = bool(negatives[PASSED] >= max(MIN_LABELS, positives[PASSED]))
         top = self.p_positive[PASSED, fitted_on.known[:, PASSED].any(axis=0)][-_TOP_BANDS:]
         flagged = negatives[FLAGGED] + positives[FLAGGED]
-        picked = positives[FLAGGED] > 0 and top.min(initial=1) > _PICKED * positives[FLAGGED] / flagged
+        picked = positives[FLAGGED] > 0 and top.min(initial=1) > PICKED * positives[FLAGGED] / flagged
         self.representative = bool(self.mature and self.both_classes and not picked and mature.representative)
 
     @cached_property
     def reviews(self) -> "ReviewDelays":
         return ReviewDelays(self._reference, self._arrivals, self.fitted_on)
+
+    @cached_property
+    def caught_delay(self) -> DelayCurve:
+        """Of flagged positives, or of missed ones where those are the only ones with enough labels."""
+        own = self.reviews.positives
+        return own if own.labels >= min(MIN_LABELS, self.missed_delay.labels) else self.missed_delay
+
+    @cached_property
+    def report_rates(self) -> np.ndarray:
+        """`report_rate`, with a second row for flagged events."""
+        reference = self._reference
+        exposure = np.einsum("wf,wfb->fb", self.arrived(reference.age), reference.eligible)
+        return np.array([self.report_rate, smoothed_share(reference.positives.sum(axis=0), exposure)[FLAGGED]])
+
+    @cached_property
+    def settled(self) -> bool:
+        """Whether the delay curves have reached their end, and so can say how many labels are still to come."""
+        curves = [curve for curve in (self.missed_delay, self.caught_delay) if curve.labels]
+        earlier = _OF_AGE * self._reference.age.max()
+        return all(curve.share(earlier) >= _SETTLED for curve in curves)
+
+    def arrived(self, age: np.ndarray) -> np.ndarray:
+        """For windows of these ages, the share of their positives that is known, by flag."""
+        caught = self.caught_delay.share(age)
+        return np.column_stack([self.missed_delay.share(age) if self.missed_delay.labels else caught, caught])
+
+    def measures(self, absent_is_unknown: bool) -> np.ndarray:
+        """By flag, whether labels say how many positives there are."""
+        if absent_is_unknown:
+            return np.array([self.representative, self.mature and self.reviews.known])
+        return np.asarray(self._reference.counted.any(axis=0))
 
     def estimate(self, events: np.ndarray) -> Performance:
         """What these events' scores promise, if the probability of a positive at each score still holds."""
@@ -73,11 +106,11 @@ class ReviewDelays:
     """How the labels of flagged events come in. A false alert is often closed long before a true one is."""
 
     def __init__(self, reference: Outcomes, arrivals: Sequence[Arrivals], fitted_on: Outcomes) -> None:
-        self._positives = DelayCurve(reference, arrivals, YES, FLAGGED)
-        self._negatives = DelayCurve(reference, arrivals, NO, FLAGGED)
-        self.known = min(self._positives.labels, self._negatives.labels) >= MIN_LABELS  # whether they can be used
+        self.positives = DelayCurve(reference, arrivals, YES, FLAGGED)
+        self.negatives = DelayCurve(reference, arrivals, NO, FLAGGED)
+        self.known = min(self.positives.labels, self.negatives.labels) >= MIN_LABELS  # whether they can be used
         flagged = fitted_on.eligible[:, FLAGGED].sum(axis=1) + 1e-9
-        positives, negatives = (flagged @ curve.share(fitted_on.age) for curve in (self._positives, self._negatives))
+        positives, negatives = (flagged @ curve.share(fitted_on.age) for curve in (self.positives, self.negatives))
         self._fitted = positives / negatives  # the calibration's own factor, which is 1 once it is mature
 
     def odds_factor(self, age: np.ndarray) -> np.ndarray:
@@ -85,8 +118,8 @@ class ReviewDelays:
 
         It takes positives to be just before a batch and negatives just after one, and is never above 1.
         """
-        positives = self._positives.share(age - self._positives.gap)
-        negatives = self._negatives.share(age + self._negatives.gap)
+        positives = self.positives.share(age - self.positives.gap)
+        negatives = self.negatives.share(age + self.negatives.gap)
         return np.minimum(1, positives / negatives / self._fitted)
 
 

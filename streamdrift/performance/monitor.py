@@ -1,7 +1,7 @@
 """A model's labels as a whole: which windows are kept, which are the reference, and a review of each version."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import compress
 from typing import Any
 
@@ -13,11 +13,14 @@ from streamdrift.labels.bands import PASSED, Bands
 from streamdrift.labels.events import JoinedLabels, WindowEvents
 from streamdrift.labels.maturity import is_mature
 from streamdrift.labels.store import LabelStore
-from streamdrift.labels.window import LabelledWindow
+from streamdrift.labels.window import Counted, LabelledWindow
+from streamdrift.outputs.monthly import Cohort
 from streamdrift.performance.calibration import MIN_LABELS
+from streamdrift.performance.figures import cohorts
+from streamdrift.performance.figures.cohorts import Cohorts, KeptWindows
 from streamdrift.performance.outcomes import Outcomes
 from streamdrift.performance.reference import LabelledReference, pick
-from streamdrift.performance.review import PerformanceReview
+from streamdrift.performance.review import PerformanceReview, arrived
 from streamdrift.stored import Stored
 from streamdrift.times import DAY, FOREVER, NO_TIME, Span
 from streamdrift.windows.labels import Labels
@@ -47,20 +50,22 @@ class PerformanceState(Stored, frozen=True):
     renewal: Renewal | None = None
 
 
-PARTS: dict[str, type] = {"state": PerformanceState, "events": WindowEvents, "labels": JoinedLabels}
+PARTS: dict[str, type] = {"state": PerformanceState, "events": WindowEvents, "labels": JoinedLabels, **cohorts.PARTS}
 
 
 class PerformanceMonitor:
     """Keeps one model's windows until their labels have come, and compares those labels with the reference's.
 
-    For each window, call `add` for each version, and then `receive`, `review` and `expire`.
+    For each window, call `count` and `add` for each version, and then `receive`, `review` and `expire`.
     """
 
-    def __init__(self, settings: ModelSettings, joins: bool, stored: Mapping[str, Any]) -> None:
+    def __init__(self, model: str, settings: ModelSettings, joins: bool, stored: Mapping[str, Any]) -> None:
         """`joins` says that there is a labels topic, and `stored` is what `parts` last gave."""
         self._settings, self._joins = settings, joins
         self._state: PerformanceState = stored.get("state") or PerformanceState()
         self._store = LabelStore(settings.labels.maturity, stored)
+        self._cohorts = Cohorts(model, settings, stored)
+        self._reviewed: dict[str, Outcomes] = {}  # of each version's windows, for as long as those stay as they are
         self._banding: dict[str, Bands] = {}
         self._reference: LabelledReference | None = None
         self._fitted_to: list[np.ndarray] = []
@@ -77,18 +82,38 @@ class PerformanceMonitor:
         return self._store.counts
 
     @property
+    def indexed_share(self) -> float:
+        """The share of the waiting events that `labels.budget` has room for."""
+        return self._store.share
+
+    @property
     def versions(self) -> set[str]:
         return {window.version for window in self._store.windows}
 
-    def add(self, span: Span, summary: Summary, quiet: bool, offsets: np.ndarray, from_file: bool = False) -> None:
-        """A model that has never had a label, and has no topic to get one from, keeps nothing."""
+    def count(self, span: Span, summary: Summary) -> None:
+        """Adds a window's events to their monthly cohort."""
+        self._cohorts.add(span, summary)
+
+    def add(
+        self,
+        span: Span,
+        summary: Summary,
+        quiet: bool,
+        offsets: np.ndarray,
+        paired: bool = False,
+        from_file: bool = False,
+    ) -> None:
+        """A model that has never had a label, and has no topic to get one from, keeps no window.
+
+        `paired` says that another version had events in this window too.
+        """
         if len(summary.labels) or self._joins or self._store.windows:
-            events = WindowEvents.of(span, summary, self._joins and not from_file, quiet, offsets)
+            events = WindowEvents.of(span, summary, quiet, offsets, self._joins and not from_file, paired)
             self._store.add(events, from_file)
 
     def receive(self, labels: Labels, span: Span) -> set[str]:
         """Moves on to the end of `span`. Returns the versions that had a label in it, or a window that matured."""
-        before, windows = self._state, self._store.live
+        before, windows, self._reviewed = self._state, self._store.live, {}
         joined_before = [window.joined for window in windows]
         if len(labels):
             self._store.join(labels, before.labels_until, span.end)
@@ -125,36 +150,45 @@ class PerformanceMonitor:
         `until` is when the reference of scores ended, or FOREVER while it is being learned. `harmed` says that some
         version has a finding of harm, which only later windows can end.
         """
-        self._banding = dict(banding)
-        if not wanted or not self._has_labels:
-            return {}
         renewal, tested_until = self._state.renewal, FOREVER
+        self._banding = dict(banding)
         if renewal:
             if not self._old_banding:
                 self._old_banding = {name: Bands(each.astype(np.int64)) for name, each in renewal.banding.items()}
             self._banding, until = self._banding | self._old_banding, renewal.until
             tested_until = FOREVER if harmed else renewal.since
-        if not self._banding:
+        if not self._has_labels or not self._banding:
+            self._reference, self._fitted_to = None, []
             return {}
         reference_windows = self._fit_reference(until)
         ends = (window.span.end for window in reference_windows if not window.from_file)
         tested = Span(max(self._state.normal_from, *ends, NO_TIME), tested_until)
-        return {
-            version: PerformanceReview(windows, self._outcomes(windows), self._reference, tested, self._settings)
-            for version, windows in self._by_version().items()
-            if version in wanted and version in self._banding
-        }
+        reviews = {}
+        for version, windows in self._by_version().items():
+            if version in wanted and version in self._banding:
+                outcomes = self._reviewed[version] = self._outcomes(windows)
+                reviews[version] = PerformanceReview(
+                    windows, outcomes, self._reference, tested, self._settings, self._counted
+                )
+        return reviews
 
-    def expire(self, retired: Collection[str], until: int, harmed: bool) -> None:
+    def cohorts(self, cutoff: Callable[[str], int]) -> Iterator[Cohort]:
+        """Every month that may have changed. `cutoff` gives a version's first flagged bin."""
+        windows = self._by_version()
+        for version in sorted(self._cohorts.versions):
+            kept = self._kept(version, windows.get(version, []), cutoff)
+            yield from self._cohorts.report(version, kept, self._state.now)
+
+    def expire(self, retired: Collection[str], until: int, harmed: bool, cutoff: Callable[[str], int]) -> None:
         """The windows before `until`, when the reference of scores ended, stay until the labelled one is picked."""
         if (renewal := self._state.renewal) and not harmed:
             earlier = [window for window in self._store.live if window.span.start < renewal.since]
             if self._mature(earlier, self.latest).all():
                 self._complete_renewal()
-        state, expired = self._state, list[LabelledWindow]()
+        state, expired, by_version = self._state, list[LabelledWindow](), self._by_version()
         keep = KEPT if state.reference else max(KEPT, self._settings.reference.windows)
         overdue_until = state.now - self._settings.labels.maturity
-        for version, windows in self._by_version().items():
+        for version, windows in by_version.items():
             if version in retired:
                 expired += [window for window in windows if window.span.end <= overdue_until - GRACE]
             elif len(windows) > keep:
@@ -165,7 +199,14 @@ class PerformanceMonitor:
         first = state.renewal.since if state.renewal else state.normal_from
         unpicked = [window.key for window in self._candidates(first) if window.span.end <= until]
         needed = [*state.reference, *(unpicked if state.renewal or not state.reference else ())]
-        self._store.drop({window.key for window in expired}.difference(needed))
+        keys = {window.key for window in expired}.difference(needed)
+        for version, windows in by_version.items():
+            if rows := [at for at, window in enumerate(windows) if window.key in keys and self._has_labels]:
+                self._cohorts.close(version, self._kept(version, windows, cutoff), rows, state.now)
+        self._store.drop(keys)
+        self._reviewed = {}
+        if self._joins:
+            self._store.keep_within(self._settings.labels.budget, self._mature(self._store.live, state.labels_until))
 
     def one_class(self) -> str | None:
         """The class of every label of an unflagged event, once there are too many for that to be an accident."""
@@ -180,7 +221,7 @@ class PerformanceMonitor:
         return "negative" if negatives >= _MANY_NEGATIVES and not outcomes.positives.any() else None
 
     def parts(self) -> dict[str, object]:
-        return {"state": self._state} | self._store.parts()
+        return {"state": self._state} | self._store.parts() | self._cohorts.parts()
 
     @property
     def _has_labels(self) -> bool:
@@ -211,6 +252,17 @@ class PerformanceMonitor:
 
     def _outcomes(self, windows: Sequence[LabelledWindow]) -> Outcomes:
         return Outcomes.of(windows, self._banding, self._state.now, self.latest, self._settings.labels)
+
+    def _counted(self, window: LabelledWindow) -> Counted:
+        return window.counted(self._banding[window.version], self._state.now)
+
+    def _kept(self, version: str, windows: Sequence[LabelledWindow], cutoff: Callable[[str], int]) -> KeptWindows:
+        bands = self._banding.get(version) or Bands.by_cutoff(cutoff(version))
+        windows, now = windows if self._has_labels else [], self._state.now
+        outcomes = self._reviewed.get(version) or Outcomes.of(
+            windows, {version: bands}, now, self.latest, self._settings.labels
+        )
+        return KeptWindows(windows, outcomes, arrived(outcomes, self._reference), bands.flagged)
 
     def _fit_reference(self, until: int) -> list[LabelledWindow]:
         """Fits it again if its labels have changed, and returns its windows."""

@@ -9,12 +9,13 @@ from streamdrift.config import LabelSettings
 from streamdrift.labels import bands, maturity
 from streamdrift.labels.bands import FLAGGED, PASSED, Bands
 from streamdrift.labels.counts import BandCounts
-from streamdrift.labels.window import FOREVER, LabelledWindow
+from streamdrift.labels.window import LabelledWindow
+from streamdrift.times import FOREVER
 
 _IS_FLAGGED = np.array([PASSED, FLAGGED]) == FLAGGED
 # The share of events that must lie in bands which labels reach. Reviews of alerts alone reach a few percent, and
 # labels of a random sample miss only the thin bands at either end.
-_REACH = 0.9
+REACH = 0.9
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Outcomes:
     assumed: np.ndarray  # by flag: whether an event without a label is taken as negative
     burst: np.ndarray  # whether many of its positives have been taken out as a burst
     entities: np.ndarray  # its `EntityCounts`, or None
+    money: np.ndarray  # its `WindowMoney`, or None
     events: np.ndarray
     eligible: np.ndarray  # the events that labels can be joined to
     negatives: np.ndarray
@@ -45,9 +47,10 @@ class Outcomes:
         settings: LabelSettings,
     ) -> "Outcomes":
         """Windows age only up to `labels_until`, so a feed that has stopped changes no test."""
-        pairs = [window.counts(banding[window.version], now) for window in windows]
-        counts = _stacked([by_event for by_event, _ in pairs])
-        entities = np.fromiter((by_entity for _, by_entity in pairs), object, len(pairs))
+        each_counted = [window.counted(banding[window.version], now) for window in windows]
+        counts = _stacked([each.counts for each in each_counted])
+        entities = np.fromiter((each.entities for each in each_counted), object, len(windows))
+        money = np.fromiter((each.money for each in each_counted), object, len(windows))
         start = np.array([window.span.start for window in windows], np.int64)
         end = np.array([window.span.end for window in windows], np.int64)
 
@@ -63,7 +66,7 @@ class Outcomes:
         assumed = np.outer(mature, maturity.absent_is_negative(_IS_FLAGGED, settings))
         age = np.where(mature, FOREVER, labels_until - 1 - start)
         burst, counts = np.zeros(len(windows), bool), _resolved(counts, counted, assumed)
-        return cls(start, end, age, mature, labels, counted, assumed, burst, entities, *counts)
+        return cls(start, end, age, mature, labels, counted, assumed, burst, entities, money, *counts)
 
     def __len__(self) -> int:
         return len(self.start)
@@ -97,7 +100,7 @@ class Outcomes:
     def representative(self) -> bool:
         """Whether labels reach all kinds of score, as those of reviewed events alone do not."""
         events, known = self.events.sum(axis=0), self.negatives.sum(axis=0) + self.positives.sum(axis=0)
-        return bool(known.any() and events[known > 0].sum() >= _REACH * events.sum())
+        return bool(known.any() and events[known > 0].sum() >= REACH * events.sum())
 
 
 def _stacked(windows: Sequence[BandCounts]) -> BandCounts:

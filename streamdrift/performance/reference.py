@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamdrift.labels.window import FOREVER, Arrivals, LabelledWindow
+from streamdrift.labels.window import Arrivals, LabelledWindow
 from streamdrift.outputs import HarmKind
 from streamdrift.performance.bursts import BurstCap
 from streamdrift.performance.calibration import MIN_LABELS, Calibration
 from streamdrift.performance.loss_null import LossNull
 from streamdrift.performance.losses import Loss, losses, missed
 from streamdrift.performance.outcomes import Outcomes
+from streamdrift.times import FOREVER
 
 # The reference is extended with quiet windows until it has so many positives, by entity. Its rate is then known to a
 # seventh, which is enough to confirm that missed positives have doubled.
@@ -26,7 +27,7 @@ class LabelledReference:
     """
 
     def __init__(self, outcomes: Outcomes, arrivals: Sequence[Arrivals], absent_is_unknown: bool) -> None:
-        self._absent_is_unknown = absent_is_unknown
+        self.outcomes, self._absent_is_unknown = outcomes, absent_is_unknown
         self.calibration = Calibration(outcomes, arrivals)
         by_entity = outcomes.by_entity()
         # A burst at one score raises that score's own rate, so the first cap is against one rate for all scores.

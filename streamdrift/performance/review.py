@@ -1,25 +1,31 @@
 """What labels say about one version at one time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 from scipy.special import logit
 
 from streamdrift.config import ModelSettings
 from streamdrift.labels.bands import CENTRES, FLAGGED
 from streamdrift.labels.shift import FLAG_RATE, ScoreShift
-from streamdrift.labels.window import LabelledWindow
-from streamdrift.outputs import Harm, LabelState, Performance, Realised, rounded
+from streamdrift.labels.window import Counted, LabelledWindow
+from streamdrift.outputs import Harm, LabelState, Money, Performance, Provisional, Realised, rounded
 from streamdrift.performance.calibration import Calibration, performance
+from streamdrift.performance.figures.money import money
+from streamdrift.performance.figures.provisional import provisional
 from streamdrift.performance.harm import HarmScan, HarmState
 from streamdrift.performance.outcomes import Outcomes
 from streamdrift.performance.reference import LabelledReference
-from streamdrift.times import Span, instant
+from streamdrift.times import DAY, Span, instant, millis
+from streamdrift.windows import grid
+from streamdrift.windows.ids import NO_IDS
 
 _REALISED_POSITIVES = 300  # that the latest mature windows are pooled to, which gives a recall to within 0.03
 _SLIGHT = 0.15  # a change in log odds that labels need not account for; a third of one in the flag rate that pages
 _NOTICEABLE_Z = 3  # standard errors from which the flag rate of pooled windows has moved
+_EVEN = 0.1  # by how much of itself the share of events with a label may differ between the flags
 _UNKNOWN = Performance(None, None, None)
 
 
@@ -33,16 +39,21 @@ class PerformanceReview:
         reference: LabelledReference | None,
         tested: Span,
         settings: ModelSettings,
+        counted: Callable[[LabelledWindow], Counted],
     ) -> None:
         """Only the windows that start in `tested` are tested against the reference."""
-        self._outcomes, self._reference, self._settings = outcomes, reference, settings
+        self._windows, self.outcomes, self._reference, self._settings = windows, outcomes, reference, settings
+        self._counted = counted
         later = slice(*np.searchsorted(outcomes.start, tested).tolist())
         self._tested_windows, self._tested = windows[later], outcomes.take(later)
         # Only a calibration on labels of all kinds of score can estimate or clear.
         self._calibration = reference.calibration if reference and reference.calibration.representative else None
 
     def advance(self, state: HarmState) -> HarmState:
-        return self._scan.advance(state) if self._scan else state
+        state = self._scan.advance(state) if self._scan else state
+        if (harm := state.harm) and millis(harm.start) >= self.outcomes.start[0]:
+            return replace(state, harm=replace(harm, money=self._money(millis(harm.start), millis(harm.end))))
+        return state
 
     def clears(self, scores: ScoreShift, since: int, lenient: bool) -> bool:
         """Whether mature windows, which had drifted as the present one has, show that no harm came of it."""
@@ -60,14 +71,69 @@ class PerformanceReview:
 
     def estimate(self) -> Performance | None:
         """For the latest window."""
-        return self._calibration.estimate(self._outcomes.events[-1]) if self._calibration else None
+        return self._calibration.estimate(self.outcomes.events[-1]) if self._calibration else None
 
     def state(self, harm: Harm | None, latest: int) -> LabelState:
-        outcomes = self._outcomes
+        outcomes = self.outcomes
         coverage = outcomes.labels.sum() / max(1, outcomes.eligible.sum())
         mature = np.flatnonzero(outcomes.mature)
         until = instant(outcomes.end[mature[-1]]) if len(mature) else None
-        return LabelState(rounded(coverage), until, instant(latest), self._realised(mature[::-1]), harm)
+        waiting = [self._windows[at] for at in np.flatnonzero(~outcomes.mature).tolist()]
+        joinable = (
+            np.average([each.joinable_share for each in waiting], weights=[each.total for each in waiting])
+            if waiting
+            else 1
+        )
+        return LabelState(
+            coverage=rounded(coverage),
+            mature_until=until,
+            latest=instant(latest),
+            realised=self._realised(mature[::-1]),
+            harm=harm,
+            provisional=self._provisional(),
+            money=self._money(outcomes.end[-1] - max(self._settings.labels.maturity, DAY), outcomes.end[-1]),
+            joinable=rounded(joinable),
+        )
+
+    def arrived(self) -> np.ndarray:
+        return arrived(self.outcomes, self._reference)
+
+    @property
+    def sees_all_positives(self) -> bool:
+        """Whether a positive is as likely to be reported if it was flagged as if it was not."""
+        if self._settings.labels.absent != "unknown":
+            return self._settings.labels.absent == "negative"
+        mature = self.outcomes.take(self.outcomes.mature)
+        events, known = mature.eligible.sum(axis=(0, 2)), mature.known.sum(axis=(0, 2))
+        return bool(self._calibration and events.all() and np.ptp(known / events) <= _EVEN * known.sum() / events.sum())
+
+    def positives(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Of the positives in these windows whose ids are kept: the ids, the cells, and the window of each."""
+        counted = [self._counted(self._windows[at]) for at in rows]
+        ids = np.concatenate([NO_IDS.id, *(each.positive_ids for each in counted)])
+        cells = np.concatenate([NO_IDS.cell, *(each.positive_cells for each in counted)])
+        return ids, cells, np.repeat(rows, [len(each.positive_ids) for each in counted])
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        """The events of these windows, by cell."""
+        tallies = [self._windows[at].events.scores for at in rows]
+        keys, counts = (
+            np.concatenate([each.keys for each in tallies]),
+            np.concatenate([each.counts for each in tallies]),
+        )
+        return np.bincount(keys, counts, grid.CELLS)
+
+    def _provisional(self) -> Provisional | None:
+        if not (reference := self._reference):
+            return None
+        unknown = self._settings.labels.absent == "unknown"
+        return provisional(self.outcomes, reference.calibration, unknown, reference.nulls["missed"].dispersion)
+
+    def _money(self, start: int, end: int) -> Money | None:
+        if not self._reference or not any(self.outcomes.money):
+            return None
+        stretch = self.outcomes.take((self.outcomes.end > start) & (self.outcomes.start < end))
+        return money(stretch, self._reference.calibration, self._reference.outcomes)
 
     @cached_property
     def _scan(self) -> HarmScan | None:
@@ -76,8 +142,8 @@ class PerformanceReview:
         return HarmScan(self._tested, self._reference, self._settings.alerts.false_alarm_rate)
 
     def _realised(self, newest_first: np.ndarray) -> Realised | None:
-        positives = np.cumsum(self._outcomes.positives.sum(axis=(1, 2))[newest_first])
-        pooled = self._outcomes.take(newest_first[: np.searchsorted(positives, _REALISED_POSITIVES) + 1])
+        positives = np.cumsum(self.outcomes.positives.sum(axis=(1, 2))[newest_first])
+        pooled = self.outcomes.take(newest_first[: np.searchsorted(positives, _REALISED_POSITIVES) + 1])
         if not pooled.negatives.any():
             return None
         events = pooled.events.sum(axis=0)
@@ -88,6 +154,14 @@ class PerformanceReview:
         estimated = self._calibration.estimate(events) if self._calibration else _UNKNOWN
         start, end = instant(pooled.start[-1]), instant(pooled.end[0])
         return Realised(start, end, round(pooled.positives.sum()), found, estimated)
+
+
+def arrived(outcomes: Outcomes, reference: LabelledReference | None) -> np.ndarray:
+    """For each window and flag, the share of its positives that should be known. Zero where that cannot be said."""
+    shares = np.zeros((len(outcomes), 2))
+    if reference and reference.calibration.settled:
+        shares = reference.calibration.arrived(outcomes.age) * (outcomes.age >= 0)[:, None]
+    return np.where(outcomes.mature[:, None], 1.0, shares)
 
 
 def _positives_followed(pooled: Outcomes, calibration: Calibration) -> bool:

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.special import expit
 
+from streamdrift.ingest.columns import UNKNOWN, YES
+
 BINS = 2048
 STEP = 1 / 64  # logits
 LOGITS = (np.arange(BINS) - BINS // 2 + 0.5) * STEP  # the middle of each bin
@@ -21,6 +23,12 @@ def bins(scores: np.ndarray | float) -> np.ndarray:
 
 def cells(scores: np.ndarray, flags: np.ndarray) -> np.ndarray:
     return flags.astype(np.int64) * BINS + bins(scores)
+
+
+def is_flagged(cells: np.ndarray, cutoff: int) -> np.ndarray:
+    """An event that does not say is flagged from the bin `cutoff` on."""
+    flag, score = np.divmod(cells, BINS)
+    return np.where(flag == UNKNOWN, score >= cutoff, flag == YES)
 
 
 def histogram(scores: np.ndarray) -> np.ndarray:

@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from streamdrift.ingest.columns import UNKNOWN, YES
 from streamdrift.stored import Stored
 from streamdrift.windows import grid
+from streamdrift.windows.ids import NO_IDS, EventIds, IdSample
 from streamdrift.windows.sample import STRATA, Sample
-from streamdrift.windows.tally import Tally
+from streamdrift.windows.tally import NO_COUNTS, Tally
 
 COARSE = 16  # bins of the grid in one bin of a segment's histogram; a quarter of a logit is detail enough
 SEGMENT_CELLS = grid.CELLS // COARSE
@@ -49,12 +51,18 @@ class Summary(Stored, frozen=True, tag="Summary"):
     sample: Sample
     offsets: tuple[OffsetRange, ...] = ()  # only on its way to a judge, which names them if it refuses it
     id_texts: dict[int, str] = {}  # with `alerts.examples`, the ids of sampled events by their hashes
+    money: Tally = NO_COUNTS  # sums of amounts in hundredths, by cell
+    label_money: Tally = NO_COUNTS  # the same of inline positives, by `label_keys`
+    by_id: IdSample = NO_IDS
+    positives_by_id: IdSample = NO_IDS  # inline ones
+    ids: EventIds | None = None  # only where labels have a source of their own
 
     @classmethod
     def merge(cls, parts: Sequence["Summary"]) -> "Summary":
         if len(parts) == 1:
             return parts[0]
         sample = Sample.join([part.sample for part in parts]).trimmed()
+        by_id, ids = IdSample.join([part.by_id for part in parts]), [part.ids for part in parts if part.ids]
         return cls(
             min(part.slot for part in parts),
             min(part.first for part in parts),
@@ -66,7 +74,12 @@ class Summary(Stored, frozen=True, tag="Summary"):
             {code: name for part in parts for code, name in part.segment_names.items()},
             np.sum([part.strata for part in parts], axis=0),
             sample,
-            id_texts=_texts_of(sample.id, ChainMap(*(part.id_texts for part in parts))),
+            id_texts=_texts_of(np.r_[sample.id, by_id.id], ChainMap(*(part.id_texts for part in parts))),
+            money=Tally.join([part.money for part in parts]),
+            label_money=Tally.join([part.label_money for part in parts]),
+            by_id=by_id,
+            positives_by_id=IdSample.join([part.positives_by_id for part in parts]),
+            ids=EventIds.join(ids) if ids else None,
         )
 
     @property
@@ -77,6 +90,30 @@ class Summary(Stored, frozen=True, tag="Summary"):
         """How many events each row of the sample stands for."""
         stratum = self.sample.stratum
         return self.strata[stratum] / np.bincount(stratum, minlength=STRATA)[stratum]
+
+    @property
+    def has_flagged(self) -> bool:
+        return bool((self.scores.keys // grid.BINS == YES).any())
+
+    def without_flags(self) -> "Summary":
+        """As if its events had not said whether they were flagged."""
+
+        def cells(keys: np.ndarray, bins: int = grid.BINS) -> np.ndarray:
+            return keys + (UNKNOWN - keys // bins % grid.FLAGS) * bins
+
+        def tally(counts: Tally, bins: int = grid.BINS) -> Tally:
+            return Tally.of(cells(counts.keys, bins), counts.counts)
+
+        return replace(
+            self,
+            scores=tally(self.scores),
+            labels=tally(self.labels),
+            segments=tally(self.segments, grid.BINS // COARSE),
+            money=tally(self.money),
+            label_money=tally(self.label_money),
+            sample=replace(self.sample, cell=cells(self.sample.cell)),
+            ids=replace(self.ids, cell=cells(self.ids.cell)) if self.ids else None,
+        )
 
     def halves(self) -> tuple["Summary", "Summary"]:
         """Two smaller summaries that merge into this one."""
@@ -94,7 +131,12 @@ class Summary(Stored, frozen=True, tag="Summary"):
                 segment_names={code: self.segment_names[code] for code in (segments.keys // SEGMENT_CELLS).tolist()},
                 strata=(self.strata + which) // 2,
                 sample=self.sample.take(alternate),
-                id_texts=_texts_of(self.sample.id[alternate], self.id_texts),
+                id_texts=_texts_of(np.r_[self.sample.id[alternate], self.by_id.id[alternate]], self.id_texts),
+                money=self.money.take(alternate),
+                label_money=self.label_money.take(alternate),
+                by_id=self.by_id.take(alternate),
+                positives_by_id=self.positives_by_id.take(alternate),
+                ids=self.ids.take(alternate) if self.ids else None,
             )
 
         return half(0), half(1)

@@ -18,11 +18,13 @@ class Tally(Stored, frozen=True):
         if counts is None:
             return cls(*np.unique(keys.astype(np.int64), return_counts=True))
         distinct, at = np.unique(keys.astype(np.int64), return_inverse=True)
-        return cls(distinct, np.bincount(at, counts, len(distinct)).astype(np.int64))
+        sums = np.zeros(len(distinct), np.int64)
+        np.add.at(sums, at, counts)  # sums of money may be too large to be exact as floats
+        return cls(distinct, sums)
 
     @classmethod
     def join(cls, tallies: Sequence["Tally"]) -> "Tally":
-        if len(tallies) == 1:
+        if len(tallies := [each for each in tallies if len(each)] or tallies[:1]) == 1:
             return tallies[0]
         return cls.of(np.concatenate([t.keys for t in tallies]), np.concatenate([t.counts for t in tallies]))
 

@@ -9,9 +9,10 @@ from streamdrift.ingest.hashing import hash_events, hash_texts
 from streamdrift.ingest.table import Table
 from streamdrift.times import NO_TIME
 from streamdrift.windows import grid
+from streamdrift.windows.ids import NO_IDS, EventIds, IdSample
 from streamdrift.windows.sample import STRATA, Sample, chosen, strata
 from streamdrift.windows.summary import Slot, Summary, label_keys, segment_codes, segment_keys
-from streamdrift.windows.tally import Tally
+from streamdrift.windows.tally import NO_COUNTS, Tally
 
 
 def place(time: np.ndarray, settings: ModelSettings, counted: int) -> tuple[np.ndarray, np.ndarray]:
@@ -56,7 +57,8 @@ class Draft:
         rows = np.flatnonzero(np.isin(self._hash, hashes[kept])) if tied else kept[kept >= earlier] - earlier
         return rows, hashes[kept], stratum[kept]
 
-    def summary(self, rows: np.ndarray, features: Table) -> Summary:
+    def summary(self, rows: np.ndarray, features: Table, joins: bool = False) -> Summary:
+        """`joins` says that labels have a source of their own, and must find their events by id."""
         batch, cell = self._batch, self._cell
         labelled, segment = batch.label != UNKNOWN, batch.segment.hashes()
         present = [batch.segment.names[code] for code in np.flatnonzero(np.bincount(batch.segment.codes))]
@@ -73,6 +75,8 @@ class Draft:
             segment[rows],
             features,
         )
+        positive, by_id = batch.label == YES, IdSample.of(batch.id, cell, NO_IDS.known)
+        keys = label_keys(self._known[positive], np.array(YES), cell[positive])
         return Summary(
             self.slot,
             int(batch.time.min()),
@@ -84,11 +88,20 @@ class Draft:
             dict(zip(segment_codes(hash_texts(present)).tolist(), present, strict=True)),
             np.bincount(self._stratum, minlength=STRATA),
             sample.trimmed(),
-            id_texts=self._id_texts(rows),
+            id_texts=self._id_texts(rows, by_id),
+            money=_sums(cell, batch.amount),
+            label_money=_sums(keys, batch.amount[positive]),
+            by_id=by_id,
+            positives_by_id=IdSample.of(batch.id[positive], cell[positive], self._known[positive]),
+            ids=EventIds.of(batch, cell, batch.amount, batch.id != 0) if joins else None,
         )
 
-    def _id_texts(self, rows: np.ndarray) -> dict[int, str]:
+    def _id_texts(self, rows: np.ndarray, by_id: IdSample) -> dict[int, str]:
         if not self._settings.alerts.examples:
             return {}
-        rows = rows[self._batch.id[rows] != 0]
+        rows = np.union1d(rows[self._batch.id[rows] != 0], np.flatnonzero(np.isin(self._batch.id, by_id.id)))
         return dict(sorted(zip(self._batch.id[rows].tolist(), self._batch.id_texts(rows), strict=True)))
+
+
+def _sums(keys: np.ndarray, amounts: np.ndarray) -> Tally:
+    return Tally.of(keys[amounts > 0], amounts[amounts > 0]) if amounts.any() else NO_COUNTS

@@ -14,7 +14,7 @@ from streamdrift.engine.judge.judge import Judge
 from streamdrift.engine.messages import Source
 from streamdrift.engine.summarise.summariser import Summariser
 from streamdrift.ingest.payloads import Payloads
-from streamdrift.outputs import DriftEvent, Window
+from streamdrift.outputs import DriftEvent, Notice, Window
 from tests.verdicts.replays import LETTERS
 
 SOURCES = [Source(False, 0), Source(True, 0)]
@@ -25,8 +25,9 @@ class Run:
     """Both topics, read an hour at a time. With `restarts`, the judge is rebuilt from its state each hour."""
 
     def __init__(self, events, labels, *options, inline=False, restarts=False):
-        columns = ["id", "ts", "score", "model_version", "card", *(["label"] if inline else [])]
+        columns = ["id", "ts", "score", "model_version", "card", "amount", "flagged", *(["label"] if inline else [])]
         events = events.select(name for name in columns if name in events.columns)
+        options = "fields.features=[]", *options
         settings = load(None, ["topics.labels=labels", "retraining.period=null", "reference.windows=12", *options])
         summariser, judge = Summariser(settings, dict.fromkeys(SOURCES, ""), 0), Judge(settings, BootstrapData(), {})
         topics = [
@@ -48,6 +49,7 @@ class Run:
             judge = Judge(settings, BootstrapData(), self.stored) if restarts else judge
         self.windows = [output for output in outputs if isinstance(output, Window)]
         self.events = [output for output in outputs if isinstance(output, DriftEvent)]
+        self.notices = [output.text for output in outputs if isinstance(output, Notice)]
         self.letters = "".join(LETTERS[window.verdict] for window in self.windows)
 
 
@@ -68,12 +70,39 @@ def test_late_labels_confirm_harm_when_they_come(form, rate):
     run = Run(events, events.select(form))
     assert run.letters[12:29] == "-" * 17
     assert set(run.letters[31:]) == {"C"}
-    assert (run.counts["unmatched"] > 0) == (form == BARE and rate > 600)
+    assert run.counts["unmatched"] == 0
+    assert run.counts["joined"] == (events["label_ts"] < run.windows[-1].end).sum()
 
 
-def test_a_restart_changes_nothing():
-    events = harmed(3000)
-    assert Run(events, events.select(FULL), restarts=True).windows == Run(events, events.select(FULL)).windows
+def test_bare_labels_through_restarts_give_what_full_ones_give():
+    events = harmed(3000).with_columns(card=pl.col("id") // 2)
+    options = "fields.entity=card", "fields.amount=amount"
+    bare, full = Run(events, events.select(BARE), *options, restarts=True), Run(events, events.select(FULL), *options)
+    assert (bare.windows, bare.events) == (full.windows, full.events)
+    assert "in money it missed" in bare.events[0].summary
+
+
+def test_full_labels_of_events_without_ids_are_counted():
+    events = harmed().drop("id")
+    assert set(Run(events, events.select(FULL[1:])).letters[31:]) == {"C"}
+
+
+@pytest.mark.parametrize("form", [BARE, FULL], ids=["bare", "full"])
+def test_past_the_budget_a_fair_share_is_kept_and_told(form):
+    events = harmed(4000)
+    options = "labels.absent=negative", "labels.maturity=8h"
+    whole, run = (
+        Run(events, events.filter(label=1).select(form), *options, f"labels.budget={budget}", restarts=True)
+        for budget in (10**6, 12_000)
+    )
+    assert (run.letters[12:29], set(run.letters[32:])) == ("-" * 17, {"C"})
+    assert any("labels.budget" in text for text in run.notices)
+    found, expected = run.windows[-1].labels, whole.windows[-1].labels
+    assert found.joinable == (pytest.approx(1 / 3, abs=0.06) if form == BARE else 1)
+    assert found.realised.performance.auc == pytest.approx(expected.realised.performance.auc, abs=0.03)
+    assert sum(len(value) for key, value in run.stored.items() if "events/" in key) < 0.9 * sum(
+        len(value) for key, value in whole.stored.items() if "events/" in key
+    )
 
 
 @pytest.mark.parametrize(("form", "rate"), [(BARE, 600), (FULL, 6000)], ids=["bare", "full"])

@@ -6,9 +6,9 @@ from scipy.stats import norm
 
 from streamdrift.ingest.columns import YES
 from streamdrift.labels import bands
-from streamdrift.labels.window import FOREVER, Arrivals
+from streamdrift.labels.window import Arrivals
 from streamdrift.performance.outcomes import Outcomes
-from streamdrift.times import HOUR
+from streamdrift.times import FOREVER, HOUR
 
 FLAGGED = np.array([bands.CENTRES < 1.5, bands.CENTRES >= 1.5])  # which cells have events: 7% are flagged
 MIX = FLAGGED * norm.pdf(bands.CENTRES) / norm.pdf(bands.CENTRES).sum()
@@ -30,6 +30,7 @@ def drawn(rng, windows, events=1000, logit=LOGIT, first=0):
         assumed=np.zeros((windows, 2), bool),
         burst=np.zeros(windows, bool),
         entities=np.full(windows, None),
+        money=np.full(windows, None),
         events=counts,
         eligible=counts,
         negatives=counts - positives,

@@ -60,7 +60,7 @@ class Reviews:
 
     def __init__(self, events, *options, restarts=False):
         settings = load(None, [f"reference.windows={REFERENCE}", "fields.exclude=[card]", *options])
-        monitor, state, until = PerformanceMonitor(settings, False, {}), HarmState(), FIRST + REFERENCE * HOUR
+        monitor, state, until = PerformanceMonitor("model", settings, False, {}), HarmState(), FIRST + REFERENCE * HOUR
         banding = {"1": bands_of(events.filter(pl.col("ts").dt.epoch("ms") < until)["score"].to_numpy())}
         self.harms = []
         for span, summary in hourly(events, settings):
@@ -69,9 +69,9 @@ class Reviews:
             if span.start >= until and (review := monitor.review(banding, ["1"], until, bool(state.harm)).get("1")):
                 state = review.advance(state)
                 self.state = review.state(state.harm, monitor.latest)
-            monitor.expire([], until, bool(state.harm))
+            monitor.expire([], until, bool(state.harm), lambda _: 0)
             self.harms.append(state.harm)
             if restarts:
-                monitor = PerformanceMonitor(settings, False, restored("performance", monitor.parts()))
+                monitor = PerformanceMonitor("model", settings, False, restored("performance", monitor.parts()))
         self.letters = "".join("C" if harm else "-" for harm in self.harms)
         self.kept = sum(name.startswith("events/") for name in monitor.parts())

@@ -1,17 +1,18 @@
 """Labels that have been read, each waiting for event time to reach its own."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 import numpy as np
 from msgspec.structs import replace
 
+from streamdrift.labels.join import search
 from streamdrift.stored import Stored
 from streamdrift.times import DAY, NO_TIME
 from streamdrift.windows.labels import NO_LABELS, Labels
 
-EARLY = (
-    DAY  # how long a label waits for an event that is later than itself: one dated by its day alone is up to that early
-)
+# How long a label waits for an event that is later than itself. One that is dated by its day alone is up to that early.
+EARLY = DAY
 _CHUNK = 4096  # labels in one part of the state, which is written again as it grows; about 170 kB
 
 
@@ -49,14 +50,15 @@ class Inbox:
 
     def take(self, model: int, cursor: Cursor, until: int, ids: np.ndarray) -> tuple[Labels, Cursor]:
         """A model's labels that take effect between `cursor` and `until`, and those that came early for these ids."""
-        parts = []
+        parts, sorted_ids = [], cache(lambda: np.sort(ids))
         for chunk in self._chunks:
             labels, had = chunk.labels, cursor.count - chunk.first
             if chunk.earliest >= until or (had >= len(labels) and chunk.latest < cursor.time - EARLY):
                 continue
             due = (labels.known >= cursor.time) | (np.arange(len(labels)) >= had)
             if len(ids) and len(early := np.flatnonzero(~due & (labels.known >= cursor.time - EARLY))):
-                due[early] = (labels.time[early] == NO_TIME) & np.isin(labels.id[early], ids)
+                early = early[labels.time[early] == NO_TIME]
+                due[early[search(labels.id[early], sorted_ids())[0]]] = True
             parts.append(labels.take(due & (labels.known < until) & ((labels.model == model) | (labels.model == 0))))
         labels = Labels.join(parts) if parts else NO_LABELS
         return labels.take(np.argsort(labels.known, kind="stable")), Cursor(self.count, max(until, cursor.time))

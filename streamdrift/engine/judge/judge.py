@@ -14,7 +14,7 @@ from streamdrift.engine.judge import commands
 from streamdrift.engine.judge.event_time import EventTime
 from streamdrift.engine.judge.inbox import Cursor, Inbox
 from streamdrift.engine.judge.judge_state import JudgeState
-from streamdrift.engine.judge.model_windows import ModelWindows, Output
+from streamdrift.engine.judge.model_windows import ModelWindows, Output, load_of
 from streamdrift.engine.losses import SetAside, with_losses
 from streamdrift.engine.messages import Message, ModelLabels, Progress
 from streamdrift.engine.state.parts import Key, ModelParts
@@ -181,7 +181,7 @@ class Judge:
             with self._isolated(model):
                 if not windows.receive(summary):
                     return Reason.LATE
-                self._load += max(20, len(summary.sample))
+                self._load += load_of(summary)
                 return Reason.NONE
         return Reason.MODEL_FAILED
 

@@ -22,18 +22,22 @@ from streamdrift.incidents.lifecycle import Incident
 from streamdrift.labels.bands import Bands
 from streamdrift.outputs import DriftEvent, Evidence, Finding, Notice, Standing, Verdict, Window
 from streamdrift.outputs.operations import Command
+from streamdrift.performance.figures import pairing
+from streamdrift.performance.figures.pairing import VersionPairs
 from streamdrift.performance.monitor import GRACE, PerformanceMonitor
 from streamdrift.performance.monitor import PARTS as PERFORMANCE_PARTS
 from streamdrift.performance.review import PerformanceReview
+from streamdrift.retraining.exclusions import Reason
 from streamdrift.signals import SCORE_MEANS
 from streamdrift.stored import Stored
-from streamdrift.times import FOREVER, NO_TIME, Span, instant, millis
+from streamdrift.times import DAY, FOREVER, NO_TIME, Span, instant, millis
 from streamdrift.windows import grid
 from streamdrift.windows.counts import WindowCounts, all_by_flag
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import Summary
 
 _IN_LINE = np.zeros(len(SCORE_MEANS))
+_RETOLD = 0.9  # the share of the events that can be joined is told whenever it has fallen by this factor
 _FOR_A_CUTOFF = 24  # the latest windows of an incomplete reference, which give the cutoff until then
 
 
@@ -49,8 +53,11 @@ class MonitorState(Stored, frozen=True):
     notices: list[Notice] = []  # to be given with the next window
     told_of_one_class: bool = False
     told_of_blindness: bool = False
+    told_of_inversion: bool = False
+    told_share: float = 1.0  # of the waiting events that were last said to be joinable
     limits: LimitState = LimitState()
     limited: str | None = None  # the version whose incident tells of the limits that are breached
+    flagging: list[str] = []  # the shadows that have flagged an event
     commands: CommandState = CommandState()
     renewing: bool = False  # whether a new reference is being learned, while verdicts go on under the present one
 
@@ -62,6 +69,7 @@ PARTS: dict[str, dict[str, type]] = {
     "next_reference": {"window": WindowCounts},
     "versions": VERSION_PARTS,
     "performance": PERFORMANCE_PARTS,
+    "pairing": pairing.PARTS,
 }
 
 
@@ -79,7 +87,9 @@ class ModelMonitor:
         self._reference = Reference(settings, fields, stored.get("reference", {}))
         self._next_reference = Reference(settings, fields, stored.get("next_reference", {}))
         self._versions = Versions(self._reference, stored.get("versions", {}))
-        self._performance = PerformanceMonitor(settings, joins, stored.get("performance", {}))
+        self._performance = PerformanceMonitor(model, settings, joins, stored.get("performance", {}))
+        self._pairs = VersionPairs(stored.get("pairing", {}))
+        self._unfit: list[tuple[Span, Reason, str]] = []
 
     @property
     def wants_file(self) -> bool:
@@ -129,6 +139,7 @@ class ModelMonitor:
             self._state = replace(self._state, since=self._since)
         outputs += [*self._state.notices, *(_orphaned(each, span.end) for each in self._state.orphans)]
 
+        summaries = [self._as_meant(summary) for summary in summaries]
         judged = {summary.slot.version: summary for summary in summaries if self._judgeable(summary)}
         lines = {summary.slot.version: self._line(span, summary) for summary in summaries}
         self._versions.note(span, summaries, lines, judged)
@@ -136,6 +147,8 @@ class ModelMonitor:
             self._check_limits(span, [each for each in summaries if each.slot.version not in self._settings.shadow])
         outputs += self._judge(span, summaries, judged, labels)
         outputs += self._learn(span, self._deciding(summaries))
+        if span.end // DAY > self._state.now // DAY:
+            outputs += self._monthly()
         self._state = replace(
             self._state,
             now=span.end,
@@ -146,6 +159,14 @@ class ModelMonitor:
         )
         outputs += self._forget(span.end)
         return [each for each in outputs if not final or not isinstance(each, DriftEvent | Evidence)]
+
+    def flush(self) -> list[Finding]:
+        """The monthly evidence up to the last window. Otherwise that comes once a day."""
+        return [*self._monthly()]
+
+    def unfit_for_training(self) -> list[tuple[Span, Reason, str]]:
+        """The stretches that the last window showed to be unfit to train on, each with the reason and the feature."""
+        return self._unfit
 
     def apply(self, command: Command) -> list[Finding]:
         """Between two windows. A command that has come before gives nothing."""
@@ -191,6 +212,7 @@ class ModelMonitor:
             "next_reference": self._next_reference.parts(),
             "versions": self._versions.parts(),
             "performance": self._performance.parts(),
+            "pairing": self._pairs.parts(),
         }
 
     @property
@@ -268,15 +290,24 @@ class ModelMonitor:
     def _judge(
         self, span: Span, summaries: Sequence[Summary], judged: Mapping[str, Summary], labels: Labels
     ) -> Iterator[Finding]:
-        performance, monitors, findings = self._performance, self._versions.monitors, {}
-        if self._reference.complete:
-            expected_since = self._state.commands.expected_since(span)
-            findings = {name: monitors[name].evaluate(span, each, expected_since) for name, each in judged.items()}
-        for summary in summaries:  # a window too thin for a verdict still has labels to pool
-            if found := findings.get(summary.slot.version):
-                performance.add(span, summary, found.quiet, found.shift.offsets)
-            else:
-                performance.add(span, summary, summary.slot.version in judged and self._may_learn(span), _IN_LINE)
+        performance, monitors, shadows = self._performance, self._versions.monitors, self._settings.shadow
+        self._pairs.add(
+            span, summaries, shadows, self._reference.baseline.primary if self._reference.complete else None
+        )
+        expected_since, findings = self._state.commands.expected_since(span), {}
+        for name, summary in judged.items() if self._reference.complete else ():
+            disagreement = self._pairs.disagreement(name) if name in shadows and self._pairs.other(name) else None
+            findings[name] = monitors[name].evaluate(span, summary, expected_since, disagreement)
+        self._unfit = [] if expected_since is None else [(span, "expected", "")]
+        for cause in (cause for name, found in findings.items() if name not in shadows for cause in found.causes):
+            if cause.kind == "broken":
+                self._unfit.append((Span(cause.since, span.end), "broken_feature", cause.name))
+        for summary in summaries:
+            performance.count(span, summary)
+            found, usable = findings.get(summary.slot.version), summary.slot.version in judged
+            if usable or self._reference.complete:  # by then a window too thin for a verdict still has labels to pool
+                quiet = found.quiet if found else usable and self._may_learn(span)
+                performance.add(span, summary, quiet, found.shift.offsets if found else _IN_LINE, len(summaries) > 1)
         labelled = performance.receive(labels, span)
         reviews = performance.review(self._bands(), labelled | judged.keys(), self._reference_until, self._harmed)
         yield from self._conclude(span, summaries, findings, reviews)
@@ -299,7 +330,13 @@ class ModelMonitor:
         present = {summary.slot.version: summary for summary in summaries}
         for name, monitor in self._versions.monitors.items():
             breaches = self._state.limits.breaches if name == self._state.limited else []
-            event = monitor.conclude(span, findings.get(name), reviews.get(name), breaches, self._performance.latest)
+            paired = None
+            if name in findings and (other := self._pairs.other(name)):
+                flagged = self._versions.monitors[other].bands.flagged
+                paired = self._pairs.pairing(name, flagged, reviews, self._settings.alerts.examples)
+            event = monitor.conclude(
+                span, findings.get(name), reviews.get(name), breaches, paired, self._performance.latest
+            )
             if name in present:
                 yield monitor.state.latest
             if event:
@@ -309,10 +346,21 @@ class ModelMonitor:
                 if shown:
                     yield shown
 
-    def _forget(self, now: int) -> Iterator[DriftEvent]:
+    def _monthly(self) -> Iterator[Finding]:
+        for cohort in self._performance.cohorts(self.cutoff):
+            yield cohort
+            if not self._state.told_of_inversion and (notice := notices.inverted(self._model, cohort)):
+                self._state = replace(self._state, told_of_inversion=True)
+                yield notice
+
+    def _forget(self, now: int) -> Iterator[Finding]:
         """Lets go of old windows, and of retired versions about which no label is still to come."""
         retired = self._versions.retired
-        self._performance.expire(retired, self._reference_until, self._harmed)
+        self._performance.expire(retired, self._reference_until, self._harmed, self.cutoff)
+        if (share := self._performance.indexed_share) < _RETOLD * self._state.told_share:
+            self._state = replace(self._state, told_share=share)
+            yield notices.over_budget(self._model, share, self._settings.labels.budget)
+        self._pairs.keep(self._versions.monitors.keys() - retired)
         for name in sorted(retired):
             monitor = self._versions.monitors[name]
             if millis(monitor.state.latest.end) + self._settings.labels.maturity + GRACE <= now:
@@ -320,6 +368,16 @@ class ModelMonitor:
                     yield event
                 if name not in self._performance.versions:
                     del self._versions.monitors[name]
+
+    def _as_meant(self, summary: Summary) -> Summary:
+        """A shadow that has never flagged an event says only that it decides nothing, and not what it would decide."""
+        version = summary.slot.version
+        if version not in self._settings.shadow or version in self._state.flagging:
+            return summary
+        if not summary.has_flagged:
+            return summary.without_flags()
+        self._state = replace(self._state, flagging=[*self._state.flagging, version])
+        return summary
 
     def _judgeable(self, summary: Summary) -> bool:
         return summary.events >= max(self._settings.window.min_events, summary.rejected)

@@ -12,6 +12,7 @@ from streamdrift.config import Settings
 from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.judge.inbox import Cursor, Inbox
 from streamdrift.engine.judge.model_monitor import ModelMonitor
+from streamdrift.engine.judge.open_ids import OpenIds
 from streamdrift.engine.state.parts import ModelParts
 from streamdrift.engine.state.windowing import Windowing, check_windowing, windowing
 from streamdrift.ingest.hashing import hash_text
@@ -25,6 +26,8 @@ from streamdrift.windows.summary import Slot, Summary
 from streamdrift.windows.watermark import CLOCK_SKEW
 
 Output = Finding | Plan
+_LEAST_ROWS = 20  # of a sample, which take as much memory as a summary's counts
+_IDS_A_ROW = 100  # an id takes a tenth of a sampled row, and `labels.budget` is there to bound them
 
 
 class ModelState(Stored, frozen=True):
@@ -39,6 +42,11 @@ class ModelState(Stored, frozen=True):
     plan: bytes | None = None  # the latest, as published
     judged_labels: Cursor = Cursor()
     planned_labels: Cursor = Cursor()
+
+
+def load_of(summary: Summary) -> int:
+    """What an open summary counts for against `limits.OPEN_EVENTS`."""
+    return max(_LEAST_ROWS, len(summary.sample))
 
 
 class ModelWindows:
@@ -56,6 +64,7 @@ class ModelWindows:
         # Open summaries, and those that the planner has had while their window is still open.
         self._open: dict[Slot, Summary] = {part.slot: part for name, part in own.items() if name.startswith("open/")}
         self._passed: dict[Slot, Summary] = {each.slot: each for key, each in own.items() if key.startswith("passed/")}
+        self._ids = OpenIds(self._settings.labels.budget, own)
         self.monitor = ModelMonitor(model, self._settings, settings.fields, bool(settings.topics.labels), stored)
         if self.monitor.wants_file:
             self.monitor.learn_from_file(*bootstrap.reference(model))
@@ -69,6 +78,9 @@ class ModelWindows:
         slot = summary.slot
         if slot.window < self._state.window:
             return False
+        if summary.ids:
+            self._ids.add(slot, summary.ids)
+        summary = replace(summary, ids=None)
         self._open[slot] = Summary.merge([self._open[slot], summary]) if slot in self._open else summary
         return True
 
@@ -87,15 +99,15 @@ class ModelWindows:
         if self._settings.window.counted:
             while window := self._first_window():
                 yield self._close_counted(window, final=sum(part.events for part in window) < self._size)
-            yield self._follow(NO_TIME)
-            return
-        yield from self._advance_to(end)
+        else:
+            yield from self._advance_to(end)
         yield self._follow(NO_TIME)
         if self._open or self._passed:
             outputs = self._plan(end)
             start = end // self._size * self._size
             self._passed, self._open = self._passed | self._open, {}
             yield outputs + self._judge(Span(start, start + self._size), final=True)
+        yield [*self.monitor.flush()]
 
     def reopen(self, now: int) -> bool:
         """Takes back windows that were closed ahead of the wall clock, which was `now`. False if there are none."""
@@ -131,7 +143,7 @@ class ModelWindows:
     @property
     def load(self) -> int:
         """Sampled events in open windows, with an allowance for each summary."""
-        return sum(max(20, len(summary.sample)) for summary in self._open.values())
+        return sum(map(load_of, self._open.values())) + len(self._ids) // _IDS_A_ROW
 
     def is_furthest(self, slot: Slot) -> bool:
         return all(slot.window > other.window for other in self._open)
@@ -163,7 +175,7 @@ class ModelWindows:
         return self.monitor.label_counts
 
     def parts(self) -> dict[str, dict[str, object]]:
-        own: dict[str, object] = {"state": self._state}
+        own: dict[str, object] = {"state": self._state} | self._ids.parts()
         for kind, summaries in (("open", self._open), ("passed", self._passed)):
             own |= {f"{kind}/{slot.window}/{slot.period}/{slot.version}": each for slot, each in summaries.items()}
         retraining = self._planner.parts() if self._planner else dict(self._shelved)
@@ -236,9 +248,14 @@ class ModelWindows:
     def _judge(self, span: Span, final: bool) -> list[Output]:
         passed = sorted(self._passed.values(), key=lambda summary: (summary.slot.version, summary.slot))
         summaries = [Summary.merge(list(parts)) for _, parts in groupby(passed, lambda summary: summary.slot.version)]
+        summaries = [replace(summary, ids=self._ids.pop(summary.slot)) for summary in summaries]
         labels, cursor = self._labels(self._state.judged_labels, span.end, summaries)
         self._passed, self._state = {}, replace(self._state, judged_labels=cursor)
-        return [*self._follow(span.start), *self.monitor.close(span, summaries, labels, final)]
+        outputs = [*self._follow(span.start), *self.monitor.close(span, summaries, labels, final)]
+        if self._planner:
+            for stretch, reason, detail in self.monitor.unfit_for_training():
+                self._planner.exclude(stretch, reason, detail)
+        return outputs
 
     def _follow(self, time: int) -> list[Output]:
         """In a replay, applies the commands that `run` had applied by this boundary."""
@@ -248,7 +265,7 @@ class ModelWindows:
         return outputs
 
     def _labels(self, cursor: Cursor, until: int, summaries: Sequence[Summary]) -> tuple[Labels, Cursor]:
-        ids = np.concatenate([np.empty(0, np.uint64), *(summary.sample.id for summary in summaries)])
+        ids = np.concatenate([np.empty(0, np.uint64), *((summary.ids or summary.sample).id for summary in summaries)])
         return self._inbox.take(self._hash, cursor, until, ids)
 
     def _plan(self, time: int) -> list[Output]:

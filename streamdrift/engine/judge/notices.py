@@ -8,9 +8,11 @@ from streamdrift.baseline.reference import Reference
 from streamdrift.baseline.statistics.scores import MEAN
 from streamdrift.incidents.sensitivity_wording import blindness
 from streamdrift.outputs import Notice, Sensitivity
+from streamdrift.outputs.monthly import Cohort
 from streamdrift.times import DAY, Duration, instant, spoken
 
 _UNSTEADY = 0.25  # standard deviations from one window to the next, which hide a shift of a whole one
+_INVERTED_ERRORS = 4  # the test is made every day, and a model with no skill must not pass it
 
 
 def learned(model: str, reference: Reference) -> Iterator[Notice]:
@@ -65,4 +67,27 @@ def one_class(model: str, outcome: str) -> Notice:
     )
     return Notice(
         model, f"Every label so far of an unflagged event is {outcome}, so performance cannot be measured. {fix}."
+    )
+
+
+def inverted(model: str, cohort: Cohort) -> Notice | None:
+    """With no skill, Gini has a standard error of about one over the root of three times the rarer class."""
+    rate = cohort.positive_rate
+    if cohort.gini is None or not rate or not (rarer := cohort.positives * min(1, (1 - rate) / rate)):
+        return None
+    if cohort.gini > -_INVERTED_ERRORS / np.sqrt(3 * rarer):
+        return None
+    return Notice(
+        model,
+        f"The scores of version {cohort.version} run against the labels: the AUC is {(1 + cohort.gini) / 2:.2f}, "
+        "which is worse than chance. If they are the probability of the other class, point fields.score at the right "
+        "field, or reverse values.score_range. If the labels are the wrong way round, set values.positive.",
+    )
+
+
+def over_budget(model: str, share: float, budget: int) -> Notice:
+    return Notice(
+        model,
+        f"Over {budget:,} events wait for labels, so only {share:.0%} of them, chosen at random by id, can be joined "
+        "to one. Rates are estimated from those. To keep more, raise labels.budget.",
     )

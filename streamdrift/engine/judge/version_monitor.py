@@ -19,7 +19,8 @@ from streamdrift.incidents import lifecycle, wording
 from streamdrift.incidents.lifecycle import Incident
 from streamdrift.incidents.verdict import Circumstances, Judgement, judge
 from streamdrift.labels.bands import Bands
-from streamdrift.outputs import DriftEvent, Verdict, Window
+from streamdrift.outputs import DriftEvent, Pairing, Verdict, Window
+from streamdrift.performance.figures.pairing import Disagreement
 from streamdrift.performance.harm import HarmState
 from streamdrift.performance.review import PerformanceReview
 from streamdrift.stored import Stored
@@ -135,8 +136,10 @@ class VersionMonitor:
             state, history = first_state(self.state.drift, fixed, days), {}
         self.drift = DriftMonitor(fixed, state, history, live)
 
-    def evaluate(self, span: Span, summary: Summary, expected_since: int | None) -> Findings:
-        """`expected_since` is the start of an operator's `expect` that covers this window, if there is one."""
+    def evaluate(
+        self, span: Span, summary: Summary, expected_since: int | None, disagreement: Disagreement | None
+    ) -> Findings:
+        """`expected_since` is the start of an `expect` that covers this window. `disagreement` is for a shadow."""
         assert self.drift
         if self.state.expected_since is not None and expected_since is None:
             self.drift.forget_expected(scores=self._expects)
@@ -146,6 +149,8 @@ class VersionMonitor:
         findings = self.drift.evaluate(counts, summary, self.scale, release, learn=expected_since is None)
         if expected_since is not None:
             findings = dataclasses.replace(findings, unusual=True)
+        if disagreement:
+            findings = _with_disagreement(findings, disagreement)
         moved = any(cause.kind == "scores" for cause in findings.causes)
         shift = float(findings.shift.offsets[MEAN]) * SD_PER_LOGIT if moved else 0.0
         shift = (shift + state.shift) / 2 if shift and state.shift else shift  # one window alone is noisy
@@ -160,6 +165,7 @@ class VersionMonitor:
         findings: Findings | None,
         review: PerformanceReview | None,
         breaches: Sequence[OpenBreach],
+        paired: Pairing | None,
         last_label: int,
     ) -> DriftEvent | None:
         """Writes the verdict into its window, and moves its incident on. Without findings it had too few events."""
@@ -190,6 +196,7 @@ class VersionMonitor:
                 segments=findings.segments,
                 estimated=review.estimate() if review else None,
                 burst=findings.burst,
+                paired=paired,
                 slices=findings.slices,
                 examples=findings.examples,
                 expected=state.expected_since is not None,
@@ -299,7 +306,8 @@ class VersionMonitor:
             if as_then and starts and min(starts) <= self.state.harm.closed_until and not self.state.harm.harm:
                 return _DOUBTS
             self.state = replace(self.state, recovered_at=None)
-        if not starts or self.state.harm.harm:
+        unrelated = (found := findings.signals.get("version_disagreement")) and found.exceeded
+        if not starts or self.state.harm.harm or unrelated:
             return 0
         # Labels of the whole say little about a feature that is broken in some events, or that broke after they came.
         if any(cause.kind == "broken" for cause in findings.causes):
@@ -335,6 +343,20 @@ class VersionMonitor:
             self.warmup = replace(warmup, windows=[*warmup.windows, window], beyond_reference=beyond)
             for fitted in ("scale", "bands"):
                 self.__dict__.pop(fitted, None)
+
+
+def _with_disagreement(findings: Findings, disagreement: Disagreement) -> Findings:
+    """Scores that may be unrelated to the serving version's are never learned, however steady they are."""
+    causes = findings.causes
+    if disagreement.signal.exceeded and not any(cause.kind == "scores" for cause in causes):
+        causes = [Cause("scores", "", disagreement.since), *causes]
+    return dataclasses.replace(
+        findings,
+        signals=findings.signals | {"version_disagreement": disagreement.signal},
+        causes=causes,
+        unusual=findings.unusual or disagreement.doubtful,
+        testable=True,
+    )
 
 
 def bands_of(scale: VersionScale, shift: float) -> Bands:

@@ -4,7 +4,7 @@ Each begins with the number of its format. Whatever is older goes through `migra
 """
 
 from base64 import b85decode, b85encode
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from streamdrift.engine.judge import model_monitor
 from streamdrift.engine.judge.inbox import LabelChunk
@@ -16,6 +16,7 @@ from streamdrift.engine.state.parts import Key
 from streamdrift.engine.summarise.partition_state import PartitionState
 from streamdrift.errors import UserError
 from streamdrift.retraining import planner
+from streamdrift.windows.ids import EventIds
 from streamdrift.windows.summary import Summary
 
 FORMAT = 2
@@ -26,7 +27,7 @@ _MAP = 0x80  # a message of format 1 has no number: it is a MessagePack map, who
 PARTS: dict[str, dict[str, type]] = {
     "judge": {"state": JudgeState},
     "inbox": {"chunk": LabelChunk},
-    "windows": {"state": ModelState, "open": Summary, "passed": Summary},
+    "windows": {"state": ModelState, "open": Summary, "passed": Summary, "ids": EventIds},
     "retraining": planner.PARTS,
     **model_monitor.PARTS,
 }
@@ -36,10 +37,10 @@ def encode_part(part: object) -> bytes:
     return bytes([FORMAT]) + codec.encode(part)
 
 
-def decode_part(key: Key, record: bytes) -> tuple[Key, object]:
-    """The part, and the key that it has in the present format."""
+def decode_part(key: Key, record: bytes, records: Mapping[Key, bytes] = {}) -> tuple[Key, object]:
+    """The part, and the key that it has in the present format. A migration may need some of the other `records`."""
     if _readable(record[0]) == 1:
-        return migration.part(key, record[1:])
+        return migration.part(key, record[1:], lambda other: records[other][1:])
     return key, codec.decode(record[1:], PARTS[key.owner][key.name.partition("/")[0]])
 
 

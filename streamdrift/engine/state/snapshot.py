@@ -20,9 +20,9 @@ class Snapshot:
     def restore(self, records: Mapping[str, bytes]) -> dict[str, dict[str, dict[str, Any]]]:
         """The parts by model, owner and name."""
         parts: dict[str, dict[str, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
-        for text, record in records.items():
-            stored_key = msgspec.json.decode(text, type=Key)
-            key, part = decode_part(stored_key, record)
+        by_key = {msgspec.json.decode(text, type=Key): record for text, record in records.items()}
+        for stored_key, record in by_key.items():
+            key, part = decode_part(stored_key, record, by_key)
             parts[key.model][key.owner][key.name] = self._written[key] = part
             if key != stored_key:
                 self._old_keys[key] = stored_key

@@ -177,7 +177,8 @@ class Summariser:
         features = batch.features(np.concatenate([own[rows] for (_, own), rows in zip(drafts, entrants, strict=True)]))
         start = 0
         for (draft, _), rows in zip(drafts, entrants, strict=True):
-            self._summaries[draft.slot].append(draft.summary(rows, features.take(slice(start, start + len(rows)))))
+            own = features.take(slice(start, start + len(rows)))
+            self._summaries[draft.slot].append(draft.summary(rows, own, joins=bool(self._settings.topics.labels)))
             start += len(rows)
 
     def _charge(self, model: str, rejected: np.ndarray, accepted: np.ndarray) -> np.ndarray:

@@ -1,11 +1,13 @@
 """The one place where what an older release stored becomes what the present code uses.
 
-Each part of the state is migrated alone, into one part. It is written in the present format only when it next
+Each part of the state is migrated into one part. It is written in the present format only when it next
 changes, so an upgrade makes no large transaction, and a topic may hold both formats for a long time.
 
 To change a `Stored` struct of a format that has been released, freeze that format as `format1` is frozen, raise
 `FORMAT`, and add its migration here.
 """
+
+from collections.abc import Callable
 
 from streamdrift.engine.judge.inbox import LabelChunk
 from streamdrift.engine.messages import Message, ModelLabels
@@ -16,8 +18,8 @@ from streamdrift.engine.state.parts import Key
 from streamdrift.engine.summarise.partition_state import PartitionState
 
 
-def part(key: Key, data: bytes) -> tuple[Key, object]:
-    """A part of a judge's state in format 1: its present key, and its present value."""
+def part(key: Key, data: bytes, others: Callable[[Key], bytes]) -> tuple[Key, object]:
+    """A part of a judge's state in format 1: its present key, and its present value. `others` gives any other part."""
     model, owner, name = key
     if not model:
         owner, name = "judge", f"{owner}/{name}"
@@ -33,7 +35,9 @@ def part(key: Key, data: bytes) -> tuple[Key, object]:
         case format1.Summary():
             return Key(model, "windows", f"{owner}/{name}"), summaries.summary(old)
         case format1.BookHead() | format1.Entry() | format1.Words():
-            owner, (name, value) = "performance", labels.performance_part(old, rest)
+            entry = key._replace(name=f"entry/{rest}")
+            name, value = labels.performance_part(old, rest, lambda: codec.decode(others(entry), format1.Entry))
+            owner = "performance"
         case format1.Rows() | format1.Reports() | format1.Learned():
             name, value = labels.retraining_part(old, name)
         case _:

@@ -1,11 +1,14 @@
 """Migrates the windows that wait for labels, and the history that retraining plans draw on."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from streamdrift.engine.state import format1
 from streamdrift.engine.state.migration.convert import unchanged
 from streamdrift.ingest.table import Table
 from streamdrift.labels.events import JoinedLabels, WindowEvents
+from streamdrift.labels.index import EventIndex, RowLabels, keys_of
 from streamdrift.performance.harm import HarmState
 from streamdrift.performance.monitor import PerformanceState
 from streamdrift.retraining.outcomes import LateLabels
@@ -15,13 +18,18 @@ from streamdrift.times import Span
 from streamdrift.windows.tally import Tally
 
 
-def performance_part(old: format1.BookHead | format1.Entry | format1.Words, name: str) -> tuple[str, object]:
-    """`name` is the old one without its first word. Returns the present name and value."""
+def performance_part(
+    old: format1.BookHead | format1.Entry | format1.Words, name: str, entry: Callable[[], format1.Entry]
+) -> tuple[str, object]:
+    """`name` is the old one without its first word. Returns the present name and value.
+
+    A window's labels are in the order of its `entry`, which is never written again without them.
+    """
     match old:
         case format1.Entry():
             return f"events/{name}", _window_events(old)
         case format1.Words():
-            return f"labels/{name}", _joined_labels(old)
+            return f"labels/{name}", _joined_labels(old, entry())
     return "state", PerformanceState(now=old.now, first_label=old.began, labels_until=old.latest, reference=old.pinned)
 
 
@@ -41,6 +49,7 @@ def harm_state(old: format1.Case) -> HarmState:
 
 
 def _window_events(old: format1.Entry) -> WindowEvents:
+    order = _index_order(old)
     return WindowEvents(
         span=Span(*old.span),
         version=old.version,
@@ -48,20 +57,22 @@ def _window_events(old: format1.Entry) -> WindowEvents:
         offsets=old.offsets,
         scores=unchanged(old.scores, Tally),
         inline=unchanged(old.inline, Tally),
-        ids=old.ids,
-        cells=old.cells,
-        sample_labels=old.said,
+        index=EventIndex(keys_of(old.ids, old.cells)[order], RowLabels.of(old.said[order])),
     )
 
 
-def _joined_labels(old: format1.Words) -> JoinedLabels:
+def _index_order(old: format1.Entry) -> np.ndarray:
+    return np.argsort(keys_of(old.ids, old.cells), kind="stable")
+
+
+def _joined_labels(old: format1.Words, entry: format1.Entry) -> JoinedLabels:
     return JoinedLabels(
-        sample_labels=old.said,
+        indexed=RowLabels.of(old.said[_index_order(entry)]),
         positive_ids=old.positive_ids,
         positive_cells=old.positive_cells,
         others=unchanged(old.others, Tally),
         arrivals=unchanged(old.arrivals, Tally),
-        sample_only=old.sampled,
+        index_only=old.sampled,
     )
 
 
