@@ -11,7 +11,8 @@ from streamdrift.labels.bands import FLAGGED, PASSED, Bands
 from streamdrift.labels.counts import BandCounts, DependentRows, EntityCounts, by_entity, without_copies
 from streamdrift.labels.events import JoinedLabels, WindowEvents
 from streamdrift.labels.index import EventIndex, RowLabels, short_ids
-from streamdrift.times import FOREVER, NO_TIME
+from streamdrift.times import FOREVER as FOREVER
+from streamdrift.times import NO_TIME
 from streamdrift.windows import grid
 from streamdrift.windows.ids import amounts_of
 from streamdrift.windows.summary import label_parts
@@ -102,11 +103,6 @@ class LabelledWindow:
         """Labels outside the index are mostly kept without their ids, so their number alone does not show that every
         event has one. It does once the index has all of its own."""
         return bool(len(self.joined.others)) and bool((self._row_labels() == UNKNOWN).any())
-
-    @property
-    def joinable_share(self) -> float:
-        """The share of its events that labels can be joined to."""
-        return self.indexed / self.total if self.joined.index_only else 1.0
 
     def counted(self, bands: Bands, now: int) -> Counted:
         if not self._counted or bands is not self._counted.bands or now > self._counted.until:

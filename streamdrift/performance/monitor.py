@@ -113,6 +113,8 @@ class PerformanceMonitor:
 
     def receive(self, labels: Labels, span: Span) -> set[str]:
         """Moves on to the end of `span`. Returns the versions that had a label in it, or a window that matured."""
+        if self._joins:
+            self._store.keep_within(self._settings.labels.budget, self._mature(self._store.live, self.latest))
         before, windows, self._reviewed = self._state, self._store.live, {}
         joined_before = [window.joined for window in windows]
         if len(labels):
@@ -205,8 +207,6 @@ class PerformanceMonitor:
                 self._cohorts.close(version, self._kept(version, windows, cutoff), rows, state.now)
         self._store.drop(keys)
         self._reviewed = {}
-        if self._joins:
-            self._store.keep_within(self._settings.labels.budget, self._mature(self._store.live, state.labels_until))
 
     def one_class(self) -> str | None:
         """The class of every label of an unflagged event, once there are too many for that to be an accident."""

@@ -79,11 +79,8 @@ class PerformanceReview:
         mature = np.flatnonzero(outcomes.mature)
         until = instant(outcomes.end[mature[-1]]) if len(mature) else None
         waiting = [self._windows[at] for at in np.flatnonzero(~outcomes.mature).tolist()]
-        joinable = (
-            np.average([each.joinable_share for each in waiting], weights=[each.total for each in waiting])
-            if waiting
-            else 1
-        )
+        indexed = sum(window.indexed for window in waiting)
+        joinable = indexed / sum(window.total for window in waiting) if indexed else 1
         return LabelState(
             coverage=rounded(coverage),
             mature_until=until,

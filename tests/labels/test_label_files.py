@@ -86,7 +86,6 @@ def test_the_recipe_leads_from_a_chargeback_file_to_a_confirmed_incident(tmp_pat
     Path("chargebacks.yaml").write_text(settings)
     _, name, *arguments = shlex.split(command)
     said = called(name, ["retraining.period=null"], *arguments)
-    print(said)
     assert f"{len(chargebacks):,} joined" in said
     assert re.search(r"confirmed \(page\).*\n.*Labels confirm.*in money it missed", said)
     assert "confirmed" in {

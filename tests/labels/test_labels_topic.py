@@ -98,7 +98,7 @@ def test_past_the_budget_a_fair_share_is_kept_and_told(form):
     assert (run.letters[12:29], set(run.letters[32:])) == ("-" * 17, {"C"})
     assert any("labels.budget" in text for text in run.notices)
     found, expected = run.windows[-1].labels, whole.windows[-1].labels
-    assert found.joinable == (pytest.approx(1 / 3, abs=0.06) if form == BARE else 1)
+    assert found.joinable == pytest.approx(1 / 3, abs=0.06)
     assert found.realised.performance.auc == pytest.approx(expected.realised.performance.auc, abs=0.03)
     assert sum(len(value) for key, value in run.stored.items() if "events/" in key) < 0.9 * sum(
         len(value) for key, value in whole.stored.items() if "events/" in key

@@ -10,8 +10,10 @@ from msgspec.structs import replace
 from streamdrift.baseline.reference import LearnedReference, Reference
 from streamdrift.baseline.statistics.scores import find_cutoff
 from streamdrift.config import FieldSettings, ModelSettings
+from streamdrift.drift import stability
 from streamdrift.drift.findings import Findings
 from streamdrift.drift.limits import LimitState, check_limits
+from streamdrift.drift.stability import MonthlyStability
 from streamdrift.engine.judge import commands, notices
 from streamdrift.engine.judge.commands import CommandState
 from streamdrift.engine.judge.versions import PARTS as VERSION_PARTS
@@ -70,6 +72,7 @@ PARTS: dict[str, dict[str, type]] = {
     "versions": VERSION_PARTS,
     "performance": PERFORMANCE_PARTS,
     "pairing": pairing.PARTS,
+    "stability": stability.PARTS,
 }
 
 
@@ -89,6 +92,7 @@ class ModelMonitor:
         self._versions = Versions(self._reference, stored.get("versions", {}))
         self._performance = PerformanceMonitor(model, settings, joins, stored.get("performance", {}))
         self._pairs = VersionPairs(stored.get("pairing", {}))
+        self._stability = MonthlyStability(model, settings, stored.get("stability", {}))
         self._unfit: list[tuple[Span, Reason, str]] = []
 
     @property
@@ -147,6 +151,9 @@ class ModelMonitor:
             self._check_limits(span, [each for each in summaries if each.slot.version not in self._settings.shadow])
         outputs += self._judge(span, summaries, judged, labels)
         outputs += self._learn(span, self._deciding(summaries))
+        for summary in summaries:
+            scale = self._versions.monitors[summary.slot.version].scale if self._reference.complete else None
+            outputs += self._stability.add(span, summary, self._reference, scale)
         if span.end // DAY > self._state.now // DAY:
             outputs += self._monthly()
         self._state = replace(
@@ -162,7 +169,7 @@ class ModelMonitor:
 
     def flush(self) -> list[Finding]:
         """The monthly evidence up to the last window. Otherwise that comes once a day."""
-        return [*self._monthly()]
+        return [*self._stability.flush(), *self._monthly()]
 
     def unfit_for_training(self) -> list[tuple[Span, Reason, str]]:
         """The stretches that the last window showed to be unfit to train on, each with the reason and the feature."""
@@ -213,6 +220,7 @@ class ModelMonitor:
             "versions": self._versions.parts(),
             "performance": self._performance.parts(),
             "pairing": self._pairs.parts(),
+            "stability": self._stability.parts(),
         }
 
     @property
