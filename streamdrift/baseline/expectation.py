@@ -6,6 +6,7 @@ moves one feature against the rest.
 """
 
 from collections.abc import Collection
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -121,10 +122,19 @@ class Expectation:
         return self.possible(self._mean)
 
     def possible(self, expected: np.ndarray) -> np.ndarray:
+        least, most = self._bounds
+        return np.minimum(np.maximum(expected, least), most)
+
+    def as_told(self, expected: np.ndarray) -> np.ndarray:
+        """What has never been seen is expected of half an event, which keeps tests finite. People are told 0."""
+        return np.where(self._never, 0, np.where(self._always, 1, expected))
+
+    @cached_property
+    def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
         least, least_short = (
             np.maximum(_LEAST_OF_USUAL * each, self._half_event) for each in (self._mean, 1 - self._mean)
         )
-        return np.minimum(np.maximum(expected, least), 1 - least_short)
+        return least, 1 - least_short
 
     def within_range(self, observed: np.ndarray) -> np.ndarray:
         """Beyond the range that it normally keeps to, a statistic is neither learned from nor predicted from."""
@@ -143,6 +153,9 @@ class Expectation:
         normal = rows.normal
         self.typical_events = np.nan_to_num(column_quantile(np.where(rows.events > 0, rows.events, np.nan), 0.5))
         self._half_event = 0.5 / (1 + (rows.events * normal).sum(axis=0))
+        self._never, self._always = (
+            normal.any(axis=0) & ~(normal & (rows.observed != end)).any(axis=0) for end in (0, 1)
+        )
         low, high = np.nan_to_num(column_quantile(np.where(normal, rows.observed, np.nan), np.array([0.02, 0.98])))
         margin = (high - low) / 4 + 2 / np.maximum(self.typical_events, 1)  # two events, for a share that is mostly 0
         self._low, self._high = np.where(self._context, 0, low - margin), np.where(self._context, 1, high + margin)

@@ -59,12 +59,12 @@ class FixedBaseline:
         self.fingerprint = crc32(np.r_[windows[-1].span, self.scale.histogram.counts].astype("<i8").tobytes())
 
         names = {code: name for window in windows for code, name in window.segment_names.items()}
+        self.segment_names = {code: names[code] for code in self._segments.tolist()}  # of those that are watched
+        self.context = features.contextual
         # A feature that was excluded after the reference was made is no longer read, and has not vanished.
         wanted = feature_names([f"features.{name}" for name in features.ranks.names], fields).values()
         self.excluded = set(features.ranks.names) - set(wanted)
-        self.layout = Layout(
-            [names[code] for code in self._segments.tolist()], self.scale.dispersion(), features, self.excluded
-        )
+        self.layout = Layout(list(self.segment_names.values()), self.scale.dispersion(), features, self.excluded)
         # Where the business sets the flag or the cutoff, a flag rate means the same whatever a version's scale.
         self.on_any_scale = (self.layout.signal[self.layout.scores] == "flag_rate") & (
             settings.cutoff != "auto" or self._use_flags

@@ -1,5 +1,6 @@
 """Tests one version's windows without labels."""
 
+import dataclasses
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -15,7 +16,7 @@ from streamdrift.baseline.statistics.scores import Measurement
 from streamdrift.baseline.version import VersionScale
 from streamdrift.drift import effects
 from streamdrift.drift.blame.changes import appearance
-from streamdrift.drift.blame.evidence import evidence
+from streamdrift.drift.blame.evidence import FEATURES, compare_feature, compare_scores
 from streamdrift.drift.blame.subjects import Blame
 from streamdrift.drift.domain import DomainState, measure_domain
 from streamdrift.drift.findings import Cause, Findings, FlagChange
@@ -29,8 +30,11 @@ from streamdrift.drift.sequential import runs as x_of_y
 from streamdrift.drift.sequential.pools import ONE, Pools
 from streamdrift.drift.sequential.runs import Runs
 from streamdrift.drift.sequential.tracker import Level, Tracker, TrackerState
+from streamdrift.drift.slices import findings as slices
+from streamdrift.drift.slices.stretch import KeptWindow, Stretch, latest
 from streamdrift.outputs import DriftEvent, Evidence, MovedFeature, Sensitivity, Signal
 from streamdrift.stored import Stored
+from streamdrift.times import Span, millis
 from streamdrift.windows.counts import WindowCounts, entity_weights, one_for_each_entity
 from streamdrift.windows.sample import Sample
 from streamdrift.windows.summary import Summary
@@ -53,6 +57,7 @@ class DriftState(Stored, frozen=True):
     domain: DomainState = DomainState()
     stirring: bool = False  # whether the last window called for a new forest
     sensitivity: Sensitivity | None = None
+    kept: list[KeptWindow] = []  # the latest windows since the last change began; none while all is in line
 
 
 @dataclass(frozen=True)
@@ -129,7 +134,10 @@ class DriftMonitor:
         scores = self._fixed.layout.scores
         if not scale.primary:
             self.beyond_reference = (pools.window_expected[0] - self._fixed.expectation.by_clock(rows.spans)[0])[scores]
-        return self._findings(decision, vetted, appeared, pools, sample, release)
+        self._keep(window.span, summary, sample, decision, vetted, pools)
+        stretch = Stretch(self._state.kept, scale)
+        findings = self._findings(decision, vetted, appeared, pools, stretch, release)
+        return self._located(findings, stretch, summary, scale_known=not release)
 
     def accept(self, before: int, causes: Collection[Cause], scores: bool) -> bool:
         """Takes as normal each change of the inputs that began `before` that time and is none of these causes.
@@ -172,8 +180,46 @@ class DriftMonitor:
             self._state = replace(self._state, rule={}, vetting={})
 
     def evidence(self, event: DriftEvent, summary: Summary | None, scale: VersionScale) -> Evidence | None:
-        """What a report draws for this event. `summary` is that of the window just evaluated, if there was one."""
-        return evidence(event, summary, scale) if summary else None
+        """What is drawn for this event: its incident's windows or, if labels show harm, the windows that had it."""
+        if event.type == "resolved":
+            return None
+        harm = event.window.labels.harm if event.window.labels else None
+        span = Span(*map(millis, (harm.start, harm.end) if harm else (event.since, event.window.end)))
+        history, kept = self.tracker.baseline.history, self._state.kept
+        stretch = Stretch(kept, scale) if kept else None
+        scores = compare_scores(span, history.since(history.first), scale, stretch)
+        # A feature that moved only after a harm has nothing to do with it.
+        later = {each.name for each, alarm in self.tracker.alarms.items() if alarm.since >= span.end}
+        names = [each.name for each in event.window.features if each.name in self._blame.influence.keys() - later]
+        features = [compare_feature(name, stretch) for name in names[:FEATURES]] if stretch else []
+        return Evidence(event.id, scores, features) if scores else None
+
+    def _keep(
+        self, span: Span, summary: Summary, sample: Sample, decision: Decision, vetted: dict[str, Signal], pools: Pools
+    ) -> None:
+        """Keeps events from the first window that is unusual, since an alarm comes some windows after its change."""
+        starts: list[int | None] = [alarm.since for alarm in self.tracker.alarms.values()]
+        starts += [*x_of_y.running(self._state.vetting).values(), decision.scores_since, decision.forest_since]
+        since = max((start for start in starts if start is not None), default=None)
+        unusual = pools.unusual.any() or any(each.exceeded for each in (decision.signals | vetted).values())
+        kept = []
+        if since is not None or unusual:
+            kept = latest([*self._state.kept, KeptWindow.of(span, summary, sample, self._fixed)], since, self._fixed)
+        self._state = replace(self._state, kept=kept)
+
+    def _located(self, findings: Findings, stretch: Stretch, summary: Summary, scale_known: bool) -> Findings:
+        """With its slices and examples."""
+        wanted, moved = self._fixed.settings.alerts.examples, findings.features
+        if stretch.windows and (findings.causes or findings.inputs_since is not None):
+            rules = slices.find_rules(stretch, moved, findings.causes, self._blame.influence, scale_known)
+            return dataclasses.replace(
+                findings,
+                slices=[slices.published(rule, stretch) for rule in rules],
+                examples=slices.examples(stretch, rules, moved, wanted) if wanted else [],
+            )
+        if wanted and findings.burst:
+            return dataclasses.replace(findings, examples=slices.examples_of_burst(summary, wanted))
+        return findings
 
     def _measure(
         self, window: WindowCounts, sample: Sample, encoded: np.ndarray, scale: VersionScale, release: Release | None
@@ -218,12 +264,12 @@ class DriftMonitor:
         vetted: dict[str, Signal],
         appeared: dict[str, float],
         pools: Pools,
-        sample: Sample,
+        stretch: Stretch,
         release: Release | None,
     ) -> Findings:
         alarms = self.tracker.alarms
         importance = {} if decision.forest_since is None else self._state.domain.importance
-        moved = self._blame.features(alarms, pools, sample.features, importance)
+        moved = self._blame.features(alarms, pools, stretch, importance)
         causes = self._causes(decision, moved, release)
         fields = x_of_y.running(self._state.new_fields)
         moved += [appearance(name, appeared.get(name, 0.0)) for name in fields]

@@ -1,6 +1,6 @@
 """Says what can and cannot be seen of a model's scores."""
 
-from streamdrift.drift.blame.changes import percent
+from streamdrift.drift.blame.words import percent
 from streamdrift.outputs import Detectable, Sensitivity
 
 _TIMES = {1: "an hour", 24: "a day", 72: "three days"}

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
-from streamdrift.drift.blame.changes import number, percent, sampled_percent
+from msgspec.structs import replace
+
+from streamdrift.drift.blame.words import apart, percent, predicate, sampled_percent
 from streamdrift.drift.findings import Cause
 from streamdrift.incidents.verdict import Judgement
 from streamdrift.ingest.batch import DEFAULT
-from streamdrift.outputs import Breach, Harm, Verdict, Window
-from streamdrift.outputs.slices import Condition, Slice
+from streamdrift.outputs import Breach, Harm, MovedFeature, Signal, Verdict, Window
+from streamdrift.outputs.slices import Slice
 from streamdrift.signals import SIGNALS, TAILS
-from streamdrift.times import instant, spoken
+from streamdrift.times import instant, millis, spoken
 
 _PLAINEST_FIRST = "flag_rate", "flag_shortfall", "score_mean", *TAILS, "margin_density", "score_spread", "score_kl"
 _INVERTED = 1.4  # a disagreement from which the correlation has not just gone, but turned round
@@ -27,21 +29,23 @@ def drifting(window: Window, judgement: Judgement, pages: bool, new: Sequence[Ca
         return f"The behaviour of {name}, for which labels have confirmed harm, has changed further: {_scores(window)}."
     if harm:
         gone = "" if pages or window.shadow else ", which is no longer in service,"
-        return f"Labels confirm that {name}{gone} got worse: {_harm(harm)}{_blame(window)}."
+        return f"Labels confirm that {name}{gone} got worse: {_harm(harm)}{_blame_for(harm, window, judgement.causes)}."
     if window.verdict == Verdict.SUSPECTED:
         what = _suspicion(window, judgement.causes, pages)
         if {cause.kind for cause in judgement.causes} == {"broken"}:
             return f"An input of {name} has been broken since {start}: {what}."
-        return f"The behaviour of {name} has changed {'further ' if worse else ''}since {start}: {what}."
+        if worse:
+            return f"The behaviour of {name}, suspected since {start}, has changed further: {what}."
+        return f"The behaviour of {name} has changed since {start}: {what}."
     if window.rests_on_labels:
         return f"The behaviour of {name} has changed since {start}, but labels show no harm{_blame(window)}."
-    if window.expected and not window.burst:
-        return f"The behaviour of {name} has changed since {start}, in a stretch in which a change was expected."
-    if window.burst and not window.features:
+    if window.burst and not window.features and (not window.expected or judgement.since == millis(window.start)):
         return (
             f"One entity made {window.burst:,} of the {window.events:,} events of {name} in the window from {start}; "
             "it is counted once."
         )
+    if window.expected:
+        return f"The behaviour of {name} has changed since {start}, in a stretch in which a change was expected."
     moved = _feature(window) or "a classifier can tell them from the reference's"
     return f"The inputs of {name} have changed since {start}, but its scores are as expected: {moved}."
 
@@ -84,19 +88,9 @@ def subject(window: Window) -> str:
 def slice_words(found: Slice) -> str:
     """Such as "channel is app and amount is above 900: 21% of events, normally 0.4%"."""
     names = dict.fromkeys(condition.feature for condition in found.where)
-    where = (f"{name} is {' and '.join(_test(c) for c in found.where if c.feature == name)}" for name in names)
+    where = (f"{name} {predicate([each for each in found.where if each.feature == name])}" for name in names)
     share, usual = sampled_percent(found.share), sampled_percent(found.expected_share)
     return f"{' and '.join(where)}: {share} of events, normally {usual}"
-
-
-def _test(condition: Condition) -> str:
-    if condition.above is not None:
-        return f"above {number(condition.above)}"
-    if condition.below is not None:
-        return f"below {number(condition.below)}"
-    if condition.equals is None:
-        return "missing" if condition.missing else "present"
-    return condition.equals if isinstance(condition.equals, str) else number(condition.equals)
 
 
 def _suspicion(window: Window, causes: Sequence[Cause], by_flag_rate: bool) -> str:
@@ -112,17 +106,19 @@ def _suspicion(window: Window, causes: Sequence[Cause], by_flag_rate: bool) -> s
     ]:
         top = segments[0]
         return f'in segment "{top.name}", {_statistic(top.signal, top.observed, top.expected)}{_blame(window)}'
-    return _feature(window) or _scores(window)
+    return (window.features and _feature(window)) or _scores(window)
 
 
 def _breach(breach: Breach) -> str:
     side = "above" if breach.value > breach.limit else "below"
     if breach.figure == "events":
-        return f"it scored {breach.value:,.0f} events in 24 hours, {side} its limit of {breach.limit:,.0f}"
+        events, limit = apart(breach.value, breach.limit, ",.{}f", 0)
+        return f"it scored {events} events in 24 hours, {side} its limit of {limit}"
     if breach.figure == "flag_rate":
-        rate, limit = (f"{100 * share:.3g}%" for share in (breach.value, breach.limit))
-        return f"{rate} of events were flagged in 24 hours, {side} its limit of {limit}"
-    return f"its mean score over 24 hours was {breach.value:.3g}, {side} its limit of {breach.limit:.3g}"
+        rate, limit = apart(100 * breach.value, 100 * breach.limit, ".{}g", 3)
+        return f"{rate}% of events were flagged in 24 hours, {side} its limit of {limit}%"
+    mean, limit = apart(breach.value, breach.limit, ".{}g", 3)
+    return f"its mean score over 24 hours was {mean}, {side} its limit of {limit}"
 
 
 def _harm(harm: Harm) -> str:
@@ -138,11 +134,19 @@ def _loss(harm: Harm) -> str:
     when = f"from {spoken(harm.start)} to {spoken(harm.end)}"
     if harm.kind == "missed":
         age = "" if harm.mature else " by now"
-        return f"{when} it missed {harm.observed:.0f} positives, where {harm.expected:.0f} were to be expected{age}"
+        expected = (
+            f"{harm.expected:,.0f} were"
+            if harm.expected >= 1.5
+            else "about 1 was"
+            if harm.expected >= 0.5
+            else "none were"
+        )
+        return f"{when} it missed {harm.observed:,.0f} positives, where {expected} to be expected{age}"
     if harm.kind == "precision":
         return f"{when} its precision was {percent(harm.observed)}, against an expected {percent(harm.expected)}"
     figure = "AUC" if harm.kind == "auc" else "log loss"
-    return f"{when} its {figure} was {harm.observed:.3g}, against an expected {harm.expected:.3g}"
+    observed, expected = apart(harm.observed, harm.expected, ".{}g", 3)
+    return f"{when} its {figure} was {observed}, against an expected {expected}"
 
 
 def _scores(window: Window) -> str:
@@ -150,8 +154,9 @@ def _scores(window: Window) -> str:
     if _is_exceeded(window, "score_ties"):
         return f"{percent(signals['score_ties'].value)} of events have one and the same score{_blame(window)}"
     if _is_exceeded(window, "version_disagreement") and (paired := window.paired):
+        relation = "run against" if 1 - paired.agreement > _INVERTED else "have little to do with"
         return (
-            f"its scores have little to do with those of version {paired.other} on the same events "
+            f"its scores {relation} those of version {paired.other} on the same events "
             f"(rank correlation {paired.agreement:.2f})"
         )
     if _is_exceeded(window, "score_disagreement") and not window.features:
@@ -160,18 +165,28 @@ def _scores(window: Window) -> str:
     for name in ("flag_rate", "score_mean"):
         slow = signals.get(f"slow_{name}")
         if slow and slow.observed is not None and slow.expected is not None and not _is_exceeded(window, name):
-            return f"little by little, until in one week {_statistic(name, slow.observed, slow.expected)}{where}"
+            return f"little by little, so that over a week {_statistic(name, slow.observed, slow.expected)}{where}"
     shown = [name for name in _PLAINEST_FIRST if name in signals]
     if not shown:
-        return _feature(window) or "its scores are unlike the reference's"
+        return f"its scores are unlike the reference's{_blame(window)}"
     # An alarm holds through windows in which no signal is over its threshold. The nearest one then speaks.
-    nearest = max(shown, key=lambda name: signals[name].value / max(signals[name].threshold, 1e-12))
+    nearest = max(shown, key=lambda name: (signals[name].observed is not None, _reach(signals[name])))
     name = next((name for name in shown if signals[name].exceeded), nearest)
     found = signals[name]
     if found.observed is None or found.expected is None:
-        title = "the divergence of its scores" if name == "score_kl" else "the change in its margin density"
-        return f"{title} is {found.value:.2g} (threshold {found.threshold:.2g}){where}"
+        if not found.exceeded:
+            return f"its scores have been unlike the reference's in recent windows{where}"
+        value, threshold = apart(found.value, found.threshold, ".{}g", 2)
+        if name == "score_kl":
+            return (
+                f"its scores are distributed unlike the usual ones (divergence {value}, threshold {threshold}){where}"
+            )
+        return f"the share of its scores near the cutoff has changed by {value} (threshold {threshold}){where}"
     return _statistic(name, found.observed, found.expected) + where
+
+
+def _reach(signal: Signal) -> float:
+    return signal.value / max(signal.threshold, 1e-12)
 
 
 def _is_exceeded(window: Window, name: str) -> bool:
@@ -181,10 +196,14 @@ def _is_exceeded(window: Window, name: str) -> bool:
 def _statistic(name: str, observed: float, expected: float) -> str:
     if name == "score_mean":
         way = "up" if observed > expected else "down"
-        return f"scores moved {way}, to a mean percentile of {100 * observed:.0f} (normally {100 * expected:.0f})"
+        now, usual = apart(100 * observed, 100 * expected, ".{}f", 0)
+        return f"scores moved {way}, to a mean percentile of {now} (normally {usual})"
     if name == "score_spread":
-        change = (observed / expected) ** 0.5 - 1
-        return f"the ranks of scores are spread {abs(change):.0%} {'more' if change > 0 else 'less'} widely"
+        now, usual = apart(50 * observed**0.5, 50 * expected**0.5, ".{}f", 0)
+        way = "further from" if observed > expected else "closer to"
+        return f"scores lie {way} the usual median, typically {now} percentiles away (normally {usual})"
+    if name == "flag_shortfall":
+        return f"{percent(observed)} of events are flagged, where such scores normally give {percent(expected)}"
     return f"{percent(observed)} of events {SIGNALS[name].share_of} (normally {percent(expected)})"
 
 
@@ -196,9 +215,35 @@ def _blame(window: Window) -> str:
     return f"; {feature}" if (feature := _feature(window)) else ""
 
 
+def _blame_for(harm: Harm, window: Window, causes: Sequence[Cause]) -> str:
+    """Late labels are about windows long past, with which a feature that has moved since has nothing to do."""
+    if harm.start < window.end and window.start < harm.end:
+        return _blame(window)
+    earlier = {cause.name for cause in causes if cause.is_feature and cause.since < millis(harm.end)}
+    top = next((feature for feature in window.features if feature.name in earlier), None)
+    return f"; feature {top.name} had moved by then, and in the latest windows {top.detail}" if top else ""
+
+
 def _feature(window: Window) -> str | None:
-    if not window.features:
-        return None
-    top, others = window.features[0], len(window.features) - 1
+    """The feature that is most to blame, and where the change lies if a slice says more than that."""
+    top, others = next(iter(window.features), None), len(window.features) - 1
+    found = _telling_slice(window, top)
+    if not top:
+        return f"it shows most where {slice_words(found)}" if found else None
     more = f", and {others} more {'feature' if others == 1 else 'features'} moved" if others else ""
-    return f"feature {top.name} {top.detail}{more}"
+    if not found:
+        return f"feature {top.name} {top.detail}{more}"
+    own = [each for each in found.where if each.feature == top.name]
+    if any(each.missing or each.equals is not None for each in own):  # the slice says all that the detail would
+        first = replace(found, where=sorted(found.where, key=lambda each: each.feature != top.name))
+        return f"feature {slice_words(first)}{more}"
+    return f"feature {top.name} {top.detail}{more}; it shows most where {slice_words(found)}"
+
+
+def _telling_slice(window: Window, top: MovedFeature | None) -> Slice | None:
+    """The best that has the feature, if it says more than that one feature or the score has moved."""
+    for found in window.slices:
+        names = {condition.feature for condition in found.where}
+        if not top or top.name in names:
+            return found if len(names) > 1 else None
+    return None

@@ -18,7 +18,7 @@ def test_a_shift_is_suspected_held_and_explained():
     event = result.events[0]
     assert (event.since - START).total_seconds() == ONSET * 3600
     assert "since 2026-03-04 12:00 UTC" in event.summary
-    assert "feature velocity shifted up" in event.summary
+    assert "feature velocity shifted up, to a median of" in event.summary
     assert all(event.window.signals[name].exceeded for name in ("score_kl", "domain_auc"))
     assert event.window.features[0].matters
 

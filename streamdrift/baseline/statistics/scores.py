@@ -17,7 +17,7 @@ from streamdrift.windows.summary import COARSE, SEGMENT_CELLS
 
 # The statistics of the scores, in order: `SCORE_MEANS`, the share in each bin of KL, the flag rate again, and then
 # those of each segment. The second flag rate is expected from the window's own scores, and not from their forecast.
-MEAN, SPREAD, FLAG_RATE = (SCORE_MEANS.index(name) for name in ("score_mean", "score_spread", "flag_rate"))
+MEAN, FLAG_RATE = SCORE_MEANS.index("score_mean"), SCORE_MEANS.index("flag_rate")
 KL_BINS = slice(len(SCORE_MEANS), len(SCORE_MEANS) + 16)
 SHORTFALL = KL_BINS.stop
 OVERALL = SHORTFALL + 1  # how many are about the scores as a whole
@@ -65,8 +65,8 @@ class ScoreStatistics:
         self._counts_as_flagged = self.flagged(cells) if use_flags else cells % grid.BINS >= self.cutoff
         self.ranks = midranks(self.histogram.counts)
         self._margin = MarginDensity(self.histogram, grid.FLOORS[max(1, self.cutoff)], settings.alerts.margin)
-        self._kl = ScoreKL(self.histogram, KL_BINS.stop - KL_BINS.start)
-        self._tails = dict(zip(TAILS, self.histogram.cuts(list(TAILS.values())), strict=True))
+        self.kl = ScoreKL(self.histogram, KL_BINS.stop - KL_BINS.start)
+        self.tails = dict(zip(TAILS, self.histogram.cuts(list(TAILS.values())), strict=True))
         self._segments = segments
 
         rank = np.tile(midranks(self.histogram.counts.reshape(-1, COARSE).sum(axis=1)), grid.FLAGS)
@@ -86,7 +86,7 @@ class ScoreStatistics:
         cells, weights = window.cells_by_entity()
         histogram = Histogram(np.bincount(cells % grid.BINS, weights, grid.BINS))
         counts, events = histogram.counts, float(weights.sum())
-        sums = {name: counts[cut:].sum() for name, cut in self._tails.items()} | {
+        sums = {name: counts[cut:].sum() for name, cut in self.tails.items()} | {
             "score_mean": counts @ self.ranks,
             "score_spread": counts @ spread_of(self.ranks),
             "flag_rate": weights @ self._counts_as_flagged[cells],
@@ -94,7 +94,7 @@ class ScoreStatistics:
         }
         segment_sums, segment_events = self._sum_segments(window)
         all_sums = np.concatenate(
-            [[sums[name] for name in SCORE_MEANS], histogram.between(self._kl.cuts), [sums["flag_rate"]], segment_sums]
+            [[sums[name] for name in SCORE_MEANS], histogram.between(self.kl.cuts), [sums["flag_rate"]], segment_sums]
         )
         all_events = np.maximum(np.concatenate([np.full(OVERALL, events), segment_events]), 0)
         return Measurement(np.clip(all_sums / np.maximum(all_events, TINY), 0, 1), all_events)

@@ -1,37 +1,80 @@
-"""What a report draws for a drift event: the window beside the reference."""
+"""What is drawn for a drift event: the windows of its incident, pooled, beside the reference."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from streamdrift.baseline.features import FeatureReference
-from streamdrift.baseline.statistics import features
+from streamdrift.baseline.history import Rows
+from streamdrift.baseline.sample.bins import Bins
+from streamdrift.baseline.sample.columns import SCORE, SCORES
+from streamdrift.baseline.statistics.scores import KL_BINS, ScoreStatistics
 from streamdrift.baseline.version import VersionScale
-from streamdrift.detectors import Histogram
-from streamdrift.detectors.feature_ranks import Aspect
-from streamdrift.drift.blame.changes import compare, with_nulls
-from streamdrift.ingest.table import Table
-from streamdrift.outputs import Comparison, DriftEvent, Evidence, rounded
+from streamdrift.detectors.feature_ranks import CATEGORIES
+from streamdrift.drift.blame.changes import spelled
+from streamdrift.drift.blame.words import number
+from streamdrift.drift.slices.clauses import round_cuts, to_digits
+from streamdrift.drift.slices.stretch import Stretch
+from streamdrift.outputs import Comparison
+from streamdrift.signals import SCORE_MEANS
+from streamdrift.stats.shares import times_odds
+from streamdrift.times import Span
 from streamdrift.windows import grid
-from streamdrift.windows.summary import Summary
 
 FEATURES = 4
-_QUANTILES = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.995]
+_EIGHTHS = [1, 3, 5, 7, 9, 11, 13, 14]  # of the cuts of KL's 16 bins, with the last sixteenth
+_TAILS = "tail_98", "tail_99_5"
+_WORTH_A_BIN = 1e-3  # the share from which nulls, or other values, are drawn
 
 
-def evidence(event: DriftEvent, summary: Summary, scale: VersionScale) -> Evidence:
-    reference = scale.statistics.histogram
-    window = Histogram(np.bincount(summary.scores.keys % grid.BINS, summary.scores.counts, grid.BINS))
-    cuts = np.unique(np.clip(reference.cuts(_QUANTILES), 1, grid.BINS - 1))
-    bins = [f"< {edge:.3g}" for edge in grid.FLOORS[cuts]] + [f"≥ {grid.FLOORS[cuts[-1]]:.3g}"]
-    before, after = ([rounded(count / each.total) for count in each.between(cuts)] for each in (reference, window))
-    known, table = scale.fixed.features, summary.sample.uniform().features
-    names = [feature.name for feature in event.window.features[:FEATURES] if feature.name in known.ranks.names]
-    return Evidence(
-        event.id, Comparison("score", bins, before, after), [_feature(name, known, table) for name in names]
-    )
+def compare_scores(span: Span, history: Rows, scale: VersionScale, stretch: Stretch | None) -> Comparison | None:
+    """Those of the windows in a span, from their statistics, which last for as long as late labels take.
+
+    A release whose scale is not yet known has none. Its sampled scores are shown beside the reference's own.
+    """
+    events = history.events[:, KL_BINS.start] * (history.spans[:, 0] < span.end) * (history.spans[:, 1] > span.start)
+    if events.any():
+        own = times_odds(history.observed[:, scale.fixed.layout.scores].astype(float), -scale.offset)
+        shares = np.average(own, 0, events)
+        in_bins = shares[KL_BINS] / shares[KL_BINS].sum()
+        tails = shares[[SCORE_MEANS.index(name) for name in _TAILS]]
+        return _scores(scale.statistics, np.r_[1 - np.cumsum(in_bins)[_EIGHTHS], tails])
+    if not stretch or stretch.windows[0].span.start >= span.end:
+        return None
+    now, cuts = stretch.whole.now, np.minimum(_cuts(scale.fixed.scale), grid.BINS - 1)
+    return _scores(scale.fixed.scale, np.array([now.share(now.columns[SCORE] >= SCORES[cut]) for cut in cuts]))
 
 
-def _feature(name: str, reference: FeatureReference, table: Table) -> Comparison:
-    at, (owner, aspect) = reference.ranks.names.index(name), features.layout(reference.ranks)
-    feature, absent = reference.ranks.features[at], (owner == at) & (aspect < Aspect.RANK)
-    before = np.average(reference.observed[:, absent], 0, reference.events[:, absent]).sum()
-    return with_nulls(compare(feature, table), before, np.isnan(feature.values(table)).mean())
+def compare_feature(name: str, stretch: Stretch) -> Comparison:
+    column, normal = stretch.fixed.features.ranks.names.index(name), stretch.whole.normal
+    bins = Bins.of(stretch.features[column], normal.columns[column], normal.weights, CATEGORIES)
+    if bins.ranked:
+        # Edges are rounded as they are shown, so that each bin holds what its name says.
+        edges = round_cuts(bins.values)
+        bins = Bins(name, False, True, np.array(edges, np.float32))
+        names = [*(f"≤ {number(edge)}" for edge in edges), f"> {number(edges[-1])}" if edges else "any value", "text"]
+    else:
+        names = [spelled(column, value, stretch) or f"no. {at}" for at, value in enumerate(bins.values.tolist(), 1)]
+        names.append("other")
+    now, usual = (bins.count(side.columns[column], side.weights) / side.weights.sum() for side in stretch.whole)
+    drawn = (np.arange(len(bins)) < len(bins) - 2) | (np.maximum(now, usual) >= _WORTH_A_BIN)
+    return _comparison(name, np.array([*names, "missing"], object)[drawn].tolist(), usual[drawn], now[drawn])
+
+
+def _cuts(statistics: ScoreStatistics) -> np.ndarray:
+    return np.r_[statistics.kl.cuts[_EIGHTHS], [statistics.tails[name] for name in _TAILS]]
+
+
+def _scores(statistics: ScoreStatistics, above: np.ndarray) -> Comparison:
+    """`above` has the share of events from each of `_cuts` on. Ties make some cuts the same, or put them at an end."""
+    cuts, first = np.unique(_cuts(statistics), return_index=True)
+    inner = (cuts > 0) & (cuts < grid.BINS)
+    cuts, above = cuts[inner], np.minimum.accumulate(np.clip(above[first][inner], 0, 1))
+    edges = [f"{edge:.3g}" for edge in grid.FLOORS[cuts]]
+    bins = [*(f"< {edge}" for edge in edges), f"≥ {edges[-1] if edges else 0}"]
+    reference = statistics.histogram.between(cuts) / statistics.histogram.total
+    return _comparison("score", bins, reference, -np.diff(np.r_[1, above, 0]))
+
+
+def _comparison(name: str, bins: Sequence[str], reference: np.ndarray, window: np.ndarray) -> Comparison:
+    before, after = ([to_digits(share) for share in each.tolist()] for each in (reference, window))
+    return Comparison(name, list(bins), before, after)

@@ -12,7 +12,7 @@ from streamdrift.detectors.feature_ranks import Aspect
 from streamdrift.drift.blame.changes import Moved, describe
 from streamdrift.drift.sequential.alarms import Alarm
 from streamdrift.drift.sequential.pools import ONE, Pools
-from streamdrift.ingest.table import Table
+from streamdrift.drift.slices.stretch import Stretch
 from streamdrift.outputs import MovedFeature, MovedSegment, rounded
 from streamdrift.stats.shares import angle
 
@@ -27,7 +27,7 @@ class _Figures(NamedTuple):
     """For each statistic, from its shortest pool that is flagged, or else from its longest."""
 
     observed: np.ndarray
-    expected: np.ndarray
+    expected: np.ndarray  # as it is published
     size: np.ndarray  # signed, in standard deviations
     telling: np.ndarray
 
@@ -47,7 +47,7 @@ class Blame:
         return self.influence.get(name, 0) >= MATTERS
 
     def features(
-        self, alarms: Mapping[Subject, Alarm], pools: Pools, table: Table, importance: Mapping[int, float]
+        self, alarms: Mapping[Subject, Alarm], pools: Pools, stretch: Stretch, importance: Mapping[int, float]
     ) -> list[MovedFeature]:
         own = {subject: alarm for subject, alarm in alarms.items() if subject.kind == "feature"}
         figures, found = self._figures(pools) if own else None, []
@@ -57,10 +57,9 @@ class Blame:
             column = alarm.step.column if alarm.broken and alarm.step else columns[figures.telling[columns].argmax()]
             aspects = self._layout.aspect
             place = int((aspects[columns[columns < column]] == aspects[column]).sum())
-            moved = Moved(
-                Aspect(aspects[column]), place, figures.size[column], figures.observed[column], figures.expected[column]
-            )
-            change, detail = describe(self._ranks.features[at], moved, table)
+            observed, expected = self._of_all_events(column, columns, figures)
+            moved = Moved(Aspect(aspects[column]), place, figures.size[column], observed, expected)
+            change, detail = describe(at, moved, stretch)
             loss = rounded(importance[at]) if at in importance else None
             matters = self.matters(subject.name)
             found.append(
@@ -96,6 +95,14 @@ class Blame:
             for subject, column in sorted(telling.items(), key=lambda pair: -figures.telling[pair[1]])
         ]
 
+    def _of_all_events(self, column: int, columns: np.ndarray, figures: _Figures) -> tuple[float, float]:
+        """A statistic of a feature's values is a mean over the events that have one, and a sentence speaks of all."""
+        pair = np.array([figures.observed, figures.expected])
+        if self._layout.aspect[column] > Aspect.SPREAD:
+            absent = columns[self._layout.aspect[columns] < Aspect.RANK]
+            pair = pair * np.maximum(1 - pair[:, absent].sum(axis=1, keepdims=True), 0)
+        return float(pair[0, column]), float(pair[1, column])
+
     def _figures(self, pools: Pools) -> _Figures:
         flagged, longest = pools.flagged.any(axis=0), np.maximum(pools.usable.sum(axis=0) - 1, 0)
         pool = np.where(flagged, pools.flagged.argmax(axis=0), longest), np.arange(len(self._layout))
@@ -103,4 +110,4 @@ class Blame:
         size = (angle(observed) - angle(expected)) / np.sqrt(self._layout.dispersion) * pools.usable[pool]
         telling = np.abs(size) * np.where(size > 0, _RISE, 1) * self._plainness
         telling[self._layout.only_rises & (size < 0)] = 0
-        return _Figures(observed, expected, size, np.where(flagged, telling, telling / 10))
+        return _Figures(observed, pools.told[pool], size, np.where(flagged, telling, telling / 10))

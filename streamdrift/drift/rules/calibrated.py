@@ -43,9 +43,13 @@ def _means(pools: Pools, scale: VersionScale, in_alarm: bool) -> dict[str, Signa
     otherwise = pools.usable[:, columns].sum(axis=0) - 1 if in_alarm else ONE
     flagged = pools.flagged[:, columns]
     at = np.where(flagged.any(axis=0), flagged.argmax(axis=0), otherwise), columns
-    figures = np.array(
-        [pools.observed[at], pools.expected[at], _bounds(pools, at, pools.observed[at] > pools.expected[at])]
+    observed, expected, told = pools.observed[at], pools.expected[at], pools.told[at]
+    bounds = _bounds(pools, at, observed > expected)
+    # A signal must be exceeded, or not, whichever of the two it is measured from.
+    alike = (np.abs(observed - told) > np.abs(bounds - told)) == (
+        np.abs(observed - expected) > np.abs(bounds - expected)
     )
+    figures = np.array([observed, np.where(alike & (observed != told), told, expected), bounds])
     if not scale.primary:
         figures = times_odds(figures, -scale.offset[columns]).round(8)
     return {

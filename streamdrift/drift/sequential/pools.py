@@ -70,6 +70,11 @@ class Pools:
         return self.fit.expectation.possible(self._mean(self._forecast.regression[::-1]) + level)
 
     @cached_property
+    def told(self) -> np.ndarray:
+        """What is expected, as it is published."""
+        return self.fit.expectation.as_told(self.expected)
+
+    @cached_property
     def error(self) -> np.ndarray:
         """The standard error, as an angle."""
         return np.sqrt(self.fit.variability.of_pools(self.events, self.expected, self.observed) + self.level_variance)
