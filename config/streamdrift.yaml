@@ -8,7 +8,7 @@ kafka:
   partitions: 4                 # of the internal topics; fixed at first start
   commit_interval: 2s
 
-registry:                       # only for Avro in Confluent framing
+registry:                       # only for Avro and Protobuf in Confluent framing
   url: null
   username: null
   password: null
@@ -22,7 +22,7 @@ topics:
   rejected: rejected-events
 
 fields:                         # dotted paths reach into nested events
-  score: score                  # P(positive); the only field that an event must have
+  score: score                  # the only field that an event must have
   time: ts                      # else the Kafka record's timestamp
   time_format: null             # such as "%d/%m/%Y %H:%M"
   id: id
@@ -37,10 +37,12 @@ fields:                         # dotted paths reach into nested events
   entity: null
   amount: null
   features: auto                # the `features` object, else the other fields; or a list
+  categorical: []               # features whose numbers are codes
   show_values: []               # features with many values that outputs may spell out
   exclude: []
 
 values:
+  score_range: [0, 1]           # safest, then riskiest: [0, 999], [850, 300]; or any, for logits
   positive: null                # such as [fraud, SAR_FILED]; by default 1, true and yes
   negative: null                # such as [legit]; by default 0, false and no
   flagged: null                 # decisions that count as acting, such as [DECLINE]

@@ -1,62 +1,80 @@
 """When the settings do not fit an input's fields: what was seen, and the options that would."""
 
-import re
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 import numpy as np
-from scipy.stats import mannwhitneyu
 
-from streamdrift.advice import meanings, window_sizes
+from streamdrift.advice import meanings
+from streamdrift.advice.candidates import Candidates
+from streamdrift.advice.window_sizes import count_options, spelled
 from streamdrift.config import FieldSettings
-from streamdrift.config.paths import OBJECT, overlaps
+from streamdrift.config.paths import OBJECT, overlaps, within
 from streamdrift.errors import UserError
 from streamdrift.files.inputs import Input
 from streamdrift.files.intake import Intake
-from streamdrift.files.label_files import LABEL_NAME, TIME_NAME
 from streamdrift.files.readers import dates
-from streamdrift.ingest.batch import Reason
-from streamdrift.ingest.columns import NO, UNKNOWN, YES, Column, is_blank, numbers, truths
-from streamdrift.ingest.instants import instants
+from streamdrift.ingest import describing
+from streamdrift.ingest.batch import DEFAULT, Reason
+from streamdrift.ingest.columns import UNKNOWN, is_blank
 from streamdrift.ingest.selection import named_paths
 from streamdrift.outputs import Notice
-from streamdrift.times import YEAR
 
-_TRIED = 300  # records on which each field is tried as a score and as a time
-_CHANCE = 0.01  # the p-value below which labels say which way a field runs
-_SCORE_NAME = re.compile("score|prob|pred|risk|^p(_|$)", re.IGNORECASE)
-_AMOUNT_NAME = re.compile("amount|(^|[._ ])amt($|_)", re.IGNORECASE)
+_OPTIONAL_ROLES = "time", "id", "label", "label_time", "flagged", "model", "version"
+_LOOKED_AT = 100  # values of a field, to say what kind they are
+_CONNECT_DECIMALS = (
+    "That is how Kafka Connect writes a decimal: give its JSON converter decimal.format=NUMERIC, "
+    "or schemas.enable=true and name the fields without `payload.`."
+)
+
+
+@dataclass
+class _Advice:
+    """Sentences about what was found, and the options that would read it, by setting."""
+
+    lines: list[str] = field(default_factory=list)
+    options: dict[str, str] = field(default_factory=dict)
+
+    def said(self, *more: str) -> list[str]:
+        options = [*(f"{key}={value}" for key, value in self.options.items()), *more]
+        return [*self.lines, f"Try: {spelled(options)}"] if options else self.lines
 
 
 def check(source: Input) -> None:
     """Stops a replay whose first records have no score, or no time where windows need one."""
-    settings, rows = source.settings, source.head.rows
-    if rows.faults.all():
+    settings, (_, rows, batch) = source.settings, source.head
+    if (rows.faults.astype(bool) | (batch.reason == Reason.TOMBSTONE)).all():
         return
-    unscored = rows.column(settings.fields.score) is None
+    unscored = bool(np.isnan(batch.score).all())
     untimed = not source.timed and not all(own.window.counted for own in (settings, *settings.models.values()))
     if not (unscored or untimed):
         return
     lacking = [f"score in `{settings.fields.score}`"] if unscored else []
     if untimed:
         lacking.append(f"time in `{settings.fields.time}`")
-    scores = _scores(source) if unscored else []
-    options = [f"fields.score={name}" for name in scores[:1]]
-    lines = [f"{source.name} has no {' and no '.join(lacking)}. {Intake(rows.seen()).fields_seen()}"]
-    if unscored and not scores:
-        lines.append(
-            "None of them holds a probability from 0 to 1, as a score must. Add the model's score to each event."
+    advice, candidates = _paths(source), Candidates(source)
+    advice.lines.insert(0, f"{source.name} has no {' and no '.join(lacking)}. {Intake(rows.seen()).fields_seen()}")
+    scores = candidates.scores() if unscored and "fields.score" not in advice.options else []
+    if scores:
+        advice.options = {"fields.score": scores[0]} | advice.options | _beside(source, scores[0])
+    elif unscored and "fields.score" not in advice.options:
+        advice.lines.append(
+            "None of them holds a probability, or is named like a score. Add the model's score to each event, "
+            "or name its field in fields.score and its scale in values.score_range."
         )
-        raise UserError("\n".join(lines))
-    if untimed and (times := _times(source)):
-        options.append(f"fields.time={times[0]}")
-    elif untimed:
-        lines.append("None of them holds a time, so windows must count events.")
-        options += window_sizes.count_options(sum(map(len, source.stored())), settings.window.min_events)
-    lines.append(f"Try: {window_sizes.spelled(options)}")
-    if scores[1:]:
-        lines.append(f"Other fields that could be the score: {', '.join(scores[1:10])}.")
-    raise UserError("\n".join(lines))
+        raise UserError("\n".join(advice.lines))
+    _add_scales(advice, source)
+    counted = []
+    if untimed and "fields.time" not in advice.options:
+        if times := candidates.times():
+            advice.options["fields.time"] = times[0]
+        else:
+            advice.lines.append("None of them holds a time, so windows must count events.")
+            counted = count_options(sum(map(len, source.stored())), settings.window.min_events)
+    others = [f"Other fields that could be the score: {', '.join(scores[1:10])}."] if scores[1:] else []
+    raise UserError("\n".join([*advice.said(*counted), *others]))
 
 
 def notices(source: Input, labels_apart: bool = False) -> Iterator[Notice]:
@@ -64,108 +82,116 @@ def notices(source: Input, labels_apart: bool = False) -> Iterator[Notice]:
 
     `labels_apart` says that labels come from a file of their own, so the events need none of their fields.
     """
-    fields, rows = source.settings.fields, source.head.rows
+    fields, candidates = source.settings.fields, Candidates(source)
+    labels_apart = labels_apart or bool(source.settings.topics.labels)
     if not source.timed:
         order = "so events were taken in the order of the file. Times in the outputs count its rows, as ms from 1970"
         yield Notice("", f"There are no times in `{fields.time}`, {order}.", False)
-    seen = rows.seen()
+    yield from _absent_fields(source, labels_apart)
+    _add_scales(advice := _paths(source), source)
+    if lines := advice.said():
+        yield Notice("", " ".join(lines))
+    labelled = (source.head.batch.label != UNKNOWN).any()
+    unnamed = fields.label and not any(within(path, fields.label) for path in candidates.paths)
+    if (
+        unnamed
+        and not (labels_apart or labelled or "fields.label" in advice.options)
+        and (other := other_label(source))
+    ):
+        yield Notice("", f"There are no labels in `{fields.label}`. {other}")
+    yield from meanings.notices(source)
+    if not fields.amount and (labels_apart or labelled) and (amounts := candidates.amounts()):
+        option = spelled([f"fields.amount={amounts[0]}"])
+        yield Notice("", f"If `{amounts[0]}` is the money at stake, {option} tells harm in money too.", False)
+
+
+def other_label(source: Input) -> str | None:
+    """Advice that names a field which looks like the outcome, if there is one."""
+    paths = Candidates(source).labels()
+    return f"If `{paths[0]}` is the outcome, add {spelled([f'fields.label={paths[0]}'])}" if paths else None
+
+
+def nothing_usable(source: Input, intake: Intake) -> str:
+    lines = [f"None of the {intake.records:,} records of {source.name} could be used."]
+    lines += [f"  {line}" for line in (*intake.explained(), *source.schema_faults)]
+    if intake.fields:
+        lines.append(intake.fields_seen())
+    _add_scales(advice := _paths(source), source)
+    flags = intake.outcomes[Reason.BAD_FLAG] and "fields.flagged" not in advice.options
+    time = source.settings.fields.time
+    if time and (intake.outcomes[Reason.BAD_TIME] or intake.outcomes[Reason.FUTURE]):  # noqa: SIM102
+        if pattern := dates.pattern_of([source.head.chunk.column(time, source.settings.fields)], time):
+            advice.options["fields.time_format"] = pattern
+    return "\n".join([*lines, *advice.said(*(meanings.flag_options(source) if flags else ()))])
+
+
+def _absent_fields(source: Input, labels_apart: bool) -> Iterator[Notice]:
+    fields, seen = source.settings.fields, source.head.rows.seen()
     seen += [name.removeprefix(f"{OBJECT}.") for name in seen]
-    labels_apart = labels_apart or bool(source.settings.topics.labels)
     of_labels = {fields.label_id, fields.label, fields.label_time} if labels_apart else {fields.label_id}
     for name in sorted(set(named_paths(fields)) - set(named_paths(FieldSettings())) - of_labels):
         if not any(overlaps(name, other) for other in seen) and source.head.chunk.column(name, fields) is None:
             close = "".join(f" Did you mean `{other}`?" for other in get_close_matches(name, seen, 1))
             yield Notice("", f"The settings name the field `{name}`, which the first records lack.{close}")
-    if not labels_apart and fields.label and fields.label not in seen and (advice := other_label(source)):
-        yield Notice("", f"There are no labels in `{fields.label}`. {advice}")
-    yield from meanings.notices(source)
-    if not fields.amount and (labels_apart or (source.head.batch.label != UNKNOWN).any()):
-        for name in [name for name, column in _columns(source) if _is_amount(name, column)][:1]:
-            option = window_sizes.spelled([f"fields.amount={name}"])
-            yield Notice("", f"If `{name}` is the money at stake, {option} tells harm in money too.", False)
 
 
-def _is_amount(name: str, column: Column) -> bool:
-    return bool(_AMOUNT_NAME.search(name) and np.isfinite(numbers(column)).all())
+def _paths(source: Input) -> _Advice:
+    """For each role whose field holds several values or none, the path that would give one."""
+    fields, advice = source.settings.fields, _Advice()
+    for role in ("score", "time", "label", "label_time", "flagged", "amount"):
+        if not (path := getattr(fields, role)) or not (kind := _kind(source, path)):
+            continue
+        if kind == describing.BASE64:
+            if role in ("score", "amount"):
+                advice.lines.append(f"`{path}` holds base64, not a number. {_CONNECT_DECIMALS}")
+            continue
+        inner = Candidates(source, path)
+        search = {"score": inner.scores, "time": inner.times, "label_time": inner.times, "amount": inner.amounts}
+        advice.lines.append(f"`{path}` holds {kind}, where fields.{role} needs the path of one value.")
+        for found in (search.get(role, inner.labels)() or inner.paths)[:1]:
+            advice.options[f"fields.{role}"] = found
+    if beside := _beside(source, advice.options.get("fields.score", fields.score)):
+        advice.lines.append(f"Beside the score are fields that the settings do not name: {', '.join(beside.values())}.")
+    advice.options |= beside
+    return advice
 
 
-def other_label(source: Input) -> str | None:
-    """Advice that names a field which looks like the outcome, if there is one."""
-    named = named_paths(source.settings.fields)
-    for name, column in _columns(source):
-        if name not in named and LABEL_NAME.search(name) and np.isin(truths(column), (NO, YES)).all():
-            return f"If `{name}` is the outcome, add {window_sizes.spelled([f'fields.label={name}'])}"
-    return None
+def _kind(source: Input, path: str) -> str | None:
+    """That of most of the field's values. A table has no column for an object, only columns for its parts."""
+    if (column := source.head.chunk[:_LOOKED_AT].column(path, source.settings.fields)) is None:
+        return describing.OBJECT if any(seen.startswith(f"{path}.") for seen in source.head.rows.seen()) else None
+    kinds = Counter(describing.kind_of(cell) for cell in column if not is_blank(cell))
+    return kinds.most_common(1)[0][0] if kinds else None
 
 
-def nothing_usable(source: Input, intake: Intake) -> str:
-    lines = [f"None of the {intake.records:,} records of {source.name} could be used."]
-    lines += [f"  {line}" for line in intake.explained()]
-    if intake.fields:
-        lines.append(intake.fields_seen())
-    options = meanings.flag_options(source) if intake.outcomes[Reason.BAD_FLAG] else []
-    field = source.settings.fields.time
-    if (
-        intake.outcomes[Reason.BAD_TIME]
-        and field
-        and (pattern := dates.pattern_of([source.head.rows.column(field)], field))
-    ):
-        options.append(f"fields.time_format={pattern}")
-    if options:
-        lines.append(f"Try: {window_sizes.spelled(options)}")
-    return "\n".join(lines)
-
-
-def _scores(source: Input) -> list[str]:
-    """The fields that could be the score, the likeliest first."""
-    found = [
-        name
-        for name, column in _columns(source)
-        if ((values := numbers(column)) >= 0).all() and (values <= 1).all() and not np.isin(values, (0, 1)).all()
-    ]
-    return sorted(_of_the_positive_class(found, source), key=lambda name: not _SCORE_NAME.search(name))
-
-
-def _of_the_positive_class(names: list[str], source: Input) -> list[str]:
-    """Leaves out the columns of the negative class, as told by the labels, else by their names, else by their size."""
-    head, label = source.head.chunk[: _TRIED * 10], source.head.batch.label[: _TRIED * 10]
-    values = {
-        name: numbers(column) for name in names if (column := head.column(name, source.settings.fields)) is not None
+def _beside(source: Input, score: str) -> dict[str, str]:
+    """Options for the roles that are not where the settings say, but are next to the score."""
+    fields, usual, candidates = source.settings.fields, FieldSettings(), Candidates(source)
+    return {
+        f"fields.{role}": path
+        for role in _OPTIONAL_ROLES
+        if getattr(fields, role) == getattr(usual, role) and getattr(usual, role) not in candidates.paths
+        for path in candidates.beside(score, role)[:1]
     }
 
-    def is_negative(name: str) -> bool:
-        own = values[name]
-        yes, no = (own[(label == truth) & ~np.isnan(own)] for truth in (YES, NO))
-        if min(len(yes), len(no)) and (test := mannwhitneyu(yes, no)).pvalue < _CHANCE:
-            return bool(test.statistic < len(yes) * len(no) / 2)
-        if meanings.sounds_negative(name) or meanings.sounds_positive(name):
-            return meanings.sounds_negative(name)
-        complements = (other for other in values.values() if np.nanmax(np.abs(own + other - 1), initial=0) < 0.01)
-        return bool(np.nanmean(own) > 0.5) and any(other is not own for other in complements)
 
-    return [name for name in values if not is_negative(name)]
-
-
-def _times(source: Input) -> list[str]:
-    """Numbers can be anything, so they pass for times only if they are recent and are named like times."""
-    found = []
-    for name, column in _columns(source):
-        read, worded = instants(column, "UTC"), isinstance(column, list) and np.isinf(numbers(column)).all()
-        if worded or (isinstance(column, np.ndarray) and column.dtype.kind in "Mm"):
-            if (read > -100 * YEAR).all() or (worded and dates.candidates(dates.examples(column), name)):
-                found.append(name)
-        elif TIME_NAME.search(name) and ((read > 20 * YEAR) & (read < 130 * YEAR)).all():
-            found.append(name)
-    return sorted(found, key=lambda name: (name == source.settings.fields.label_time, not TIME_NAME.search(name)))
-
-
-def _columns(source: Input) -> Iterator[tuple[str, Column]]:
-    """Each field of the first records that most of them have, without its gaps."""
-    head = source.head.chunk[:_TRIED]
-    for name in source.head.rows.seen():
-        column = head.column(name, source.settings.fields)
-        if (
-            column is not None
-            and len(filled := [at for at, cell in enumerate(column) if not is_blank(cell)]) > len(head) / 2
-        ):
-            yield name, [column[at] for at in filled] if isinstance(column, list) else column[filled]
+def _add_scales(advice: _Advice, source: Input) -> None:
+    """Adds the range of each model whose scores are mostly numbers outside its own."""
+    settings, candidates, model = source.settings, Candidates(source), source.head.batch.model
+    names, ranges = [model.names[code] for code in np.unique(model.codes) if model.names[code]] or [DEFAULT], {}
+    for name in names[:20]:
+        own = settings.model(name)
+        values = candidates.numbers(path := advice.options.get("fields.score", own.fields.score))
+        values = values[np.isfinite(values) & (model.equal(name)[: len(values)] | (len(names) == 1))]
+        lowest, highest = own.values.scale.bounds
+        if ((values < lowest) | (values > highest)).sum() > len(values) / 2:
+            ranges[name] = meanings.score_range(values, candidates.direction(path))
+            whose = f" of model {name}" if len(names) > 1 else ""
+            advice.lines.append(
+                f"The first scores{whose} run from {values.min():g} to {values.max():g}. "
+                "values.score_range takes the safest that there can be, and then the riskiest."
+            )
+    if len(ranges) == len(names) and len(set(ranges.values())) == 1:
+        advice.options["values.score_range"] = ranges[names[0]]
+    else:
+        advice.options |= {f"models.{name}.values.score_range": own for name, own in ranges.items()}

@@ -1,4 +1,4 @@
-"""When labels or decisions are words: the `values` settings that would read them."""
+"""When labels or decisions are words, or scores no probabilities: the `values` settings that would read them."""
 
 import json
 import re
@@ -13,9 +13,12 @@ from streamdrift.files.inputs import Input
 from streamdrift.ingest import columns
 from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.columns import NO, UNREADABLE, YES
+from streamdrift.ingest.describing import LIST, OBJECT, kind_of
 from streamdrift.outputs import Notice
 
 _FEW = 8  # distinct values; a field with more holds something else, which may be personal
+_CREDIT = 300, 850
+_SCALES = (0, 100), _CREDIT, (0, 1000)
 _NEGATIVE = re.compile(
     r"(^|[\W_])(no|non|not|neg|negative|ok|good|safe|clean|cleared|normal|benign|false|valid)([\W_]|$)"
     r"|legit|genuine|no[nt]?fraud|^-1$|class_?0$|(^|[^\d.]|\D\.)0$",
@@ -35,7 +38,7 @@ def sounds_positive(word: str) -> bool:
 
 def notices(source: Input) -> Iterator[Notice]:
     fields, batch = source.settings.fields, source.head.batch
-    if options := label_options(source):
+    if batch.label_unreadable.any() and (options := label_options(source)):
         yield Notice("", f"The labels in `{fields.label}` are not 0 and 1. Check this guess. Try: {spelled(options)}")
     if (batch.reason == Reason.BAD_FLAG).any():
         yield Notice("", f"The decisions in `{fields.flagged}` are words. Try: {spelled(flag_options(source))}")
@@ -71,15 +74,25 @@ def flag_options(source: Input) -> list[str]:
     return [f"values.flagged={_listed(acting)}" if acting else "fields.flagged=null"]
 
 
+def score_range(scores: np.ndarray, direction: int) -> str:
+    """The usual scale that holds these scores. `direction` is negative if the labels show low ones to be risky."""
+    for lowest, highest in _SCALES:
+        if lowest <= scores.min() and scores.max() <= highest:
+            low_is_risky = direction < 0 if direction else (lowest, highest) == _CREDIT
+            return f"[{highest},{lowest}]" if low_is_risky else f"[{lowest},{highest}]"
+    return "any_reversed" if direction < 0 else "any"
+
+
 def _words(source: Input, path: str | None) -> Counter[str]:
     """The values of a field in the first records, if they are few and may be shown."""
-    if not path or any(overlaps(hidden, path) for hidden in source.settings.fields.hidden):
+    if not path or any(overlaps(hidden, path) for hidden in source.settings.guarded_fields.hidden):
         return Counter()
-    if (column := source.head.rows.column(path)) is None:
+    if (column := source.head.chunk.column(path, source.settings.fields)) is None:
         return Counter()
     cells = Counter(map(columns.spelled, column.tolist() if isinstance(column, np.ndarray) else column))
     words = Counter({word[:60]: count for word, count in sorted(cells.items()) if not columns.is_blank(word)})
-    return words if len(words) <= _FEW else Counter()
+    plain = not any(kind_of(word) in (LIST, OBJECT) for word in words)
+    return words if plain and len(words) <= _FEW else Counter()
 
 
 def _listed(words: list[str]) -> str:

@@ -68,10 +68,12 @@ def preview(source: Input) -> Preview:
                 batches[batch.model.names[code]].append((number, batch.take(np.flatnonzero(batch.model.codes == code))))
     for topic, _, chunk, _ in parts:
         if topic == settings.topics.labels and chunk.received is not None:
-            labels = read_labels(chunk.rows(settings.fields), settings, chunk.received)
+            labels = read_labels(chunk.rows(settings.guarded_fields), settings, chunk.received)
             seen.intake.label_records.update(map(Reason, labels.reason.tolist()))
             seen.full_labels += int(((labels.reason == 0) & (labels.time > NO_TIME) & ~np.isnan(labels.score)).sum())
-    seen.models = {name: _model(own, settings.fields.features == "auto") for name, own in sorted(batches.items())}
+    seen.models = {
+        name: _model(own, settings.model(name).fields.features == "auto") for name, own in sorted(batches.items())
+    }
     return seen
 
 
@@ -80,7 +82,9 @@ def _note(seen: Preview, source: Input, decoded: Decoded, reasons: np.ndarray) -
     intake.fields = intake.fields or decoded.rows.seen()
     intake.outcomes += Counter(map(Reason, reasons.tolist()))
     intake.sample(decoded, reasons, fields, source.where)
-    seen.found |= {role for role in ROLES if (path := getattr(fields, role)) and decoded.rows.column(path) is not None}
+    for own in {decoded.batch.fields_of(model) for model in decoded.batch.model.names}:
+        rows = decoded.chunk.rows(own)
+        seen.found |= {role for role in ROLES if (path := getattr(own, role)) and rows.column(path) is not None}
 
 
 def _model(batches: list[tuple[int, Batch]], auto: bool) -> ModelPreview:

@@ -72,11 +72,10 @@ def variations(sweeps: Sequence[str]) -> list[list[str]]:
 def read_known(path: Path, settings: Settings) -> list[Known]:
     """A file with `start`, `end` and, if wanted, `model`. Times without an offset are in `window.timezone`."""
     fields = FieldSettings(time="start", label_time="end", time_format=settings.fields.time_format)
-    source, known = Input(path, settings.model_copy(update={"fields": fields}), scored=False), []
-    read = source.settings.fields
+    source, known = Input(path, settings.with_fields(lambda _: fields), scored=False), []
     for chunk, rows, batch in source.events():
         column = [None] * len(chunk) if (given := rows.column("end")) is None else given
-        ends = instants(column, settings.window.timezone, read.label_time_format or read.time_format)
+        ends = instants(column, settings.window.timezone, source.settings.fields.label_pattern)
         for row in range(len(chunk)):
             start, end, model = int(batch.time[row]), int(ends[row]), batch.model[row]
             if not source.timed or not NO_TIME < start <= end:

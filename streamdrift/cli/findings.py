@@ -62,6 +62,9 @@ def say_preview(seen: Preview, settings: Settings, backlog: int) -> list[str]:
         say(f"  Features: {_listed(model.features) or 'none'}.")
         if model.left_out:
             say(f"  Left out: {_listed(f'{field} ({why})' for field, why in model.left_out.items())}.")
+        own, shared = dict(settings.model(name).fields), dict(settings.fields)
+        if differing := [f"{role} `{own[role]}`" for role in ROLES if own[role] not in (None, shared[role])]:
+            say(f"  Its own fields: {', '.join(differing)}.")
         prefix = f"models.{name}." if len(seen.models) > 1 or name in settings.models else ""
         held = backlog * model.events / seen.intake.records
         problems += (f"{name}: {text}" for text in _say_windows(model, settings.model(name), held, prefix))
@@ -92,6 +95,7 @@ def _say_records(seen: Preview, settings: Settings) -> Iterator[str]:
         yield f"Too many records of {topic} would not be used: {intake.losses()[0][0].advice}."
     if intake.unreadable_labels > intake.positives:
         yield f"Too many labels in {topic} cannot be read: set values.positive and values.negative."
+    yield from intake.feature_doubts
     for role in ("segment", "entity", "amount"):
         if (path := getattr(settings.fields, role)) and role not in seen.found:
             yield f"No event has `{path}`: correct fields.{role}."

@@ -3,6 +3,7 @@
 EVENT_BYTES = 512 * 1024
 NESTING = 256  # levels of objects and lists in an event
 FEATURES = 1000  # fields in an event
+ENTRIES = 100  # that are watched of a list which the settings do not name, since it may be a long embedding
 NAME_LENGTH = 256  # characters in an id, or in the name of a model, version, segment or feature
 MODELS = 1000
 COUNTED_MODELS = 200  # models with count windows: each one's count is kept in an offset's 4 kB of metadata

@@ -1,11 +1,19 @@
 """The dotted paths by which settings name an event's fields."""
 
+from functools import lru_cache
+
 OBJECT = "features"  # a field of this object may be named without it
 
 
 def spellings(path: str) -> tuple[str, ...]:
     """The paths in an event that a setting's path may stand for."""
     return (path,) if within(path, OBJECT) else (path, f"{OBJECT}.{path}")
+
+
+@lru_cache(maxsize=4096)
+def splits(path: str) -> tuple[tuple[str, str], ...]:
+    """Each way to cut a path in two, the shortest first part first."""
+    return tuple((path[:at], path[at + 1 :]) for at, char in enumerate(path) if char == ".")
 
 
 def within(path: str, outer: str) -> bool:

@@ -1,11 +1,13 @@
 """Every setting, with its default and its meaning."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from streamdrift.config.paths import covers, overlaps
+from streamdrift.config.scale import ScoreScale, UnitScore
 from streamdrift.config.values import (
     Address,
     Bounds,
@@ -14,6 +16,7 @@ from streamdrift.config.values import (
     Length,
     Moment,
     Pattern,
+    ScoreRange,
     Servers,
     Size,
     Topic,
@@ -61,7 +64,7 @@ class RegistrySettings(Section):
     """How to reach the Schema Registry."""
 
     url: Url | None = None
-    """The Schema Registry, for Avro in Confluent framing."""
+    """The Schema Registry, for Avro and Protobuf in Confluent framing."""
     username: str | None = None
     """For its basic authentication."""
     password: str | None = Field(default=None, repr=False, exclude=True)
@@ -96,11 +99,11 @@ class FieldSettings(Section):
     """Which of an event's fields holds what."""
 
     score: str = "score"
-    """The probability of the positive class: the only field that an event must have."""
+    """The score of the positive class: the only field that an event must have."""
     time: str | None = "ts"
     """When the event happened; else the Kafka record's timestamp."""
     time_format: Pattern | None = None
-    """A strptime pattern, such as %d/%m/%Y %H:%M, for times that are neither RFC 3339 nor epoch numbers."""
+    """A strptime pattern, such as %d/%m/%Y %H:%M, or a unit, such as days, for times that are not RFC 3339 or epoch."""
     id: str | None = "id"
     """What a later label names the event by."""
     label: str | None = "label"
@@ -125,10 +128,16 @@ class FieldSettings(Section):
     """The money at stake, in one currency. Harm is then also told in money."""
     features: Features = "auto"
     """A list of fields, or auto: the `features` object, else the other fields."""
+    categorical: tuple[str, ...] = ()
+    """Features whose numbers are codes, such as merchant categories."""
     show_values: tuple[str, ...] = ()
     """Features with many values, such as a merchant, that outputs may spell out."""
     exclude: tuple[str, ...] = ()
     """Fields that are never summarised or shown."""
+
+    @property
+    def label_pattern(self) -> str | None:
+        return self.label_time_format or self.time_format
 
     @property
     def hidden(self) -> tuple[str, ...]:
@@ -159,12 +168,18 @@ class FieldSettings(Section):
 class ValueSettings(Section):
     """What the values in those fields mean."""
 
+    score_range: ScoreRange = (0, 1)
+    """The safest score and the riskiest, such as [0, 999] or [850, 300]; or any, or any_reversed, for logits."""
     positive: Words | None = None
     """The labels that mean yes, such as [fraud, SAR_FILED]; by default 1, true and yes."""
     negative: Words | None = None
     """The labels that mean no; by default 0, false and no. Any other label is unknown, and is counted."""
     flagged: Words | None = None
     """The decisions that count as acting, such as [DECLINE]; any other then does not. By default 1, true and yes."""
+
+    @property
+    def scale(self) -> ScoreScale:
+        return ScoreScale(self.score_range)
 
     @model_validator(mode="after")
     def _unambiguous(self) -> Self:
@@ -254,7 +269,10 @@ class AlertSettings(Section):
     @model_validator(mode="after")
     def _reachable(self) -> Self:
         for figure, bounds in self.limits.items():
-            if figure != "events" and any(bound is not None and bound > 1 for bound in bounds):
+            given = [bound for bound in bounds if bound is not None]
+            if figure != "mean_score" and given[0] < 0:
+                raise ValueError(f"limits.{figure} cannot be below 0: write null for a bound that is open")
+            if figure == "flag_rate" and given[-1] > 1:
                 raise ValueError(f"limits.{figure} is a share, so its bounds lie from 0 to 1: write 0.8% as 0.008")
         if self.exceeded > self.of_last:
             raise ValueError(f"exceeded ({self.exceeded}) is above of_last ({self.of_last}): lower it")
@@ -284,16 +302,41 @@ class MetricsSettings(Section):
 class ModelSettings(Section):
     """The settings that can differ by model."""
 
-    cutoff: Cutoff = "auto"
+    fields: FieldSettings = FieldSettings()
+    values: ValueSettings = ValueSettings()
+    cutoff: Cutoff = "auto"  # once read, it is on the scale from 0 to 1
     """The score at which the business acts; auto takes it from `flagged`, else from the reference."""
     shadow: tuple[str, ...] = ()
     """Versions that score events and decide nothing. They get verdicts, and never page."""
-    values: ValueSettings = ValueSettings()
     labels: LabelSettings = LabelSettings()
     window: WindowSettings = WindowSettings()
     reference: ReferenceSettings = ReferenceSettings()
     alerts: AlertSettings = AlertSettings()
     retraining: RetrainingSettings = RetrainingSettings()
+
+    @field_validator("cutoff")
+    @classmethod
+    def _on_the_scale(cls, cutoff: Any, info: ValidationInfo) -> Any:
+        if cutoff == "auto" or "values" not in info.data:
+            return cutoff
+        scale = info.data["values"].scale
+        if not 0 < (score := UnitScore.of(cutoff, scale)) < 1:
+            raise ValueError("use auto, or a score between {:g} and {:g}, as values.score_range".format(*scale.bounds))
+        return score
+
+    @field_validator("alerts")
+    @classmethod
+    def _fit_the_fields(cls, alerts: AlertSettings, info: ValidationInfo) -> AlertSettings:
+        """A section is missing from `info` if it has a mistake of its own."""
+        fields, values = info.data.get("fields"), info.data.get("values")
+        if alerts.examples and fields and fields.id and any(overlaps(hidden, fields.id) for hidden in fields.hidden):
+            raise ValueError(
+                f"alerts.examples would show {fields.id}, which is excluded or is the entity: change either"
+            )
+        lowest, highest = values.scale.bounds if values else ScoreScale("any").bounds
+        if any(bound is not None and not lowest <= bound <= highest for bound in alerts.limits.get("mean_score", ())):
+            raise ValueError(f"limits.mean_score has bounds from {lowest:g} to {highest:g}, as values.score_range has")
+        return alerts
 
 
 class Settings(ModelSettings):
@@ -302,7 +345,6 @@ class Settings(ModelSettings):
     kafka: KafkaSettings = KafkaSettings()
     registry: RegistrySettings = RegistrySettings()
     topics: TopicSettings = TopicSettings()
-    fields: FieldSettings = FieldSettings()
     metrics: MetricsSettings = MetricsSettings()
     models: dict[str, ModelSettings] = {}
     """By model name, whatever differs from the settings above."""
@@ -310,16 +352,25 @@ class Settings(ModelSettings):
     def model(self, name: str) -> ModelSettings:
         return self.models.get(name, self)
 
-    @field_validator("fields")
-    @classmethod
-    def _examples_are_not_hidden(cls, fields: FieldSettings, info: ValidationInfo) -> FieldSettings:
-        _check_examples(fields, [info.data.get("alerts")])
-        return fields
+    @property
+    def guarded_fields(self) -> FieldSettings:
+        """`fields`, for records whose model is not yet known: it excludes whatever is hidden for any model."""
+        own = (path for model in self.models.values() for path in model.fields.hidden if path not in self.fields.hidden)
+        return self.fields.model_copy(update={"exclude": (*self.fields.exclude, *dict.fromkeys(own))})
+
+    def with_fields(self, change: Callable[[FieldSettings], FieldSettings]) -> Self:
+        """These settings with each model's fields changed. Models that have the same share one call."""
+        distinct = dict.fromkeys([self.fields, *(own.fields for own in self.models.values())])
+        changed = {fields: change(fields) for fields in distinct}
+        models = {name: own.model_copy(update={"fields": changed[own.fields]}) for name, own in self.models.items()}
+        return self.model_copy(update={"fields": changed[self.fields], "models": models})
 
     @field_validator("models")
     @classmethod
-    def _nor_those_of_a_model(cls, models: dict[str, ModelSettings], info: ValidationInfo) -> dict[str, ModelSettings]:
-        _check_examples(info.data.get("fields"), [own.alerts for own in models.values()])
+    def _named_in_one_field(cls, models: dict[str, ModelSettings], info: ValidationInfo) -> dict[str, ModelSettings]:
+        for name, own in models.items():
+            if "fields" in info.data and own.fields.model != info.data["fields"].model:
+                raise ValueError(f"fields.model is how {name} is recognised, so it cannot differ by model: set it once")
         return models
 
     @model_validator(mode="before")
@@ -328,14 +379,22 @@ class Settings(ModelSettings):
         if not isinstance(given, dict) or not isinstance(given.get("models"), dict):
             return given
         shared = {key: value for key, value in given.items() if key in ModelSettings.model_fields}
-        return given | {"models": {name: merged(shared, own) for name, own in given["models"].items()}}
+        return given | {"models": {name: merged(_heritable(shared, own), own) for name, own in given["models"].items()}}
 
 
-def _check_examples(fields: FieldSettings | None, alerts: list[AlertSettings | None]) -> None:
-    """None stands for a section that has a mistake of its own."""
-    shown = any(each and each.examples for each in alerts)
-    if shown and fields and fields.id and any(overlaps(hidden, fields.id) for hidden in fields.hidden):
-        raise ValueError(f"alerts.examples would show {fields.id}, which is excluded or is the entity: change either")
+def _heritable(shared: dict[str, Any], own: Any) -> dict[str, Any]:
+    """A score means nothing on another scale, so a model with a range of its own inherits none."""
+
+    def at(section: Any, first: str, second: str) -> Any:
+        inner = section.get(first) if isinstance(section, dict) else None
+        return inner.get(second) if isinstance(inner, dict) else None
+
+    if at(own, "values", "score_range") in (None, at(shared, "values", "score_range")):
+        return shared
+    kept = {key: value for key, value in shared.items() if key != "cutoff"}
+    if isinstance(limits := at(shared, "alerts", "limits"), dict):
+        kept["alerts"] = shared["alerts"] | {"limits": {key: limits[key] for key in limits if key != "mean_score"}}
+    return kept
 
 
 def merged(base: Any, change: Any) -> Any:

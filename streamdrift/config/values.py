@@ -1,15 +1,19 @@
 """The kinds of value that settings take, each with the advice given when one is wrong."""
 
+import math
 import re
 from contextlib import suppress
-from datetime import datetime
+from datetime import date, datetime
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, PlainSerializer, PlainValidator, WithJsonSchema
 
-from streamdrift.times import SECOND, YEAR, Duration
+from streamdrift.config.scale import Range, UnitScore
+from streamdrift.times import DAY, HOUR, MINUTE, SECOND, YEAR, Duration
+
+COUNTED_UNITS = {"days": DAY, "hours": HOUR, "minutes": MINUTE, "seconds": SECOND, "milliseconds": 1}
 
 
 def _duration(value: object) -> Duration:
@@ -41,20 +45,39 @@ def _moment(value: object) -> datetime:
 
 
 def _pattern(pattern: str) -> str:
+    if pattern in COUNTED_UNITS:
+        return pattern
     moment = datetime.fromisoformat("2026-03-14T09:00:00Z")
     with suppress(ValueError, re.error):
-        if datetime.strptime(moment.strftime(pattern), pattern).date() == moment.date():
+        if datetime.strptime(moment.strftime(pattern), pattern).date() in (moment.date(), date(2026, 3, 1)):
             return pattern
-    raise ValueError("use a strptime pattern that has the year, month and day, such as %d/%m/%Y %H:%M")
+    raise ValueError(
+        "use a strptime pattern that has the year, month and day, such as %d/%m/%Y %H:%M, "
+        f"or the unit that the numbers count since 1970: {', '.join(COUNTED_UNITS)}"
+    )
 
 
 def _cutoff(value: object) -> float | Literal["auto"]:
     if value == "auto":
         return "auto"
     with suppress(ValueError):
-        if 0 < float(str(value)) < 1:
-            return float(str(value))
-    raise ValueError("use auto, or a score between 0 and 1 such as 0.5")
+        if math.isfinite(score := float(str(getattr(value, "written", value)))):
+            return score
+    raise ValueError("use auto, or a score within values.score_range, which by default is between 0 and 1")
+
+
+def _range(value: object) -> object:
+    if value in ("any", "any_reversed"):
+        return value
+    if isinstance(value, list | tuple) and len(value) == 2:
+        with suppress(ValueError):
+            safest, riskiest = (float(str(end)) for end in value)
+            if safest != riskiest and math.isfinite(riskiest - safest):
+                return safest, riskiest
+    raise ValueError(
+        "give the safest score and then the riskiest, such as [0, 999] or [850, 300]; "
+        "for scores with no bounds, such as logits, use any, or any_reversed if the low ones are risky"
+    )
 
 
 def _features(value: object) -> tuple[str, ...] | Literal["auto"]:
@@ -77,7 +100,7 @@ def _bounds(value: object) -> tuple[float | None, float | None]:
         with suppress(ValueError):
             low, high = (None if bound in (None, {}) else float(str(bound)) for bound in value)
             given = [bound for bound in (low, high) if bound is not None]
-            if given and given[0] >= 0 and given == sorted(given):
+            if given and given == sorted(given):
                 return low, high
     raise ValueError("give the lowest and the highest value, such as [0.001, 0.008], with null for one that is open")
 
@@ -118,7 +141,9 @@ def _joined(value: object) -> object:
     return ",".join(map(str, value)) if isinstance(value, list) else value
 
 
-def _written(value: int) -> Any:
+def _written(value: object) -> Any:
+    if isinstance(value, UnitScore):
+        return value.written
     return str(value) if isinstance(value, Duration) else value
 
 
@@ -127,7 +152,8 @@ Wait = Annotated[int, PlainValidator(_duration), PlainSerializer(_written), _TEX
 Length = Annotated[int, PlainValidator(_span), PlainSerializer(_written), _TEXT]
 Size = Annotated[int, PlainValidator(_size), PlainSerializer(_written), WithJsonSchema({"type": ["string", "integer"]})]
 Bounds = Annotated[tuple[float | None, float | None], BeforeValidator(_bounds)]
-Cutoff = Annotated[float | Literal["auto"], BeforeValidator(_cutoff)]
+Cutoff = Annotated[float | Literal["auto"], BeforeValidator(_cutoff), PlainSerializer(_written)]
+ScoreRange = Annotated[Range, BeforeValidator(_range)]
 Features = Annotated[tuple[str, ...] | Literal["auto"], BeforeValidator(_features)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 Moment = Annotated[datetime, BeforeValidator(_moment)]

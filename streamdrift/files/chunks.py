@@ -42,7 +42,7 @@ class Chunk:
 
     def column(self, path: str, fields: FieldSettings) -> Column | None:
         """Any field's values. JSON is decoded only for the fields that have a role, so this gives it one."""
-        return self.rows(fields.model_copy(update={"time": path})).column(path)
+        return self.rows(fields.model_copy(update={"label_time": path})).column(path)
 
     def framed(self) -> pl.DataFrame:
         """The chunk as one frame, which can be sorted and stored."""
@@ -65,31 +65,33 @@ class Decoded(NamedTuple):
     rows: Frame | Payloads
     batch: Batch
 
-    def payloads(self, settings: Settings) -> list[bytes | None]:
+    def payloads(self) -> list[bytes | None]:
         """The records as JSON, a table's times in RFC 3339."""
         if not isinstance(frame := self.chunk.records, pl.DataFrame):
             return [record and record.rstrip(b"\r\n") for record in frame]
-        fields, times = settings.fields, {}
-        for name, pattern, read in (
-            (fields.time, fields.time_format, self.batch.time),
-            (fields.label_time, fields.label_time_format or fields.time_format, self.batch.label_time),
-        ):
-            if name and (column := self.rows.column(name)) is not None:
-                readable = instants(column, "UTC", pattern) > NO_TIME
-                if name != fields.time:  # a placeholder is passed on as it is
-                    readable &= ~self.batch.label_unreadable
-                times[name] = np.where(readable, read.astype("M8[ms]"), np.datetime64("NaT"))
+        batch, times = self.batch, dict[str, np.ndarray]()
+        owners = [batch.fields_of(name) for name in batch.model.names]
+        for fields in dict.fromkeys(owners):
+            own = np.array([each == fields for each in owners])[batch.model.codes]
+            for name, pattern, read, wanted in (
+                (fields.time, fields.time_format, batch.time, own),
+                # A placeholder is passed on as it is.
+                (fields.label_time, fields.label_pattern, batch.label_time, own & ~batch.label_unreadable),
+            ):
+                if name and (column := self.chunk.column(name, fields)) is not None:
+                    readable = wanted & (instants(column, "UTC", pattern) > NO_TIME)
+                    times[name] = np.where(readable, read.astype("M8[ms]"), times.get(name, np.datetime64("NaT", "ms")))
         return as_json(frame, times)
 
-    def as_lines(self, settings: Settings) -> Chunk:
-        return replace(self.chunk, records=self.payloads(settings))
+    def as_lines(self) -> Chunk:
+        return replace(self.chunk, records=self.payloads())
 
 
 def decode(chunks: Iterable[Chunk], settings: Settings, scored: bool = True) -> Iterator[Decoded]:
     """Reads chunks that follow one another. Unless `scored`, an event needs no score."""
     previous = NO_TIME
     for chunk in chunks:
-        rows = chunk.rows(settings.fields)
+        rows = chunk.rows(settings.guarded_fields)
         batch = read_events(rows, settings, chunk.received, previous, scored)
         if len(timed := batch.time[batch.time > NO_TIME]):
             previous = int(timed[-1])

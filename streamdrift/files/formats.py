@@ -14,15 +14,14 @@ from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from streamdrift.config import FieldSettings, limits
 from streamdrift.errors import UserError
 from streamdrift.files import recordings
 from streamdrift.files.chunks import Chunk
+from streamdrift.files.readers import delta, parquet
 from streamdrift.files.readers.delimited import read_table
-from streamdrift.files.readers.frames import from_arrow, tidy
+from streamdrift.files.readers.frames import tidy
 from streamdrift.ingest.selection import named_paths
 
 if sys.version_info >= (3, 14):
@@ -37,7 +36,6 @@ OUTPUTS, SWEEP = ("windows.jsonl", "events.jsonl", "plans.jsonl"), "sweep.jsonl"
 ROWS = 50_000  # in a chunk, unless they are wide
 _CELLS = 2_000_000
 _BYTES = 16_000_000
-_BUFFER = 2**16  # bytes, for each column of Parquet
 _BOM = b"\xef\xbb\xbf"
 _FORMATS: dict[str, Format] = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "JSON Lines"),
@@ -65,7 +63,7 @@ def find(path: Path) -> list[Path]:
         if not path.is_file():
             raise UserError(f"{path} is a pipe or a device, and events may have to be read twice. Save them to a file.")
         return [path]
-    files = [file for file in _visible(path) if _suffix(file) in _FORMATS | _UNSUPPORTED]
+    files = delta.current(path, [file for file in _visible(path) if _holds_events(file)])
     if not files:
         raise UserError(f"{path} holds no file whose name ends in one of {', '.join(_FORMATS)}. Name a file instead.")
     return files
@@ -73,7 +71,7 @@ def find(path: Path) -> list[Path]:
 
 def passed_over(path: Path) -> list[Path]:
     """The files of a folder that `find` leaves out for their names alone."""
-    return [file for file in _visible(path) if _suffix(file) not in _FORMATS]
+    return [file for file in _visible(path) if not _holds_events(file)]
 
 
 def format_of(file: Path) -> Format:
@@ -83,11 +81,18 @@ def format_of(file: Path) -> Format:
         raise UserError(
             f"{file} is {_UNSUPPORTED[suffix]}, which is unsupported. Save the events as JSON Lines, CSV or Parquet."
         )
-    if suffix in _FORMATS:
-        return _FORMATS[suffix]
+    return _FORMATS.get(suffix) or _by_content(file)
+
+
+def _holds_events(file: Path) -> bool:
+    """Athena, Hive and Firehose give their files no extension. Any text could pass for CSV, so that needs one."""
+    return _suffix(file) in _FORMATS | _UNSUPPORTED or (not _suffix(file) and _by_content(file) != "CSV")
+
+
+def _by_content(file: Path) -> Format:
     with _opened(file) as (stream, _):
         start = stream.read(100).removeprefix(_BOM).lstrip()
-    return "JSON Lines" if start.startswith(b"{") else "Parquet" if start.startswith(b"PAR1") else "CSV"
+    return "JSON Lines" if start.startswith(b"{") else "Parquet" if start.startswith(parquet.MAGIC) else "CSV"
 
 
 def read(file: Path, root: Path, fields: FieldSettings) -> Iterator[Piece]:
@@ -177,7 +182,33 @@ def _start(block: bytes, file: Path) -> bytes:
     if first in (b"[", b"{") or first.startswith(b"[{"):
         program = "." if first == b"{" else ".[]"
         raise UserError(f"{file} must hold one event a line. Rewrite it with: jq -c '{program}' {file} > scored.jsonl")
+    if b"\n" not in block.strip() and (way := _way_to_lines(block.decode(errors="replace").strip(), file)):
+        raise UserError(f"{file} has all its events on one line, and must hold one event a line. {way}")
     return block
+
+
+def _way_to_lines(line: str, file: Path) -> str | None:
+    """How to rewrite a file whose only line holds many events. None if that line may be one event."""
+    from_pandas = "From pandas, write it with to_json(orient='records', lines=True), or with to_parquet."
+    try:
+        first, end = json.JSONDecoder().raw_decode(line)
+    except (ValueError, RecursionError):  # it may be only the start of a very long line
+        return from_pandas if len(line) > limits.EVENT_BYTES else None
+    if end < len(line):
+        return f"Rewrite it with: jq -c . {file} > scored.jsonl" if line[end:].lstrip().startswith("{") else None
+    parts = list(first.values()) if isinstance(first, dict) else []
+    shapes = {tuple(part) if isinstance(part, dict) else len(part) if isinstance(part, list) else 0 for part in parts}
+    if len(parts) > 1 and len(shapes) == 1 and parts[0] and 0 not in shapes:  # by column, or by row number
+        return from_pandas
+    for key, part in first.items() if parts else ():
+        listed = isinstance(part, list) and len(part) > 1 and all(isinstance(item, dict | list) for item in part)
+        if listed and (key in ("data", "records", "rows", "events") or len(parts) == 1):
+            return (
+                from_pandas
+                if key == "data"
+                else f"Rewrite it with: jq -c '.[{json.dumps(key)}][]' {file} > scored.jsonl"
+            )
+    return None
 
 
 def _text_table(file: Path, fields: FieldSettings) -> Iterator[tuple[pl.DataFrame, np.ndarray, float]]:
@@ -189,13 +220,8 @@ def _text_table(file: Path, fields: FieldSettings) -> Iterator[tuple[pl.DataFram
 
 
 def _parquet(file: Path) -> Iterator[tuple[pl.DataFrame, np.ndarray, float]]:
-    """polars would hold a whole row group, which can be gigabytes, where pyarrow holds a page of each column."""
-    try:
-        with pq.ParquetFile(file, buffer_size=_BUFFER, pre_buffer=False) as stored:
-            done = 0
-            for batch in stored.iter_batches(_rows(len(stored.schema)), use_threads=False):
-                done += len(batch)
-                yield from_arrow(batch), np.arange(done - len(batch), done) + 1, done / stored.metadata.num_rows
-    except (pa.ArrowException, pl.exceptions.PolarsError, OSError) as error:
-        cause = str(error).splitlines()[0]
-        raise UserError(f"{file} is empty, cut off, or not Parquet ({cause}). Export or copy it again.") from None
+    with parquet.opened(file) as stored:
+        done = 0
+        for frame in parquet.frames(stored, _rows(len(stored.schema))):
+            done += len(frame)
+            yield frame, np.arange(done - len(frame), done) + 1, done / stored.metadata.num_rows

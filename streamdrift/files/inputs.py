@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from streamdrift.config import Settings
+from streamdrift.config import FieldSettings, Settings
 from streamdrift.engine.losses import RunDecisions
 from streamdrift.errors import UserError
 from streamdrift.files import formats, recordings
 from streamdrift.files.chunks import PER_FILE, Chunk, Decoded, decode
-from streamdrift.files.readers import dates, kcat
+from streamdrift.files.readers import dates, kcat, parquet
+from streamdrift.ingest.columns import numbers
 from streamdrift.ingest.framing import Unframer
+from streamdrift.ingest.selection import feature_names
 from streamdrift.times import NO_TIME
 
 OnProgress = Callable[
@@ -48,13 +51,15 @@ class Input:
             )
         self._source, self._formats = source, [formats.format_of(file) for file in self.files]
         self._unframer = Unframer(settings.registry)
+        self.schema_faults = self._unframer.faults
         self.run = RunDecisions([], {})
         self._settle_recordings()
         if (head := next(self.stored(), None)) is None:
             raise UserError(f"{self.name} is empty: it holds no events. Check the export that made it.")
         self.dump = bool(head.origin) or kcat.is_dump(head)
         if not self.dump:  # that is read only as its topic would be
-            self._settle_times(head)
+            self.settings = self.settings.with_fields(partial(self._settled_times, head))
+            self._settle_categories(head)
         head = max(islice(self._scored(None), 5), key=len, default=head) if self.dump else head
         self.head = next(decode([head], self.settings, scored))
         self.timed = bool((self.head.batch.time != NO_TIME).any())
@@ -134,17 +139,43 @@ class Input:
             if file.name == f"kafka:{found.scored}":
                 self.name = file.name
 
-    def _settle_times(self, head: Chunk) -> None:
+    def _settled_times(self, head: Chunk, fields: FieldSettings) -> FieldSettings:
         for role in ("time", "label_time"):
-            fields, setting = self.settings.fields, f"{role}_format"
-            if not (name := getattr(fields, role)) or getattr(fields, setting):
+            name, setting = getattr(fields, role), f"{role}_format"
+            if not name or getattr(fields, setting) or (column := head.column(name, fields)) is None:
                 continue
-            if head.rows(fields).column(name) is None:
-                continue
-            chunks = chain([head], islice(self.stored(), 1, None))
-            columns = (chunk.rows(fields).column(name) for chunk in chunks)
-            pattern = dates.pattern_of(columns, name, setting, fields.time_format)
+            rest = (chunk.column(name, fields) for chunk in islice(self.stored(), 1, None))
+            pattern = dates.pattern_of(chain([column], rest), name, setting, fields.time_format)
             if pattern and pattern != fields.time_format:
-                settled = fields.model_copy(update={setting: pattern})
-                self.settings = self.settings.model_copy(update={"fields": settled})
-                self.notes.append(f"Times in `{name}` were read as {pattern}. On a topic, that needs fields.{setting}.")
+                fields = fields.model_copy(update={setting: pattern})
+                note = f"Times in `{name}` were read as {pattern}. On a topic, that needs fields.{setting}."
+                self.notes += [] if note in self.notes else [note]
+            elif role == "time":
+                dates.refuse_implausible(column, name)
+        return fields
+
+    def _settle_categories(self, head: Chunk) -> None:
+        """A column whose type is categorical holds codes, even if they are numbers."""
+        if isinstance(self._source, pl.DataFrame):
+            typed = [name for name, kind in self._source.schema.items() if kind in (pl.Categorical, pl.Enum)]
+        else:
+            typed = parquet.categorical_columns(self.files[0]) if set(self._formats) == {"Parquet"} else []
+        fields = self.settings.fields
+        codes = [
+            name
+            for name in feature_names(typed, fields)
+            if name not in (*fields.categorical, fields.amount)
+            and (column := head[:_STEP_ROWS].column(name, fields)) is not None
+            and np.isfinite(numbers(column)).any()
+        ]
+        if not codes:
+            return
+        found = f"These columns hold numbers, and have a categorical type: {', '.join(codes)}."
+        # A reference and its stream must be read alike, and the other one may have no types.
+        if any(own.reference.file or own.retraining.file for own in (self.settings, *self.settings.models.values())):
+            self.notes.append(f"{found} To watch them as categories in every input, list them in fields.categorical.")
+            return
+        self.notes.append(f"{found} They were read as categories. On a topic, that needs fields.categorical.")
+        self.settings = self.settings.with_fields(
+            lambda own: own.model_copy(update={"categorical": (*own.categorical, *codes)})
+        )

@@ -8,15 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from streamdrift.config import FieldSettings
-from streamdrift.config.paths import overlaps
+from streamdrift.config.paths import OBJECT, overlaps
 from streamdrift.files.chunks import Decoded
 from streamdrift.ingest.batch import Reason
-from streamdrift.ingest.columns import NO, YES
+from streamdrift.ingest.columns import YES
+from streamdrift.ingest.describing import described
+from streamdrift.ingest.kinds import kinds
 from streamdrift.times import instant, spoken
 
 _EXAMPLES = 3  # of each reason
 _FIELDS = 40  # named in a message
 _LOUD = 0.1  # the share of records lost, as rejected or late, at which the verdicts are in doubt
+_PROBE = 200  # events of a model in which features are looked for
+_ROLES = {Reason.BAD_SCORE: "score", Reason.BAD_TIME: "time", Reason.BAD_FLAG: "flagged"}
 _DATED = (Reason.LATE, Reason.PAST, Reason.FUTURE)
 
 
@@ -41,10 +45,10 @@ class Intake:
     examples: dict[Reason, list[Example]] = field(default_factory=dict)
     label_records: Counter[Reason] = field(default_factory=Counter)  # the same for a labels topic
     labels: Counter[str] = field(default_factory=Counter)  # joined, repeated, unmatched or dropped
-    negatives: int = 0  # among the labels that sit in events
-    positives: int = 0
+    positives: int = 0  # among the labels that sit in events
     unreadable_labels: int = 0  # the same, for those whose value or time could not be read
     unreadable_examples: list[Example] = field(default_factory=list)
+    has_features: dict[str, bool] = field(default_factory=dict)  # by model, of those that should have some
 
     @property
     def records(self) -> int:
@@ -82,7 +86,16 @@ class Intake:
         refused = sum(count for reason, count in self.label_records.items() if reason.rejected)
         if refused > self.label_records[Reason.NONE]:
             doubts.append(f"{refused:,} of {self.label_records.total():,} label records were rejected.")
-        return doubts
+        return doubts + self.feature_doubts
+
+    @property
+    def feature_doubts(self) -> list[str]:
+        models = sorted(model for model, has in self.has_features.items() if not has)
+        return [
+            f"No feature of the model {model} can be watched: those in `{OBJECT}` or fields.features are missing, "
+            f"or hold only identifiers or free text. {self.fields_seen()}"
+            for model in models[:_EXAMPLES]
+        ]
 
     def losses(self) -> list[tuple[Reason, int]]:
         """Each reason for which records were not summarised, the commonest first."""
@@ -107,33 +120,43 @@ class Intake:
         return f"The fields seen were: {', '.join(name[:60] for name in self.fields[:_FIELDS]) or 'none'}{more}."
 
     def sample(self, decoded: Decoded, reasons: np.ndarray, named: FieldSettings, where: Callable[[int], str]) -> None:
-        """Counts the labels of a batch of scored events, and keeps the first few records of each fault."""
+        """Counts the labels of a batch of scored events, and keeps the first few records of each fault.
+
+        Each record goes by the fields of its own model, so `named` is not needed.
+        """
         batch, used = decoded.batch, reasons == 0
-        self.negatives += int((used & (batch.label == NO)).sum())
-        self.positives += int((used & (batch.label == YES)).sum())
+        self.positives += int(((used | batch.label_update) & (batch.label == YES)).sum())
         self.unreadable_labels += len(lost := np.flatnonzero(used & batch.label_unreadable))
         for row in lost[: _EXAMPLES - len(self.unreadable_examples)].tolist():
-            shown = filter(None, (_shown(decoded, row, path, named) for path in (named.label, named.label_time)))
+            shown = filter(None, (_shown(decoded, row, role) for role in ("label", "label_time")))
             self.unreadable_examples.append(Example(where(int(decoded.chunk.place[row])), ", ".join(shown) or None))
         for reason in map(Reason, np.unique(reasons[reasons > 0]).tolist()):
             kept = self.examples.setdefault(reason, [])
             for row in np.flatnonzero(reasons == reason)[: _EXAMPLES - len(kept)].tolist():
-                kept.append(Example(where(int(decoded.chunk.place[row])), _value(decoded, row, reason, named)))
+                value = (
+                    spoken(instant(batch.time[row])) if reason in _DATED else _shown(decoded, row, _ROLES.get(reason))
+                )
+                kept.append(Example(where(int(decoded.chunk.place[row])), value))
+        for code in np.flatnonzero(np.bincount(batch.model.codes[used])).tolist():
+            if not self.has_features.get(model := batch.model.names[code]):
+                self._look_for_features(decoded, model, np.flatnonzero(used & (batch.model.codes == code))[:_PROBE])
+
+    def _look_for_features(self, decoded: Decoded, model: str, rows: np.ndarray) -> None:
+        batch, listed = decoded.batch, decoded.batch.fields_of(model).features
+        if not listed or (listed == "auto" and not decoded.rows.mention(OBJECT, rows[:1]).any()):
+            return
+        table = batch.features(rows)
+        if listed == "auto":
+            self.has_features[model] = any(kind is None for _, kind in kinds(table, batch.time[rows]))
+        else:  # the user's list overrules every guess, but a text that never recurs has nothing to be compared by
+            recurs = len(rows) < _PROBE or len(table.words) < len(rows) * len(table.texts)
+            self.has_features[model] = bool(table.numbers or (table.texts and recurs))
 
 
-def _value(decoded: Decoded, row: int, reason: Reason, named: FieldSettings) -> str | None:
-    if reason in _DATED:
-        return spoken(instant(decoded.batch.time[row]))
-    at_fault = {
-        Reason.BAD_SCORE: named.score,
-        Reason.BAD_TIME: named.time,
-        Reason.BAD_FLAG: named.flagged,
-    }.get(reason)
-    return _shown(decoded, row, at_fault, named)
-
-
-def _shown(decoded: Decoded, row: int, at_fault: str | None, named: FieldSettings) -> str | None:
-    if not at_fault or any(overlaps(hidden, at_fault) for hidden in named.hidden):
+def _shown(decoded: Decoded, row: int, role: str | None) -> str | None:
+    """What one record has for a role, unless that is hidden."""
+    named = decoded.batch.fields_of(decoded.batch.model[row])
+    if not role or not (path := getattr(named, role)) or any(overlaps(hidden, path) for hidden in named.hidden):
         return None
-    column = decoded.rows.column(at_fault)
-    return None if column is None else f"{at_fault} is {str(column[row])[:40]!r}"
+    column = decoded.chunk[row : row + 1].rows(named).column(path)
+    return None if column is None else f"{path} is {described(column[0])}"

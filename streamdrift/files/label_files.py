@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from streamdrift.config import Settings
+from streamdrift.config import FieldSettings, Settings
 from streamdrift.errors import UserError
 from streamdrift.files.chunks import Chunk, Decoded
 from streamdrift.files.formats import ROWS
@@ -38,7 +38,7 @@ def read_label_file(source: Path | pl.DataFrame, settings: Settings) -> Iterator
     try:
         for chunk in _chunks(labels, first):
             decoded = _decoded(chunk, labels.settings)
-            sorter.add(chunk if labels.uniform else decoded.as_lines(labels.settings), decoded.batch.label_time)
+            sorter.add(chunk if labels.uniform else decoded.as_lines(), decoded.batch.label_time)
             reasons.update({Reason(code): int(n) for code, n in enumerate(np.bincount(decoded.batch.reason)) if n})
         if not reasons[Reason.NONE]:
             raise UserError(_nothing_usable(labels, reasons))
@@ -51,11 +51,13 @@ def read_label_file(source: Path | pl.DataFrame, settings: Settings) -> Iterator
 def _opened(source: Path | pl.DataFrame, settings: Settings) -> tuple[Input, list[Chunk]]:
     """A plain list of ids has no header, so its first line is given back as a record."""
 
-    def opened(id_path: str | None) -> Input:
-        fields = settings.fields.model_copy(update={"id": id_path, "label_id": None})
-        return Input(source, settings.model_copy(update={"fields": fields}), scored=False)
+    def opened(id_path: str | None = None) -> Input:
+        def for_labels(fields: FieldSettings) -> FieldSettings:
+            return fields.model_copy(update={"id": id_path or fields.label_id or fields.id, "label_id": None})
 
-    labels = opened(settings.fields.label_id or settings.fields.id)
+        return Input(source, settings.with_fields(for_labels), scored=False)
+
+    labels = opened()
     seen = labels.head.rows.seen()
     if labels.files and len(seen) == 1 and not labels.head.batch.id.any() and re.search(r"\d", seen[0]):
         return opened(seen[0]), [Chunk(pl.DataFrame({seen[0]: seen}), np.ones(1, np.int64))]
@@ -73,7 +75,7 @@ def _chunks(labels: Input, first: list[Chunk]) -> Iterator[Chunk]:
 
 
 def _decoded(chunk: Chunk, settings: Settings) -> Decoded:
-    rows = chunk.rows(settings.fields)
+    rows = chunk.rows(settings.guarded_fields)
     received = np.full(len(chunk), NO_TIME) if chunk.received is None else chunk.received
     return Decoded(chunk, rows, read_labels(rows, settings, received))
 

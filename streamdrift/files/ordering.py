@@ -39,7 +39,7 @@ def sorted_by_time(source: Input, stage: str | None = None) -> Iterator[Decoded]
         for decoded in source.events(stage and "Sorting"):
             time, accepted = decoded.batch.time, decoded.batch.reason == 0
             keys = np.append(last, time)[np.maximum.accumulate(np.arange(1, len(time) + 1) * (time > NO_TIME))]
-            sorter.add(decoded.chunk if source.uniform else decoded.as_lines(source.settings), keys)
+            sorter.add(decoded.chunk if source.uniform else decoded.as_lines(), keys)
             days.update(dict(np.transpose(np.unique(time[accepted] // DAY, return_counts=True)).tolist()))
             last, total, rows = int(keys[-1]), total + len(keys), max(rows, len(keys))
         strays, done = _strays(days), 0

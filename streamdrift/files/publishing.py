@@ -24,9 +24,9 @@ def _payloads(source: Input, ordered: Iterator[Decoded]) -> Iterator[bytes]:
     # A monitor can tell that an old event is stray only once it has seen current ones, so those go last.
     last = []
     for decoded in ordered:
-        records = decoded.payloads(source.settings)
-        if source.dump and (field := source.settings.fields.time):
-            _stamp(records, decoded, field)
+        records = decoded.payloads()
+        if source.dump:
+            _stamp(records, decoded)
         for record, reason in zip(records, decoded.batch.reason.tolist(), strict=True):
             if record is not None and reason == Reason.PAST:
                 last.append(record)
@@ -35,10 +35,15 @@ def _payloads(source: Input, ordered: Iterator[Decoded]) -> Iterator[bytes]:
     yield from last
 
 
-def _stamp(records: list[bytes | None], decoded: Decoded, field: str) -> None:
+def _stamp(records: list[bytes | None], decoded: Decoded) -> None:
     """Writes its record's timestamp into each event that has no time of its own, as publishing gives it another."""
-    own, batch = decoded.rows.column(field), decoded.batch
+    batch = decoded.batch
+    named = [batch.fields_of(model) for model in batch.model.names]
+    given = {fields.time: decoded.chunk.column(fields.time, fields) for fields in set(named) if fields.time}
     for row in np.flatnonzero(batch.reason == 0).tolist():
+        if not (field := named[batch.model.codes[row]].time):
+            continue
+        own = given[field]
         if (own is None or own[row] is None) and (record := records[row]):
             stamp = json.dumps({field: instant(batch.time[row]).isoformat(timespec="milliseconds")})
             records[row] = record.rstrip()[:-1] + b"," + stamp[1:].encode()

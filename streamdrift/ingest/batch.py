@@ -3,14 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
-from typing import Protocol
+from functools import partial
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from streamdrift.config import Settings, ValueSettings, limits
+from streamdrift.config import FieldSettings, ModelSettings, Settings, limits
 from streamdrift.ingest import columns
 from streamdrift.ingest.columns import UNKNOWN, UNREADABLE, YES, Column, Names
+from streamdrift.ingest.formats import envelopes
 from streamdrift.ingest.instants import BAD_TIME, instants
+from streamdrift.ingest.selection import role_paths
 from streamdrift.ingest.table import Table
 from streamdrift.times import NO_TIME, YEAR
 
@@ -29,19 +32,28 @@ class Reason(IntEnum):
         return reason
 
     NONE = 0, "nothing is wrong"
-    TOMBSTONE = 1, "the record has no value"
+    TOMBSTONE = 1, "the record has no value, or is an update or a delete in a change feed, and so no new event"
     LATE = 2, "its window had closed; if events come in batches, set window.lateness to a batch's span, such as 1d"
     NOT_JSON = 3, "the record is not JSON, or is cut off"
     NOT_OBJECT = 4, "the record is not a JSON object"
     NO_SCORE = 5, "the score is missing, null or NaN; if it has another name, set fields.score"
-    BAD_SCORE = 6, "the score is not a number from 0 to 1; send a probability, not a percentage or a logit"
+    BAD_SCORE = (
+        6,
+        "the score is not a number within values.score_range, "
+        "which by default fits a probability, not a percentage or a logit",
+    )
     NO_TIME = 7, "the time is missing; if it has another name, set fields.time"
-    BAD_TIME = 8, "a time is neither RFC 3339 nor an epoch number; set fields.time_format or fields.label_time_format"
+    BAD_TIME = (
+        8,
+        "a time is neither RFC 3339 nor an epoch number of 1980 or later; "
+        "set fields.time_format or fields.label_time_format",
+    )
     FUTURE = (
         9,
         (
             "the time is ahead of its record's timestamp or of the clock, or a year after the rest of a file; "
-            "mend the producer's clock or, if it writes local times with no offset, set window.timezone"
+            "mend the producer's clock or, if it writes local times with no offset, set window.timezone; "
+            "for a number such as 2026030214, set fields.time_format"
         ),
     )
     BAD_LABEL = (
@@ -64,7 +76,7 @@ class Reason(IntEnum):
     TOO_MANY_VERSIONS = 18, f"the model has over {limits.VERSIONS} versions at once; see fields.version"
     TOO_MANY_SEGMENTS = 19, f"the model has over {limits.SEGMENTS} segments at once; see fields.segment"
     TOO_FAR_AHEAD = 20, "too much is waiting for event time to reach it; see window.size and window.lateness"
-    PROTOBUF = 21, "the record is Protobuf, which is unsupported; send JSON or Avro"
+    PROTOBUF = 21, "the record is Protobuf with no known schema; send it in Confluent framing, and set registry.url"
     BAD_ROW = 22, "the row is cut off, is wrongly quoted, or has more cells than the header"
     PAST = 23, "the time is more than a year before the other events of the file"
     UNKNOWN_SCHEMA = (
@@ -87,6 +99,7 @@ class Rows(Protocol):
     """Records of any format, as `read_events` and `read_labels` need them."""
 
     faults: np.ndarray  # a Reason for each record that could not be parsed at all, else zero
+    fields: FieldSettings  # those that it is ready to be read by
 
     def column(self, path: str) -> Column | None:
         """The values at a dotted path, or None if no record has one."""
@@ -94,7 +107,10 @@ class Rows(Protocol):
     def mention(self, path: str, rows: np.ndarray) -> np.ndarray:
         """Which of these records have the field at all, if only as a null."""
 
-    def features(self, rows: np.ndarray) -> Table: ...
+    def features(self, rows: np.ndarray, fields: FieldSettings) -> Table: ...
+
+    def take(self, rows: np.ndarray, fields: FieldSettings) -> "Rows":
+        """Some of the records, ready to be read by other settings."""
 
 
 @dataclass(frozen=True)
@@ -118,22 +134,50 @@ class Batch:
     id_texts: Callable[[np.ndarray], list[str]]  # the ids of some rows, spelled out
     # Whether the record has a label that is UNKNOWN here because its value, or its time, could not be read.
     label_unreadable: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
+    # Whether the record is a change feed's update that brings its event a label. Its reason is TOMBSTONE, as it is no
+    # new event, and its columns are those of a full label.
+    label_update: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
+    fields_of: Callable[[str], FieldSettings] = field(default=lambda _: FieldSettings())  # by which a model was read
 
     def __post_init__(self) -> None:
-        if not len(self.label_unreadable):
-            object.__setattr__(self, "label_unreadable", np.zeros(len(self), bool))
+        for name in ("label_unreadable", "label_update"):
+            if not len(getattr(self, name)):
+                object.__setattr__(self, name, np.zeros(len(self), bool))
 
     def __len__(self) -> int:
         return len(self.reason)
 
     def take(self, rows: np.ndarray) -> "Batch":
-        lazy = "features", "id_texts"
-        taken = {each.name: getattr(self, each.name).take(rows) for each in fields(self) if each.name not in lazy}
-        return Batch(
-            **taken,
+        return replace(
+            self,
+            **{name: getattr(self, name).take(rows) for name in _COLUMNS},
             features=lambda picked: self.features(rows[picked]),
             id_texts=lambda picked: self.id_texts(rows[picked]),
         )
+
+    def overlaid(self, rows: np.ndarray, other: "Batch") -> "Batch":
+        """This batch with `other` in place of these rows."""
+        place = np.full(len(self), -1)
+        place[rows] = np.arange(len(rows))
+
+        def features(picked: np.ndarray) -> Table:
+            laid = place[picked] >= 0
+            if laid.all() or not laid.any():
+                return other.features(place[picked]) if laid.any() else self.features(picked)
+            both = Table.join([self.features(picked[~laid]), other.features(place[picked[laid]])])
+            return both.take(np.argsort(np.argsort(laid, kind="stable")))
+
+        def id_texts(picked: np.ndarray) -> list[str]:
+            laid = place[picked] >= 0
+            sides = iter(self.id_texts(picked[~laid])), iter(other.id_texts(place[picked[laid]]))
+            return [next(sides[side]) for side in laid.tolist()]
+
+        laid = {name: columns.overlaid(getattr(self, name), rows, getattr(other, name)) for name in _COLUMNS}
+        return replace(self, **laid, features=features, id_texts=id_texts)
+
+
+_COLUMNS = [each.name for each in fields(Batch) if each.type in (np.ndarray, Names)]
+_Reading = Callable[[Rows, ModelSettings, np.ndarray], Batch]  # of some rows, given their timestamps
 
 
 def read_events(
@@ -143,37 +187,89 @@ def read_events(
 
     Unless `scored`, an event without a score is given zero, so that it is never taken as flagged.
     """
-    batch = _read(rows, settings, received, previous, settings.fields.id)
+    received = np.full(len(rows.faults), NO_TIME) if received is None else received
+    return _by_model(partial(_events, settings, previous, scored), rows, settings, received, DEFAULT)
+
+
+def read_labels(rows: Rows, settings: Settings, received: np.ndarray) -> Batch:
+    """Records of the labels topic. `time` and `score` are the event's, where the label repeats them."""
+    batch = _by_model(read := partial(_labels, settings), rows, settings, received, "")
+    # A label that names no model may be of any, so the fields and values of each are tried in turn.
+    for own in _readings(settings, list(settings.models)):
+        if not len(left := np.flatnonzero((batch.reason > 0) & (rows.faults == 0) & batch.model.equal(""))):
+            break
+        again = read(rows.take(left, own.fields), own, received[left])
+        batch = batch.overlaid(left[again.reason == 0], again.take(np.flatnonzero(again.reason == 0)))
+    return batch
+
+
+def _by_model(read: _Reading, rows: Rows, settings: Settings, received: np.ndarray, unnamed: str) -> Batch:
+    """Reads each record by the fields and values of its model, which is `unnamed` if it names none."""
+    if role_paths(rows.fields) != role_paths(settings.fields):
+        rows = rows.take(np.arange(len(received)), settings.fields)
+    batch = read(rows, settings, received)
+    if settings.models:
+        model = _names(rows, settings.fields.model)
+        names = [name or unnamed for name in model.names]
+        for own in _readings(settings, names):
+            alike = np.array([_reads_alike(settings.model(name), own) for name in names])
+            at = np.flatnonzero(alike[model.codes])
+            batch = batch.overlaid(at, read(rows.take(at, own.fields), own, received[at]))
+    return replace(batch, fields_of=lambda name: settings.model(name).fields)
+
+
+def _readings(settings: Settings, models: list[str]) -> list[ModelSettings]:
+    """One of these models' settings for each way of reading records that is not the shared one."""
+    own = (settings.models[name] for name in models if name in settings.models)
+    return list({(each.fields, each.values): each for each in own if not _reads_alike(each, settings)}.values())
+
+
+def _reads_alike(one: ModelSettings, other: ModelSettings) -> bool:
+    return one is other or (one.fields, one.values) == (other.fields, other.values)
+
+
+def _events(
+    settings: Settings, previous: int, scored: bool, rows: Rows, own: ModelSettings, received: np.ndarray
+) -> Batch:
+    batch = _read(rows, settings, own, received, previous, own.fields.id)
     if not scored:
         batch = replace(batch, score=np.where(np.isnan(batch.score), 0.0, batch.score))
     time = np.where(batch.time == NO_TIME, batch.received, batch.time)
     unscored = np.isnan(batch.score)
     reason = np.select([rows.faults > 0, unscored], [rows.faults, Reason.NO_SCORE], batch.reason)
+    reason = np.where((reason == 0) & (time == NO_TIME), Reason.NO_TIME, reason).astype(np.uint8)
     # A record with neither a model nor a field for the score is another producer's, and counts against no model.
     foreign = rows.faults > 0
     if len(doubtful := np.flatnonzero(unscored & ~foreign & batch.model.equal(""))):
-        foreign[doubtful] = ~rows.mention(settings.fields.score, doubtful)
+        foreign[doubtful] = ~rows.mention(own.fields.score, doubtful)
+
     dated = (batch.label_time > NO_TIME) & (batch.time > NO_TIME)
     undated = (batch.label_time == BAD_TIME) | (dated & (np.abs(batch.label_time - time) > _PLACEHOLDER))
     unreadable = (batch.label == UNREADABLE) | (undated & (batch.label != UNKNOWN))
+    label = np.where(unreadable, UNKNOWN, batch.label).astype(np.int8)
+    label_time, relabelled = np.where(undated, NO_TIME, batch.label_time), np.zeros(len(batch), bool)
+    if change := _changes(rows, own.fields, received):
+        relabelled = change.is_update & (reason == 0) & (label != UNKNOWN)
+        label_time = np.where(relabelled & (label_time == NO_TIME), change.time, label_time)
+        reason[change.is_update | change.has_no_row] = Reason.TOMBSTONE
     return replace(
         batch,
-        reason=np.where((reason == 0) & (time == NO_TIME), Reason.NO_TIME, reason).astype(np.uint8),
+        reason=reason,
         time=time,
-        label=np.where(unreadable, UNKNOWN, batch.label).astype(np.int8),
+        label=label,
         label_unreadable=unreadable,
-        label_time=np.where(undated, time, np.maximum(batch.label_time, time)),
+        label_update=relabelled,
+        label_time=np.maximum(label_time, time),
         model=_without(_or_default(batch.model), foreign),
         version=_or_default(batch.version),
     )
 
 
-def read_labels(rows: Rows, settings: Settings, received: np.ndarray) -> Batch:
-    """Records of the labels topic. `time` and `score` are the event's, where the label repeats them."""
-    named = settings.fields
-    batch = _read(rows, settings, received, NO_TIME, named.label_id or named.id)
+def _labels(settings: Settings, rows: Rows, own: ModelSettings, received: np.ndarray) -> Batch:
+    named = own.fields
+    batch = _read(rows, settings, own, received, NO_TIME, named.label_id or named.id)
     label = batch.label.copy()
-    implied = np.array([_only_positives(settings, name) for name in batch.model.names])[batch.model.codes]
+    implied = np.array([_only_positives(settings, name) for name in batch.model.names], bool)[batch.model.codes]
     bare = np.flatnonzero((batch.reason == 0) & (label == UNKNOWN) & implied)
     label[bare[~rows.mention(named.label, bare)] if named.label else bare] = YES
     faults = {
@@ -181,12 +277,34 @@ def read_labels(rows: Rows, settings: Settings, received: np.ndarray) -> Batch:
         Reason.NO_ID: (batch.id == 0) & ((batch.time == NO_TIME) | np.isnan(batch.score)),
         Reason.BAD_LABEL: label >= UNKNOWN,
     }
+    reason = np.select([batch.reason > 0, *faults.values()], [batch.reason, *faults]).astype(np.uint8)
+    if change := _changes(rows, named, received):  # a row of a table may simply have no label yet
+        reason[change.has_no_row | (change.is_change & (label == UNKNOWN))] = Reason.TOMBSTONE
     return replace(
         batch,
-        reason=np.select([batch.reason > 0, *faults.values()], [batch.reason, *faults]).astype(np.uint8),
+        reason=reason,
         label=np.minimum(label, UNKNOWN),
-        label_time=np.where(batch.label_time == NO_TIME, received, batch.label_time),
+        label_time=np.where(batch.label_time == NO_TIME, change.time if change else received, batch.label_time),
     )
+
+
+class _Changes(NamedTuple):
+    """What a change feed says of each record."""
+
+    is_change: np.ndarray
+    is_update: np.ndarray
+    has_no_row: np.ndarray  # a delete, a truncation or a message
+    time: np.ndarray  # when the change was made, else the record's timestamp
+
+
+def _changes(rows: Rows, named: FieldSettings, received: np.ndarray) -> _Changes | None:
+    kind, time = envelopes.change_paths(named.score)
+    if (cells := rows.column(kind)) is None:
+        return None
+    op = columns.names(cells)
+    made = received if (cells := rows.column(time)) is None else instants(cells, "UTC")
+    no_row = op.equal("d") | op.equal("t") | op.equal("m")
+    return _Changes(~op.equal(""), op.equal("u"), no_row, np.where(made > NO_TIME, made, received))
 
 
 def _only_positives(settings: Settings, model: str) -> bool:
@@ -195,44 +313,43 @@ def _only_positives(settings: Settings, model: str) -> bool:
     return any(own.labels.absent != "unknown" for own in concerned)
 
 
-def _read(rows: Rows, settings: Settings, received: np.ndarray | None, previous: int, id_path: str | None) -> Batch:
-    named, count = settings.fields, len(rows.faults)
+def _names(rows: Rows, path: str | None) -> Names:
+    values = rows.column(path) if path else None
+    return Names(np.zeros(len(rows.faults), np.int64), [""]) if values is None else columns.names(values)
+
+
+def _read(
+    rows: Rows, settings: Settings, own: ModelSettings, received: np.ndarray, previous: int, id_path: str | None
+) -> Batch:
+    named, meant, count = own.fields, own.values, len(rows.faults)
 
     def column(path: str | None) -> Column | None:
         return rows.column(path) if path else None
 
-    def truths(path: str | None, read: Callable[[Column, ValueSettings], np.ndarray]) -> np.ndarray:
-        found = np.full(count, UNKNOWN, np.int8)
-        if (values := column(path)) is not None:
-            meanings = [settings.model(name or DEFAULT).values for name in model.names]
-            for meant in set(meanings):
-                own = np.array([each == meant for each in meanings])[model.codes]
-                found[own] = read(values, meant)[own]
-        return found
+    def truths(path: str | None, read: Callable[[Column], np.ndarray]) -> np.ndarray:
+        return np.full(count, UNKNOWN, np.int8) if (values := column(path)) is None else read(values)
 
     def hashes(path: str | None) -> np.ndarray:
         return np.zeros(count, np.uint64) if (values := column(path)) is None else columns.ids(values)
 
-    def names(path: str | None) -> Names:
-        return Names(np.zeros(count, np.int64), [""]) if (values := column(path)) is None else columns.names(values)
-
-    model, version, segment = names(named.model), names(named.version), names(named.segment)
+    model, version, segment = (_names(rows, path) for path in (named.model, named.version, named.segment))
     zones = np.array([settings.model(name or DEFAULT).window.timezone for name in model.names])
 
     def times(path: str | None, pattern: str | None) -> np.ndarray:
         read = np.full(count, NO_TIME)
         if (values := column(path)) is not None:
             for zone in set(zones.tolist()):
-                own = (zones == zone)[model.codes]
-                read[own] = instants(values, zone, pattern, previous)[own]
+                local = (zones == zone)[model.codes]
+                read[local] = instants(values, zone, pattern, previous)[local]
         return read
 
     score = np.full(count, np.nan) if (values := column(named.score)) is None else columns.numbers(values)
+    score = meant.scale.to_unit(score)
     ids, entity = hashes(id_path), hashes(named.entity)
     time = times(named.time, named.time_format)
-    label_time = times(named.label_time, named.label_time_format or named.time_format)
-    flag = truths(named.flagged, lambda values, meant: columns.decisions(values, meant.flagged))
-    label = truths(named.label, lambda values, meant: columns.truths(values, meant.positive, meant.negative))
+    label_time = times(named.label_time, named.label_pattern)
+    flag = truths(named.flagged, lambda values: columns.decisions(values, meant.flagged))
+    label = truths(named.label, lambda values: columns.truths(values, meant.positive, meant.negative))
     faults = {
         Reason.BAD_SCORE: (score < 0) | (score > 1),
         Reason.BAD_TIME: time == BAD_TIME,
@@ -240,7 +357,6 @@ def _read(rows: Rows, settings: Settings, received: np.ndarray | None, previous:
         Reason.NAME_TOO_LONG: model.too_long() | version.too_long() | segment.too_long(),
     }
     reason = np.select([rows.faults > 0, *faults.values()], [rows.faults, *faults]).astype(np.uint8)
-    received = np.full(count, NO_TIME) if received is None else received
     amount = np.zeros(count, np.int64) if (values := column(named.amount)) is None else columns.hundredths(values)
 
     def id_texts(picked: np.ndarray) -> list[str]:
@@ -261,7 +377,7 @@ def _read(rows: Rows, settings: Settings, received: np.ndarray | None, previous:
         model=model,
         version=version,
         segment=segment,
-        features=rows.features,
+        features=lambda picked: rows.features(picked, named),
         id_texts=id_texts,
     )
 

@@ -42,6 +42,17 @@ class Names(Struct, frozen=True):
         return np.array([len(name) > NAME_LENGTH for name in self.names], bool)[self.codes]
 
 
+def overlaid(column: Any, rows: np.ndarray, other: Any) -> Any:
+    """An array, or `Names`, with `other` in place of these rows."""
+    if isinstance(column, Names):
+        codes = overlaid(column.codes, rows, other.codes + len(column.names))
+        distinct, recoded = np.unique(np.array(column.names + other.names, object), return_inverse=True)
+        return Names(recoded[codes], distinct.tolist())
+    laid = column.copy()
+    laid[rows] = other
+    return laid
+
+
 def is_blank(cell: Any) -> bool:
     """Whether a value says that there is none, in a field where these words can mean nothing else."""
     return cell is None or str(cell).strip().lower() in _BLANKS

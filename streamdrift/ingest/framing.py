@@ -1,19 +1,19 @@
 """Turns records in Confluent's framing, a zero byte and a schema's id before the body, into plain JSON."""
 
-import json
+import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
-from io import BytesIO
 from typing import Any
 
-import fastavro
 import msgspec
 
 from streamdrift.config.settings import RegistrySettings
+from streamdrift.ingest.formats import avro, protobuf
 from streamdrift.ingest.registry import Registry, Schema
+
+log = logging.getLogger(__name__)
 
 FRAME = 5  # bytes
 _MISSES = 100  # ids that may prove unknown in a period; past that, only an id that recurs is asked for
@@ -31,7 +31,8 @@ class Unframer:
     def __init__(self, settings: RegistrySettings) -> None:
         self.schemas: dict[int, Schema] = {}  # all that are known, by id
         self._registry = Registry(settings) if settings.url else None
-        self._readers: dict[int, Callable[[bytes], bytes]] = {}
+        self._readers: dict[int, Callable[[bytes], Any] | None] = {}
+        self.faults: list[str] = []  # a sentence for each schema that cannot be used
         self._unknown: set[int] = set()
         self._unknown_since = time.monotonic()
 
@@ -61,28 +62,34 @@ class Unframer:
         number, body = _id(value), value[FRAME:]
         if number not in self.schemas:
             return body if body.startswith(b'{"') else value
-        with suppress(Exception):  # fastavro answers damaged bytes with errors of many kinds
-            if number not in self._readers:
-                self._readers[number] = _reader(self.schemas[number])
-            return self._readers[number](body)
+        if self.schemas[number].type not in ("AVRO", "PROTOBUF"):
+            return body
+        with suppress(Exception):  # both libraries answer damaged bytes with errors of many kinds
+            if read := self._reader(number):
+                return _encoder.encode(read(body))
         return value
+
+    def _reader(self, number: int) -> Callable[[bytes], Any] | None:
+        if number not in self._readers:
+            try:
+                self._readers[number] = _reader(self.schemas[number])
+            except Exception as error:  # and schemas that they cannot use
+                cause = f"{type(error).__name__}: {str(error)[:200]}"
+                self.faults.append(
+                    f"Schema {number} of the registry cannot be used, so its records are rejected ({cause})."
+                )
+                log.warning("%s", self.faults[-1])
+                self._readers[number] = None
+        return self._readers[number]
 
 
 def _id(value: bytes) -> int:
     return int.from_bytes(value[1:FRAME], signed=True)
 
 
-def _reader(schema: Schema) -> Callable[[bytes], bytes]:
-    if schema.type == "PROTOBUF":  # past the path to its message type is plain Protobuf, which is refused by name
-        return lambda body: body[1 + body[0] // 2 :]
-    if schema.type != "AVRO":
-        return lambda body: body
-    named: dict[str, Any] = {}
-    return partial(_avro_as_json, [fastavro.parse_schema(json.loads(text), named) for text in schema.texts][-1])
-
-
-def _avro_as_json(schema: Any, body: bytes) -> bytes:
-    event = fastavro.schemaless_reader(stream := BytesIO(body), schema, None, handle_unicode_errors="replace")
-    if stream.tell() < len(body):
-        raise ValueError("it was written with another schema")
-    return _encoder.encode(event)
+def _reader(schema: Schema) -> Callable[[bytes], Any]:
+    if schema.type == "AVRO":
+        return avro.reader(schema.texts)
+    if not schema.texts:
+        raise ValueError("this recording does not hold Protobuf schemas; record the topic again")
+    return protobuf.Reader(schema.texts[-1], dict(zip(schema.names, schema.texts, strict=False)))

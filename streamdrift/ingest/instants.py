@@ -10,11 +10,13 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from streamdrift.ingest.columns import Column, is_blank, number
-from streamdrift.times import MINUTE, NO_TIME, YEAR, instant, millis
+from streamdrift.config.values import COUNTED_UNITS
+from streamdrift.ingest.columns import Column, is_blank, number, numbers
+from streamdrift.times import DAY, MINUTE, NO_TIME, YEAR, instant, millis
 
 BAD_TIME = NO_TIME - 1
 _EARLIEST, _LATEST = -300 * YEAR, 7000 * YEAR  # windows around these still have dates
+_PLAUSIBLE = 10 * YEAR  # an epoch number before 1980 is something else: a day count, a period, or 202603021405
 _MIDNIGHT = datetime(1970, 1, 1)
 _EXTRAS = re.compile(r" (?=[+-])|\[.*")  # a database's space before the offset, and Java's [zone] after it
 
@@ -25,7 +27,10 @@ def instants(column: Column, zone: str, pattern: str | None = None, previous: in
     A time without an offset is in `zone`. In the hour that the end of daylight saving repeats, it is
     the reading nearer to the time before it; `previous` is the one before the first.
     """
-    read, naive = _uniform(column, pattern) or _mixed(column, pattern)
+    if pattern in COUNTED_UNITS and not _is_typed(column):
+        read, naive = _counted(column, COUNTED_UNITS[pattern])
+    else:
+        read, naive = _uniform(column, pattern) or _mixed(column, pattern)
     sane = (read > _EARLIEST) & (read < _LATEST)
     read = np.where(sane | (read == NO_TIME), read, BAD_TIME)
     if zone != "UTC" and len(rows := np.flatnonzero(sane & naive)):
@@ -33,9 +38,24 @@ def instants(column: Column, zone: str, pattern: str | None = None, previous: in
     return read
 
 
+def _is_typed(column: Column) -> bool:
+    return isinstance(column, np.ndarray) and column.dtype.kind in "Mm"
+
+
+def _counted(column: Column, unit: int) -> tuple[np.ndarray, np.ndarray | bool]:
+    """Numbers of this unit since 1970. A day is a date, which has no offset."""
+    counts = numbers(column)
+    sane = np.abs(counts) < _LATEST / unit
+    read = np.where(sane, _floor_micros(np.where(sane, counts, 0) * unit * 1000), BAD_TIME)
+    naive = np.full(len(read), unit == DAY)
+    if len(others := np.flatnonzero(~np.isfinite(counts))):
+        read[others], naive[others] = _mixed([column[row] for row in others], None)
+    return read, naive
+
+
 def _uniform(column: Column, pattern: str | None) -> tuple[np.ndarray, bool] | None:
     """The quick way, for a column whose values are all of one form. Also says whether they lack an offset."""
-    if isinstance(column, np.ndarray) and column.dtype.kind in "Mm":
+    if isinstance(column, np.ndarray) and _is_typed(column):
         read = column.astype(f"{column.dtype.kind}8[ms]").astype(np.int64)
         return np.where(np.isnat(column), NO_TIME, read), column.dtype.kind == "m"
     if pattern:
@@ -88,14 +108,15 @@ def _localise(read: np.ndarray, rows: np.ndarray, zone: ZoneInfo, previous: int)
 
 
 def _epoch(values: np.ndarray) -> np.ndarray:
-    """The unit follows from the size: each of s, ms, µs and ns covers the years 1973 to 5138."""
+    """The unit follows from the size: each of s, ms, µs and ns covers the years 1980 to 5138."""
     unit = np.searchsorted([1e11, 1e14, 1e17], np.abs(values.astype(np.float64)), side="right")
     if values.dtype.kind != "f":
         whole = values.astype(np.int64)
-        return np.where(unit == 0, whole * 1000, whole // np.array([1, 1, 1000, 1_000_000])[unit])
+        read = np.where(unit == 0, whole * 1000, whole // np.array([1, 1, 1000, 1_000_000])[unit])
+        return np.where(read < _PLAUSIBLE, BAD_TIME, read)
     sane = np.abs(values) < 2**63
-    micros = np.where(sane, values, 0) * np.array([1e6, 1e3, 1, 1e-3])[unit]
-    return np.where(sane, _floor_micros(micros), np.where(np.isnan(values), NO_TIME, BAD_TIME))
+    read = _floor_micros(np.where(sane, values, 0) * np.array([1e6, 1e3, 1, 1e-3])[unit])
+    return np.where(read >= _PLAUSIBLE, read, np.where(np.isnan(values), NO_TIME, BAD_TIME))
 
 
 def _floor_micros(micros: np.ndarray) -> np.ndarray:

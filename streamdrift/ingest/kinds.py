@@ -1,6 +1,7 @@
 """Tells features from the identifiers, timestamps, counters and free text that travel with them."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.stats import rankdata
@@ -9,6 +10,7 @@ from streamdrift.ingest.table import Table
 
 FEW = 64  # distinct values
 _ID_NAME = re.compile(r"(^|[._ -])(id|uuid|guid|ID|Id)$|[a-z](Id|ID)$")
+_ROW_NUMBER = re.compile(r"Unnamed: [\d.]+|__index_level_\d+__|index|level_0")  # what pandas calls its index
 _PERSONAL_NAME = re.compile(
     r"^name$|(first|last|full|given|family|sur)[._ -]?name|holder|customer|client|user|account|payer|payee|card"
     r"|e-?mail|phone|iban|address|device|session",
@@ -25,17 +27,19 @@ _DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}")
 
 def not_features(table: Table, time: np.ndarray) -> dict[str, str]:
     """The fields to leave out, each with what it seems to be. A field goes by its commoner kind of value."""
-    found, order = {}, np.argsort(time, kind="stable")
+    return {name: kind for name, kind in kinds(table, time) if kind}
+
+
+def kinds(table: Table, time: np.ndarray) -> Iterator[tuple[str, str | None]]:
+    """Each field in turn, with what it seems to be, or None for a feature."""
+    order = np.argsort(time, kind="stable")
     for name in table.names:
         numbers, codes = table.select([name], [name])[order].T
         has_number, has_text = ~np.isnan(numbers), ~np.isnan(codes)
         if has_text.sum() > has_number.sum():
-            kind = _text_kind(name, codes[has_text], table.words)
+            yield name, _text_kind(name, codes[has_text], table.words)
         else:
-            kind = _number_kind(name, numbers[has_number], time[order][has_number])
-        if kind:
-            found[name] = kind
-    return found
+            yield name, _number_kind(name, numbers[has_number], time[order][has_number])
 
 
 def is_small_set(codes: np.ndarray) -> bool:
@@ -63,6 +67,8 @@ def _text_kind(name: str, codes: np.ndarray, words: dict[int, str]) -> str | Non
 
 def _number_kind(name: str, values: np.ndarray, time: np.ndarray) -> str | None:
     distinct = len(np.unique(values))
+    if _ROW_NUMBER.fullmatch(name) and distinct > len(values) / 2 and (values == np.rint(values)).all():
+        return "a row number"
     if len(values) < 20 or distinct < 3:
         return None
     if time[0] < time[-1] and abs(np.corrcoef(rankdata(values), rankdata(time))[0, 1]) > 0.93:

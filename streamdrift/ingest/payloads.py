@@ -11,15 +11,18 @@ import msgspec
 import numpy as np
 
 from streamdrift.config import FieldSettings, limits
+from streamdrift.config.paths import splits
 from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.columns import Column
 from streamdrift.ingest.exclusion import shown_paths, without_excluded
+from streamdrift.ingest.formats import envelopes
+from streamdrift.ingest.formats.wire import is_protobuf
 from streamdrift.ingest.framing import is_framed
-from streamdrift.ingest.objects import at_path, features_of, flattened, has_path, past_limits
-from streamdrift.ingest.protobuf import is_protobuf
-from streamdrift.ingest.selection import role_paths
+from streamdrift.ingest.objects import Event, at_path, features_of, flattened, has_path, past_limits
+from streamdrift.ingest.selection import named_paths, opened_paths, role_paths
 from streamdrift.ingest.table import Table
 
+SEEN = 20  # records whose fields are named in messages
 _SMALL = 2 * limits.NESTING  # bytes; a shorter record cannot be past any limit
 _ODD = re.compile(r'[\\"\x00-\x1f\ud800-\udfff]')  # in a key, these are beyond a msgspec struct
 _Scalar = str | int | float | bool | None
@@ -28,71 +31,107 @@ _Scalar = str | int | float | bool | None
 class Payloads:
     """JSON records as `Rows`. None is a tombstone."""
 
-    def __init__(self, payloads: Sequence[bytes | None], fields: FieldSettings) -> None:
-        self._payloads, self._fields = payloads, fields
-        self._slots, self._decoder = _head_decoder(tuple(role_paths(fields)))
-        self.faults = np.zeros(len(payloads), np.uint8)
-        self._heads = self._decode()
+    def __init__(self, payloads: Sequence[bytes | None], fields: FieldSettings, enveloped: bool = True) -> None:
+        """`enveloped` says that a record may be in an envelope."""
+        self._payloads, self.fields = payloads, fields
+        self._slots, self._decoder = _head_decoder((*role_paths(fields), *envelopes.change_paths(fields.score)))
+        self._columns: dict[str, Column | None] = {}
+        self._heads, self.faults = self._decode(payloads)
+        if enveloped and not envelopes.reached_into(named_paths(fields)):
+            self._unwrap()
+
+    def take(self, rows: np.ndarray, fields: FieldSettings) -> "Payloads":
+        return Payloads([self._payloads[row] for row in rows.tolist()], fields)
 
     def column(self, path: str) -> Column | None:
-        values = list(map(attrgetter(self._slots[path]), self._heads))
-        if "." in path:
-            first, _, rest = path.partition(".")
-            inner = map(attrgetter(self._slots[first]), self._heads)
-            values = [
-                _scalar(at_path(item, rest) if value is None else value)
-                for value, item in zip(values, inner, strict=True)
-            ]
-        elif any(other.startswith(f"{path}.") for other in self._slots):
-            values = list(map(_scalar, values))
-        return None if not values or (values[0] is None and values.count(None) == len(values)) else values
+        if path not in self._columns:
+            values = self._values(path)
+            deep = "." in path or any(other.startswith(f"{path}.") for other in self._slots)
+            self._columns[path] = scalars(values) if deep else _unless_absent(values)
+        return self._columns[path]
 
     def mention(self, path: str, rows: np.ndarray) -> np.ndarray:
         return np.array([has_path(_parse(self._payloads[row]), path) for row in rows.tolist()], bool)
 
-    def features(self, rows: np.ndarray) -> Table:
-        return features_of([_parse(self._payloads[row]) for row in rows.tolist()], self._fields)
+    def features(self, rows: np.ndarray, fields: FieldSettings) -> Table:
+        return features_of(self.events(rows), fields)
+
+    def events(self, rows: np.ndarray) -> list[Event]:
+        return [_parse(self._payloads[row]) for row in rows.tolist()]
 
     def redacted(self, row: int) -> bytes:
         """A record as JSON without its excluded fields. It is empty if they cannot be told from the others."""
         if self.faults[row]:
             return b""
-        return json.dumps(without_excluded(_parse(self._payloads[row]), self._fields)).encode()
+        return json.dumps(without_excluded(_parse(self._payloads[row]), self.fields)).encode()
 
     def seen(self) -> list[str]:
         """The fields of the first few records, for messages about a field that was not found."""
-        events = [_parse(self._payloads[row]) for row in np.flatnonzero(self.faults == 0)[:20]]
-        filled = (path for path, column in flattened(events) if any(cell is not None for cell in column))
-        return shown_paths(filled, self._fields)
+        columns = flattened(self.events(np.flatnonzero(self.faults == 0)[:SEEN]), opened_paths(self.fields))
+        return shown_paths((path for path, cells in columns if any(cell is not None for cell in cells)), self.fields)
 
-    def _decode(self) -> list[Any]:
+    def _values(self, path: str) -> list[Any]:
+        values = list(map(attrgetter(self._slots[path]), self._heads))
+        for first, rest in splits(path):
+            if any(outer := list(map(attrgetter(self._slots[first]), self._heads))):
+                pairs = zip(values, outer, strict=True)
+                values = [at_path(item, rest) if value is None else value for value, item in pairs]
+        return values
+
+    def _unwrap(self) -> None:
+        """Only a record that has no score of its own can be an envelope, so others cost nothing."""
+        scores = self.column(self.fields.score)
+        if scores is not None and None not in scores:
+            return
+        inner = {}
+        for row, payload in enumerate(self._payloads):
+            if payload and (scores is None or scores[row] is None) and len(payload) <= limits.EVENT_BYTES:  # noqa: SIM102
+                if (event := envelopes.unwrapped(payload)) is not payload:
+                    inner[row] = event
+        if inner:
+            self._payloads = [inner.get(row, payload) for row, payload in enumerate(self._payloads)]
+            heads, self.faults[list(inner)] = self._decode(list(inner.values()))
+            for row, head in zip(inner, heads, strict=True):
+                self._heads[row] = head
+            self._columns = {}
+
+    def _decode(self, records: Sequence[bytes | None]) -> tuple[list[Any], np.ndarray]:
         """Decodes in one loop of C, which only a record that needs a closer look interrupts."""
-        payloads: Sequence[Any] = self._payloads
+        payloads: Sequence[Any] = records
         if any(map(_ODD.search, self._slots)):
             payloads = [None] * len(payloads)  # the decoder refuses None, so every record gets the closer look
         elif max(map(len, filter(None, payloads)), default=0) >= _SMALL:
             payloads = [payload if payload and _plainly_within_limits(payload) else None for payload in payloads]
         heads: list[Any] = []
-        remaining = iter(payloads)
+        remaining, faults = iter(payloads), np.zeros(len(payloads), np.uint8)
         while len(heads) < len(payloads):
             try:
                 heads.extend(map(self._decoder.decode, remaining))
             except (ValueError, TypeError, RecursionError):
-                event, self.faults[len(heads)] = _examine(self._payloads[len(heads)])
+                event, faults[len(heads)] = _examine(records[len(heads)])
                 kinds = self._decoder.type.__annotations__.values()
                 values = zip(map(event.get, self._slots), kinds, strict=True)
                 heads.append(self._decoder.type(*(value if kind is Any else _scalar(value) for value, kind in values)))
-        return heads
+        return heads, faults
 
 
 @cache
 def _head_decoder(paths: tuple[str, ...]) -> tuple[dict[str, str], msgspec.json.Decoder[Any]]:
-    objects = {path.partition(".")[0] for path in paths if "." in path}
+    objects = {first for path in paths for first, _ in splits(path)}
     slots = {key: f"field{at}" for at, key in enumerate(sorted({*paths, *objects}))}
     fields: list[Any] = [(slot, Any if key in objects else _Scalar, None) for key, slot in slots.items()]
     keys = {slot: key for key, slot in slots.items() if not _ODD.search(key)}
     head = msgspec.defstruct("Head", fields, rename=keys, gc=False)
     return slots, msgspec.json.Decoder(head)
+
+
+def scalars(values: list[Any]) -> Column | None:
+    """A list or an object becomes its text. None if there is no value at all."""
+    return _unless_absent(list(map(_scalar, values)))
+
+
+def _unless_absent(values: list[Any]) -> Column | None:
+    return None if not values or (values[0] is None and values.count(None) == len(values)) else values
 
 
 def _scalar(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import ssl
 from base64 import b64encode
+from collections.abc import Iterator
 from contextlib import suppress
 from http import HTTPStatus
 from http.client import HTTPException
@@ -24,7 +25,8 @@ class Schema(Struct, frozen=True):
     """A schema, with all that is needed to decode by it."""
 
     type: str  # AVRO, JSON or PROTOBUF
-    texts: list[str]  # the Avro schemas that it refers to, each before its first use, and then its own
+    texts: list[str]  # the schemas that it refers to, each before its first use, and then its own
+    names: list[str] = []  # by which it refers to those
 
 
 class RegistryError(UserError):
@@ -36,6 +38,7 @@ class _Reference(Struct):
 
     subject: str
     version: int
+    name: str = ""
 
 
 class _Answer(Struct, rename="camel"):
@@ -66,16 +69,24 @@ class Registry:
         """None if the registry says that it has no such schema."""
         if (answer := self._get(f"schemas/ids/{number}")) is None:
             return None
-        return Schema(answer.schema_type, self._texts(answer, set()) if answer.schema_type == "AVRO" else [])
+        if answer.schema_type == "JSON":
+            return Schema("JSON", [])
+        # Confluent's registry compiles Protobuf if asked to. Others take no notice, and give the text again.
+        form = "format=serialized" if answer.schema_type == "PROTOBUF" else ""
+        answer = (form and self._get(f"schemas/ids/{number}?{form}")) or answer
+        referred = list(self._referred(answer, form, set()))
+        return Schema(
+            answer.schema_type, [*(text for _, text in referred), answer.schema], [name for name, _ in referred]
+        )
 
-    def _texts(self, answer: _Answer, fetched: set[str]) -> list[str]:
-        texts = []
+    def _referred(self, answer: _Answer, form: str, fetched: set[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+        """The name and the text of each schema that this one needs."""
         for reference in answer.references or ():
-            path = f"subjects/{quote(reference.subject, safe='')}/versions/{reference.version}?deleted=true"
-            if path not in fetched and (referred := self._get(path)):
-                fetched.add(path)
-                texts += self._texts(referred, fetched)
-        return [*texts, answer.schema]
+            path = f"subjects/{quote(reference.subject, safe='')}/versions/{reference.version}?deleted=true&{form}"
+            if (reference.name, path) not in fetched and (referred := self._get(path.rstrip("&"))):
+                fetched.add((reference.name, path))
+                yield from self._referred(referred, form, fetched)
+                yield reference.name, referred.schema
 
     def _get(self, path: str) -> _Answer | None:
         settings = self._settings

@@ -1,12 +1,13 @@
 """The features of some events, as one matrix."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from streamdrift.config.limits import FEATURES
-from streamdrift.ingest.columns import Column, number, text
+from streamdrift.ingest.columns import Column, number, spelled, text
 from streamdrift.ingest.hashing import hash_texts, mix
 from streamdrift.stored import Stored
 
@@ -29,14 +30,16 @@ class Table(Stored, frozen=True):
     words: dict[int, str]
 
     @classmethod
-    def of(cls, columns: Mapping[str, Column], rows: int) -> "Table":
+    def of(cls, columns: Mapping[str, Column], rows: int, categorical: Collection[str] = ()) -> "Table":
+        """The numbers of a `categorical` column are codes, and so are held as texts."""
         numbers, texts, words = {}, {}, {}
         for name, column in sorted(columns.items()):
-            try:
-                numbers[name] = _numbers(column)
-            except (TypeError, ValueError, OverflowError):
-                numbers[name], texts[name], spelled = _split(column)
-                words.update(spelled)
+            with suppress(TypeError, ValueError, OverflowError):
+                if name not in categorical:
+                    numbers[name] = _numbers(column)
+                    continue
+            numbers[name], texts[name], own = _split(column, name in categorical)
+            words.update(own)
         values = np.column_stack([np.empty((rows, 0)), *numbers.values(), *texts.values()])
         values = np.where(np.isfinite(values), values + 0.0, np.nan)  # one NaN and one zero, bit for bit
         return cls(tuple(numbers), tuple(texts), values, words)._tidy()
@@ -50,7 +53,7 @@ class Table(Stored, frozen=True):
         if wide := len(numbers) + len(texts) > _WIDE:
             common = set(worth_keeping(_filled(tables), sum(map(len, tables)), 2 * FEATURES))
             numbers, texts = [name for name in numbers if name in common], [name for name in texts if name in common]
-        values = np.concatenate([table.select(numbers, texts) for table in tables])
+        values = np.concatenate([table._exactly(numbers, texts) for table in tables])
         words = {code: word for table in tables for code, word in table.words.items()}
         joined = cls(tuple(numbers), tuple(texts), values, words)
         return joined._tidy() if wide else joined
@@ -66,7 +69,17 @@ class Table(Stored, frozen=True):
         return Table(self.numbers, self.texts, self.values[rows], self.words)._tidy()
 
     def select(self, numbers: Sequence[str], texts: Sequence[str] = ()) -> np.ndarray:
-        """These columns in this order, all NaN where the table lacks one."""
+        """These columns in this order, all NaN where the table lacks one.
+
+        A name that it lacks may be there in another case, as a warehouse exports a reference in capitals.
+        """
+        if lacking := {*numbers, *texts}.difference(self.numbers, self.texts):
+            own = {name.casefold(): name for name in self.numbers + self.texts}
+            alike = {name: own.get(name.casefold(), name) for name in lacking}
+            numbers, texts = ([alike.get(name, name) for name in names] for names in (numbers, texts))
+        return self._exactly(numbers, texts)
+
+    def _exactly(self, numbers: Sequence[str], texts: Sequence[str]) -> np.ndarray:
         if tuple(numbers) == self.numbers and tuple(texts) == self.texts:
             return self.values
         number_at = {name: at for at, name in enumerate(self.numbers)}
@@ -106,11 +119,15 @@ def _numbers(column: Column) -> np.ndarray:
     return np.asarray(column, np.float64) if isinstance(column, np.ndarray) else np.fromiter(column, np.float64)
 
 
-def _split(column: Column) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
+def _split(column: Column, categorical: bool) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
     """The numbers in a column and the codes of its texts. Text that spells a number is that number."""
-    cells = [str(cell) if isinstance(cell, list | dict) else cell for cell in column]
+    listed = column.tolist() if isinstance(column, np.ndarray) else column
+    cells = [str(cell) if isinstance(cell, list | dict) else cell for cell in listed]
     read = {cell: number(cell) for cell in set(cells)}
     texts = {cell: text(cell)[:TEXT_LENGTH] for cell, value in read.items() if value is None}
+    if categorical:  # 742, 742.0 and "0742" are one code
+        texts |= {cell: spelled(value) for cell, value in read.items() if value is not None and np.isfinite(value)}
+        read = dict.fromkeys(read)
     codes = dict(zip(texts, (hash_texts(list(texts.values())) >> np.uint64(12)).tolist(), strict=True))
     return (
         np.array([read[cell] for cell in cells], np.float64),

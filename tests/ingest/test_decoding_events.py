@@ -86,7 +86,7 @@ def test_a_bad_record_gets_its_reason_and_the_rest_go_on(record, reason):
 
 def test_a_tombstone_is_not_a_rejection_and_protobuf_is_named():
     assert not Reason.TOMBSTONE.rejected
-    assert "Protobuf, which is unsupported" in Reason.PROTOBUF.advice
+    assert "Protobuf with no known schema" in Reason.PROTOBUF.advice
 
 
 def test_records_just_within_the_limits_count():

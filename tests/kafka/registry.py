@@ -65,6 +65,8 @@ class MockRegistry(ThreadingHTTPServer):
             self.schemas.append({key: value for key, value in posted.items() if value != "AVRO"})
             self.subjects.setdefault(found[1], []).append(len(self.schemas))
             return 200, {"id": len(self.schemas)}
+        if posted and (found := re.fullmatch(r"/subjects/(.+)", path)):  # looks up the latest version
+            return self.answer(f"{path}/versions/{len(self.subjects[found[1]])}", None)
         self.asked.append(path)
         if found := re.fullmatch(r"/schemas/ids/(\d+)", path):
             known = 0 < int(found[1]) <= len(self.schemas)

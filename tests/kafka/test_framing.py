@@ -92,17 +92,8 @@ def test_logical_types_are_read_as_meant(registry):
 
 def test_what_no_schema_fits_is_rejected_and_the_rest_goes_on(registry):
     good = registry.avro()(EVENTS[0])
-    number = registry.client.register_schema("proto", Schema("message A {} message B { double s = 1; }", "PROTOBUF"))
-    second_message = b"\0" + number.to_bytes(4) + b"\x02\x02" + b"\x09\0\0\0\0\0\0\xe0\x3f"
-    values = [
-        good[:-3],
-        good + b"\0",
-        b"\0\0\0\0\x63" + good[5:],
-        b"\0\xff\xff\xff\xff" + good[5:],
-        second_message,
-        good,
-    ]
-    assert read(values, registry.overrides).reason.tolist() == [*[Reason.UNKNOWN_SCHEMA] * 4, Reason.PROTOBUF, 0]
+    values = [good[:-3], good + b"\0", b"\0\0\0\0\x63" + good[5:], b"\0\xff\xff\xff\xff" + good[5:], good]
+    assert read(values, registry.overrides).reason.tolist() == [*[Reason.UNKNOWN_SCHEMA] * 4, 0]
 
 
 def test_binary_noise_neither_stops_the_reading_nor_floods_the_registry(registry):

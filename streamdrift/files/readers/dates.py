@@ -7,10 +7,13 @@ from contextlib import suppress
 from datetime import datetime
 from itertools import product
 
+import numpy as np
+
+from streamdrift.config.values import COUNTED_UNITS
 from streamdrift.errors import UserError
 from streamdrift.ingest.columns import Column, is_blank, number
 from streamdrift.ingest.instants import instants
-from streamdrift.times import NO_TIME
+from streamdrift.times import NO_TIME, YEAR
 
 _DATES = [
     *(mark.join(parts) for mark in "/.-" for parts in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"), ("%Y", "%m", "%d"))),
@@ -23,7 +26,9 @@ _PATTERNS = [
     *("".join(parts) for parts in product(_DATES, (" ", ", ", "T"), _CLOCKS, ("", "%z", " %z"))),
     "%a, %d %b %Y %H:%M:%S %z",
 ]
-_COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # by length; as epoch numbers these are never recent
+_COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # by length
+_DAY_COUNTS = 10_957, 29_220  # the years 2000 to 2050, in days since 1970
+_LATEST = 130 * YEAR  # the year 2100
 _EXAMPLES = 200  # from each chunk
 
 
@@ -39,6 +44,8 @@ def pattern_of(
         cells = examples(column)
         if patterns is None:
             if not cells:
+                return None
+            if like in COUNTED_UNITS:
                 return None
             if like and sum(_fits(cell, like) for cell in cells) > len(cells) / 2:
                 return like
@@ -56,6 +63,25 @@ def pattern_of(
         )
         raise UserError(f"Times in `{field}` such as {example!r} can be read two ways. Choose one:{choices}")
     return patterns[0] if patterns else None
+
+
+def refuse_implausible(column: Column | None, field: str) -> None:
+    """Stops at numbers that, read as epoch times, mostly fall in years that no events have."""
+    cells = examples(column)
+    if not cells or any(number(cell) is None for cell in cells):
+        return
+    read = instants(cells, "UTC")
+    if len(odd := np.flatnonzero((read <= NO_TIME) | (read > _LATEST))) <= len(cells) / 2:
+        return
+    example = cells[odd[0]]
+    if _DAY_COUNTS[0] <= float(example) < _DAY_COUNTS[1]:
+        fix = "They may be days since 1970. Try: --set fields.time_format=days"
+    else:
+        fix = (
+            "Set fields.time_format to their pattern, such as %Y%m, or to the unit that they count: "
+            f"{', '.join(COUNTED_UNITS)}. If they only give an order, set fields.time to null and count off windows."
+        )
+    raise UserError(f"Times in `{field}` such as {example} are not epoch times of the years 1980 to 2100. {fix}")
 
 
 def examples(column: Column | None) -> list[str]:

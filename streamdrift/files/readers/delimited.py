@@ -18,6 +18,9 @@ from streamdrift.ingest.selection import role_paths
 
 _HEAD = 50  # lines among which the header is looked for
 _WRAPPED = 10  # that it may span, as cells can hold line breaks
+_UNNAMED = "unnamed first column"
+_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}")
+_FIGURE = re.compile(r"[-+]?\d[-+\d.,:/ eETZ]*")  # a number, a date or a time
 _CELLS = 1_000_000  # in one frame
 
 
@@ -27,8 +30,13 @@ def read_table(lines: Iterator[str], name: str, fields: FieldSettings) -> Iterat
     if not "".join(head).strip():
         return
     skipped, delimiter = _find_header(head, fields)
-    rows = _rows(chain(head[skipped:], lines), delimiter, skipped, name)
-    header = _names(next(rows)[1], name, fields)
+    rows: Iterator[tuple[int, list[str | None]]] = _rows(chain(head[skipped:], lines), delimiter, skipped, name)
+    given, first = next(rows)[1], list(islice(rows, 1))
+    below = first[0][1] if first else given
+    _refuse_headless(given, below if first else None, name, fields)
+    if not (given[0] or "").strip() and _DATE.match(below[0] or ""):  # pandas writes an index so
+        given[0] = _UNNAMED
+    header, rows = _names(given, name, fields), chain(first, rows)
     numerals = None
     while some := list(islice(rows, max(1, _CELLS // len(header)))):
         numbers, cells = zip(*some, strict=True)
@@ -36,6 +44,25 @@ def read_table(lines: Iterator[str], name: str, fields: FieldSettings) -> Iterat
         frame = pl.DataFrame({name: flat.gather_every(len(header), at) for at, name in enumerate(header) if name})
         numerals = numerals or Numerals.of(frame, fields)
         yield numerals.plain(frame), np.array(numbers)
+
+
+def _refuse_headless(
+    first: list[str | None], second: list[str | None] | None, name: str, fields: FieldSettings
+) -> None:
+    """A row is no header if it names no known field, and has figures wherever the next row has them."""
+    cells = [(cell or "").strip() for cell in first[:-1]]
+    if not second or len(cells) < 2 or set(map(folded, cells)) & set(map(folded, role_paths(fields))):
+        return
+    pairs = [
+        (_FIGURE.fullmatch(cell), _FIGURE.fullmatch(below))
+        for cell, below in zip(cells, second, strict=False)
+        if cell and below
+    ]
+    if any(own for own, _ in pairs) and all(own for own, below in pairs if below):
+        raise UserError(
+            f"{name} has no header: its first line holds values, not names. "
+            "Export it with one, as by header=true in Spark, or add a line that names its columns."
+        )
 
 
 def _find_header(head: list[str], fields: FieldSettings) -> tuple[int, str]:

@@ -2,67 +2,128 @@
 
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from itertools import zip_longest
 
+import msgspec
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from streamdrift.config import FieldSettings, limits
+from streamdrift.config.paths import splits, within
 from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.columns import Column
 from streamdrift.ingest.exclusion import shown_paths
-from streamdrift.ingest.selection import feature_names, named_paths
+from streamdrift.ingest.formats import envelopes
+from streamdrift.ingest.objects import VECTOR, Event, at_path, feature_table, flattened, has_path
+from streamdrift.ingest.payloads import SEEN, Payloads, scalars
+from streamdrift.ingest.selection import named_paths, opened_paths
 from streamdrift.ingest.table import Table
 
 UNREADABLE = "\0unreadable"  # a column that holds the text of each row that could not be split into cells
+NESTED = "\0nested"  # one that holds each row's lists, maps and vectors as a JSON object, to be read as JSON is
+_encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
 
 
 class Frame:
     """A frame that `tidy` has made, as `Rows`."""
 
     def __init__(self, frame: pl.DataFrame, fields: FieldSettings) -> None:
+        self._frame, self.fields = frame, fields
+        self._columns = columns_of(frame.drop(UNREADABLE, NESTED, strict=False))
         self.faults = np.zeros(len(frame), np.uint8)
         if UNREADABLE in frame.columns:
             self.faults[frame[UNREADABLE].is_not_null().to_numpy()] = Reason.BAD_ROW
-        self._columns, self._fields = columns_of(frame.drop(UNREADABLE, strict=False)), fields
+
+    def take(self, rows: np.ndarray, fields: FieldSettings) -> "Frame":
+        return Frame(pl.DataFrame({name: own.gather(rows) for name, own in columns_of(self._frame).items()}), fields)
 
     def column(self, path: str) -> Column | None:
-        if path not in self._columns or (series := self._columns[path]).null_count() == len(series):
+        if path not in self._columns:
+            return self._inner(path)
+        if (series := self._columns[path]).null_count() == len(series):
             return None
-        if (
-            path in (self._fields.id, self._fields.label_id, self._fields.entity) and series.dtype.is_integer()
-        ):  # as floats, long ids would lose digits
-            series = series.cast(pl.String)
-        if path not in (self._fields.time, self._fields.label_time) or not isinstance(series.dtype, pl.Datetime):
+        if path in (self.fields.id, self.fields.label_id, self.fields.entity) and series.dtype.is_integer():
+            series = series.cast(pl.String)  # as floats, long ids would lose digits
+        if path not in (self.fields.time, self.fields.label_time) or not isinstance(series.dtype, pl.Datetime):
             return _column(series)
         moments = series.to_numpy()
         return moments if series.dtype.time_zone else moments - np.datetime64(0, "ms")
 
     def mention(self, path: str, rows: np.ndarray) -> np.ndarray:
-        return np.full(len(rows), path in self._columns)
+        if any(within(column, path) for column in self._columns):
+            return np.ones(len(rows), bool)
+        return np.array([has_path(parts, path) for parts in self._parts(rows, self.fields)], bool)
 
-    def features(self, rows: np.ndarray) -> Table:
-        names = feature_names(self._columns, self._fields)
-        return Table.of({name: _column(self._columns[path].gather(rows)) for path, name in names.items()}, len(rows))
+    def features(self, rows: np.ndarray, fields: FieldSettings) -> Table:
+        inner = dict(flattened(self._parts(rows, fields), opened_paths(fields)))
+
+        def column(path: str) -> Column:
+            return inner[path] if path in inner else _column(self._columns[path].gather(rows))
+
+        return feature_table(self._columns | inner, column, len(rows), fields)
 
     def seen(self) -> list[str]:
-        return shown_paths(self._columns, self._fields)
+        inner = dict(
+            flattened(self._parts(np.arange(min(SEEN, len(self.faults))), self.fields), opened_paths(self.fields))
+        )
+        emptied = {path for path, cells in inner.items() if all(cell is None for cell in cells)}
+        return shown_paths((path for path in self._columns | inner if path not in emptied), self.fields)
+
+    def _inner(self, path: str) -> Column | None:
+        """What a path finds in a list, a map or a vector, or in a text that holds JSON."""
+        for outer, rest in splits(path):
+            if outer in self._columns and self._columns[outer].dtype == pl.String:
+                return scalars([at_path(cell, rest) for cell in self._columns[outer].to_list()])
+        if self._nested is None:
+            return None
+        return self._nested.column(path)
+
+    @cached_property
+    def _nested(self) -> Payloads | None:
+        if NESTED not in self._frame.columns:
+            return None
+        return Payloads(self._frame[NESTED].fill_null(b"{}").to_list(), self.fields, enveloped=False)
+
+    def _parts(self, rows: np.ndarray, fields: FieldSettings) -> list[Event]:
+        """For each of these rows, the values that may have parts of their own."""
+        texts = sorted(
+            path for path in opened_paths(fields) & self._columns.keys() if self._columns[path].dtype == pl.String
+        )
+        parts = self._nested.events(rows) if self._nested else [{} for _ in rows]
+        for path in texts:
+            for part, cell in zip(parts, self._columns[path].gather(rows).to_list(), strict=True):
+                part[path] = cell
+        return parts
 
 
-def from_arrow(batch: pa.RecordBatch | pa.Table) -> pl.DataFrame:
-    return pl.DataFrame(batch.cast(pa.schema(map(_portable, batch.schema))))
+def from_arrow(batch: pa.RecordBatch | pa.Table, instants: Collection[str] = ()) -> pl.DataFrame:
+    """`instants` are the paths of times that are in UTC, though their type has no zone."""
+    return pl.DataFrame(batch.cast(pa.schema(_portable(field, instants) for field in batch.schema)))
 
 
 def tidy(frame: pl.DataFrame, fields: FieldSettings) -> pl.DataFrame:
     """Flat, with columns named as the settings spell them, and of types that JSON can carry without loss."""
-    while nested := [name for name, kind in frame.schema.items() if kind == pl.Struct]:
-        frame = frame.unnest(nested, separator=".")
+    while structs := [
+        name for name, kind in frame.schema.items() if isinstance(kind, pl.Struct) and not _is_vector(kind)
+    ]:
+        frame = frame.unnest(structs, separator=".")
+    if not envelopes.reached_into(named_paths(fields)) and (row := envelopes.row_columns(frame.columns, fields.score)):
+        frame = pl.DataFrame(
+            {row.get(name, name): own for name, own in columns_of(frame).items() if name in (*row, UNREADABLE)}
+        )
     if frame.width > limits.FEATURES + (UNREADABLE in frame):
         raise UserError(f"The table has over {limits.FEATURES:,} columns, which is the limit. Export fewer.")
-    frame = frame.rename(respelled(frame.columns, fields))
-    return pl.DataFrame({name: _plain(name, series, fields) for name, series in columns_of(frame).items()})
+    columns = columns_of(frame.rename(respelled(frame.columns, fields)))
+    nested = {name: own.to_list() for name, own in columns.items() if own.dtype.is_nested() or own.dtype == pl.Object}
+    plain = {name: _plain(name, series, fields) for name, series in columns.items() if name not in nested}
+    if nested:
+        rows = (dict(zip(nested, cells, strict=True)) for cells in zip(*nested.values(), strict=True))
+        plain[NESTED] = pl.Series(map(_encoder.encode, rows), dtype=pl.Binary)
+    return pl.DataFrame(plain)
 
 
 def columns_of(frame: pl.DataFrame) -> dict[str, pl.Series]:
@@ -89,32 +150,43 @@ def folded(name: str) -> str:
 
 def as_json(frame: pl.DataFrame, times: dict[str, np.ndarray]) -> list[bytes | None]:
     """A JSON object for each row. `times` holds, by column, the instants to write in place of those that were read."""
-    events = frame.drop(UNREADABLE, strict=False).with_columns(pl.selectors.temporal().cast(pl.String))
-    for name, moments in times.items():
-        written = pl.Series(moments).dt.strftime("%Y-%m-%dT%H:%M:%S%.3fZ")
+    events = frame.drop(UNREADABLE, NESTED, strict=False).with_columns(pl.selectors.temporal().cast(pl.String))
+    for name in times.keys() & set(events.columns):
+        written = pl.Series(times[name]).dt.strftime("%Y-%m-%dT%H:%M:%S%.3fZ")
         events = events.with_columns(written.fill_null(columns_of(events)[name].cast(pl.String)).rename(name))
     events.write_ndjson(buffer := io.BytesIO())
     lines: list[bytes | None] = [*buffer.getvalue().splitlines()]
+    if NESTED in frame.columns:
+        pairs = zip_longest(lines, frame[NESTED].to_list())
+        lines = [line[:-1] + b"," + nested[1:] if line and nested else line or nested for line, nested in pairs]
     if UNREADABLE in frame.columns:
         return [line if text is None else text.encode() for line, text in zip(lines, frame[UNREADABLE], strict=True)]
     return lines
 
 
-def _portable(field: pa.Field) -> pa.Field:
+def _is_vector(kind: pl.Struct) -> bool:
+    return {field.name for field in kind.fields} == VECTOR
+
+
+def _portable(field: pa.Field, instants: Collection[str], prefix: str = "") -> pa.Field:
     """polars has no zones such as +05:30 and no decimals of 256 bits, and cannot cast extension types."""
     kind = getattr(field.type, "storage_type", field.type)
-    if pa.types.is_timestamp(kind) and kind.tz:
+    if pa.types.is_timestamp(kind) and (kind.tz or prefix + field.name in instants):
         kind = pa.timestamp(kind.unit, "UTC")
     elif pa.types.is_decimal256(kind):
         kind = pa.float64()
     elif pa.types.is_struct(kind):
-        kind = pa.struct(map(_portable, kind))
+        kind = pa.struct([_portable(inner, instants, f"{prefix}{field.name}.") for inner in kind])
     return pa.field(field.name, kind)
 
 
 def _plain(name: str, series: pl.Series, fields: FieldSettings) -> pl.Series:
     kind = series.dtype
-    if (kind.is_decimal() and name in (fields.id, fields.version)) or kind in (pl.Categorical, pl.Enum, pl.Time):
+    if (kind.is_decimal() and name in (fields.id, fields.label_id, fields.version)) or kind in (
+        pl.Categorical,
+        pl.Enum,
+        pl.Time,
+    ):
         return series.cast(pl.String)
     if kind.is_float() or kind.is_decimal() or kind in (pl.Int128, pl.UInt128):
         return series.cast(pl.Float64)
@@ -124,8 +196,6 @@ def _plain(name: str, series: pl.Series, fields: FieldSettings) -> pl.Series:
         return series.dt.total_seconds(fractional=True)
     if kind == pl.Binary:
         return series.bin.encode("hex")
-    if kind.is_nested() or kind == pl.Object:
-        return pl.Series([None if cell is None else str(cell) for cell in series.to_list()], dtype=pl.String)
     return series
 
 

@@ -1,4 +1,4 @@
-"""Recognises Protobuf, only so that it can be refused by name."""
+"""Recognises Protobuf that has no schema to be read by, so that it can be refused by name."""
 
 _FIXED = {1: 8, 5: 4}  # bytes of a value, by wire type
 _FRAME = 6  # Confluent's: a zero byte, the schema's id, and a zero for its first message
@@ -14,17 +14,17 @@ def is_protobuf(payload: bytes) -> bool:
     at = 0
     try:
         while at < len(payload):
-            tag, at = _varint(payload, at)
+            tag, at = varint(payload, at)
             if tag < 8 or (wire := tag & 7) not in (0, 2, *_FIXED):
                 return False
-            value, at = (0, at + _FIXED[wire]) if wire in _FIXED else _varint(payload, at)
+            value, at = (0, at + _FIXED[wire]) if wire in _FIXED else varint(payload, at)
             at += value if wire == 2 else 0
     except ValueError:
         return False
     return at == len(payload)
 
 
-def _varint(payload: bytes, start: int) -> tuple[int, int]:
+def varint(payload: bytes, start: int) -> tuple[int, int]:
     value = 0
     for count, byte in enumerate(payload[start : start + 10]):
         value |= (byte & 0x7F) << 7 * count
