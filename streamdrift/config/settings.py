@@ -356,7 +356,8 @@ class Settings(ModelSettings):
     def guarded_fields(self) -> FieldSettings:
         """`fields`, for records whose model is not yet known: it excludes whatever is hidden for any model."""
         own = (path for model in self.models.values() for path in model.fields.hidden if path not in self.fields.hidden)
-        return self.fields.model_copy(update={"exclude": (*self.fields.exclude, *dict.fromkeys(own))})
+        more = tuple(dict.fromkeys(own))
+        return self.fields.model_copy(update={"exclude": self.fields.exclude + more}) if more else self.fields
 
     def with_fields(self, change: Callable[[FieldSettings], FieldSettings]) -> Self:
         """These settings with each model's fields changed. Models that have the same share one call."""

@@ -205,7 +205,7 @@ def read_labels(rows: Rows, settings: Settings, received: np.ndarray) -> Batch:
 
 def _by_model(read: _Reading, rows: Rows, settings: Settings, received: np.ndarray, unnamed: str) -> Batch:
     """Reads each record by the fields and values of its model, which is `unnamed` if it names none."""
-    if role_paths(rows.fields) != role_paths(settings.fields):
+    if rows.fields is not settings.fields and role_paths(rows.fields) != role_paths(settings.fields):
         rows = rows.take(np.arange(len(received)), settings.fields)
     batch = read(rows, settings, received)
     if settings.models:
@@ -215,7 +215,7 @@ def _by_model(read: _Reading, rows: Rows, settings: Settings, received: np.ndarr
             alike = np.array([_reads_alike(settings.model(name), own) for name in names])
             at = np.flatnonzero(alike[model.codes])
             batch = batch.overlaid(at, read(rows.take(at, own.fields), own, received[at]))
-    return replace(batch, fields_of=lambda name: settings.model(name).fields)
+    return batch
 
 
 def _readings(settings: Settings, models: list[str]) -> list[ModelSettings]:
@@ -236,7 +236,7 @@ def _events(
         batch = replace(batch, score=np.where(np.isnan(batch.score), 0.0, batch.score))
     time = np.where(batch.time == NO_TIME, batch.received, batch.time)
     unscored = np.isnan(batch.score)
-    reason = np.select([rows.faults > 0, unscored], [rows.faults, Reason.NO_SCORE], batch.reason)
+    reason = np.where(unscored & (rows.faults == 0), Reason.NO_SCORE, batch.reason)
     reason = np.where((reason == 0) & (time == NO_TIME), Reason.NO_TIME, reason).astype(np.uint8)
     # A record with neither a model nor a field for the score is another producer's, and counts against no model.
     foreign = rows.faults > 0
@@ -277,7 +277,7 @@ def _labels(settings: Settings, rows: Rows, own: ModelSettings, received: np.nda
         Reason.NO_ID: (batch.id == 0) & ((batch.time == NO_TIME) | np.isnan(batch.score)),
         Reason.BAD_LABEL: label >= UNKNOWN,
     }
-    reason = np.select([batch.reason > 0, *faults.values()], [batch.reason, *faults]).astype(np.uint8)
+    reason = _first_fault(batch.reason, faults)
     if change := _changes(rows, named, received):  # a row of a table may simply have no label yet
         reason[change.has_no_row | (change.is_change & (label == UNKNOWN))] = Reason.TOMBSTONE
     return replace(
@@ -311,6 +311,13 @@ def _only_positives(settings: Settings, model: str) -> bool:
     """A label that names no model may be of any."""
     concerned = [settings.model(model)] if model else [settings, *settings.models.values()]
     return any(own.labels.absent != "unknown" for own in concerned)
+
+
+def _first_fault(known: np.ndarray, faults: dict[Reason, np.ndarray]) -> np.ndarray:
+    reason = known.copy()
+    for fault, found in faults.items():
+        reason[found & (reason == 0)] = fault
+    return reason
 
 
 def _names(rows: Rows, path: str | None) -> Names:
@@ -356,7 +363,7 @@ def _read(
         Reason.BAD_FLAG: flag == UNREADABLE,
         Reason.NAME_TOO_LONG: model.too_long() | version.too_long() | segment.too_long(),
     }
-    reason = np.select([rows.faults > 0, *faults.values()], [rows.faults, *faults]).astype(np.uint8)
+    reason = _first_fault(rows.faults, faults)
     amount = np.zeros(count, np.int64) if (values := column(named.amount)) is None else columns.hundredths(values)
 
     def id_texts(picked: np.ndarray) -> list[str]:
@@ -379,6 +386,7 @@ def _read(
         segment=segment,
         features=lambda picked: rows.features(picked, named),
         id_texts=id_texts,
+        fields_of=lambda name: settings.model(name).fields,
     )
 
 
@@ -389,5 +397,7 @@ def _without(given: Names, nameless: np.ndarray) -> Names:
 
 
 def _or_default(given: Names) -> Names:
+    if "" not in given.names:
+        return given
     distinct, codes = np.unique(np.array([name or DEFAULT for name in given.names], object), return_inverse=True)
     return Names(codes[given.codes], distinct.tolist())

@@ -104,6 +104,9 @@ def flattened(objects: Sequence[Event], opened: Collection[str] = ()) -> Iterato
         for key, column in _columns(objects, room):
             room -= 1
             path, kinds = f"{prefix}{key}".encode(errors="replace").decode(), set(map(type, column))
+            if kinds == {dict} and not any("values" in cell for cell in column):  # the usual case, which is quicker
+                level.append((f"{path}.", column))
+                continue
             if dict in kinds or list in kinds or (str in kinds and path in opened):
                 inner = list(map(entries if path in opened else _evident_entries, column))
                 if any(inner):
@@ -120,7 +123,8 @@ def _evident_entries(cell: Any) -> Event | None:
 
 def _has_names(value: Any) -> bool:
     """Whether this is an object of named features. A bare vector is often only the other fields, assembled."""
-    return (inner := entries(value, 1)) is not None and not next(iter(inner), "" if value == {} else "0").isdecimal()
+    inner = value if isinstance(value, dict) and "values" not in value else entries(value, 1)
+    return not next(iter(inner)).isdecimal() if inner else value == {}
 
 
 def _dense(vector: Event, most: int) -> Any:

@@ -37,7 +37,7 @@ class Payloads:
         self._slots, self._decoder = _head_decoder((*role_paths(fields), *envelopes.change_paths(fields.score)))
         self._columns: dict[str, Column | None] = {}
         self._heads, self.faults = self._decode(payloads)
-        if enveloped and not envelopes.reached_into(named_paths(fields)):
+        if enveloped:
             self._unwrap()
 
     def take(self, rows: np.ndarray, fields: FieldSettings) -> "Payloads":
@@ -46,7 +46,7 @@ class Payloads:
     def column(self, path: str) -> Column | None:
         if path not in self._columns:
             values = self._values(path)
-            deep = "." in path or any(other.startswith(f"{path}.") for other in self._slots)
+            deep = "." in path or self._decoder.type.__annotations__[self._slots[path]] is Any
             self._columns[path] = scalars(values) if deep else _unless_absent(values)
         return self._columns[path]
 
@@ -81,7 +81,9 @@ class Payloads:
     def _unwrap(self) -> None:
         """Only a record that has no score of its own can be an envelope, so others cost nothing."""
         scores = self.column(self.fields.score)
-        if scores is not None and None not in scores:
+        if scores is not None and (all(scores) or None not in scores):  # the first is the quicker test
+            return
+        if envelopes.reached_into(named_paths(self.fields)):
             return
         inner = {}
         for row, payload in enumerate(self._payloads):

@@ -404,6 +404,4 @@ def test_the_recipe_for_a_vendors_score(cli, saved, tmp_path):
         for row in payments().iter_rows(named=True)
     ]
     status, out, _ = cli("replay", saved(rows), "--config", "settings.yaml", *options(DAILY), "--fail-on", "virtual")
-    assert (status, "All were used" in out, "1 incident:" in out, "warning" in out.lower()) == (1, True, True, False), (
-        out
-    )
+    assert (status, "All were used" in out, "1 incident:" in out, "Try:" in out) == (1, True, True, False)

@@ -87,9 +87,9 @@ def refuse_implausible(column: Column | None, field: str) -> None:
 def examples(column: Column | None) -> list[str]:
     if column is None or (not isinstance(column, list) and column.dtype.kind in "Mm"):
         return []
-    distinct = dict.fromkeys(column if isinstance(column, list) else column.tolist())
-    cells = [str(cell).removesuffix(".0") for cell in distinct if not is_blank(cell)]
-    return cells[:: len(cells) // _EXAMPLES + 1] + cells[-1:]
+    distinct = list(dict.fromkeys(column if isinstance(column, list) else column[column == column].tolist()))
+    spread = distinct[:: len(distinct) // _EXAMPLES + 1] + distinct[-1:]
+    return [str(cell).removesuffix(".0") for cell in spread if not is_blank(cell)]
 
 
 def candidates(cells: list[str], field: str) -> list[str]:
