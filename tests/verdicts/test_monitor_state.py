@@ -6,9 +6,12 @@ import numpy as np
 
 from benchmarks.traffic import HOUR, Traffic
 from streamdrift.config import load
+from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.judge.model_monitor import ModelMonitor
+from streamdrift.engine.local import Local
 from streamdrift.engine.messages import Source
 from streamdrift.engine.summarise.summariser import Summariser
+from streamdrift.files.inputs import Input
 from streamdrift.ingest.payloads import Payloads
 from streamdrift.outputs import DriftEvent, Window
 from streamdrift.times import Span
@@ -69,7 +72,20 @@ def test_retired_versions_are_forgotten():
     events = traffic.labelled(model_version=np.char.add("v", (traffic.hour // 12).astype(str)))
     *_, stored = assess(summaries(events.select("ts", "score", "label", "model_version")), {}, "labels.maturity=1h")
     assert "state/v0" in stored["versions"]  # its labels are the standard
-    assert not [name for parts in stored.values() for name in parts if name.endswith(("/v1", "/v2", "/v3", "/v4"))]
+    left = [name for parts in stored.values() for name in parts if name.endswith(("/v1", "/v2", "/v3", "/v4"))]
+    assert {name.split("/")[1] for name in left} == {"2026-03"}  # only the evidence of the month that is running
+
+
+def test_the_evidence_of_a_month_is_forgotten_once_it_is_over():
+    traffic = Traffic(1, 24 * 42, rate=3)
+    events = traffic.labelled(model_version=np.char.add("v", (traffic.hour // 24 // 7).astype(str)))
+    options = "window.size=1d", "reference.windows=7", "labels.maturity=1h"
+    settings = load(None, [*options, "retraining.period=null"])
+    engine = Local(settings, BootstrapData())
+    for decoded in Input(events, settings).events():
+        engine.add(decoded.batch)
+    list(engine.finish())
+    assert not [key for key, value in engine.judge.changes().items() if value and key.endswith(('/v1"]', '/v2"]'))]
 
 
 def test_a_restart_in_any_window_changes_nothing():
