@@ -11,7 +11,7 @@ WORKDIR /home/streamdrift
 # The fits are small, and a thread for each of the host's cores would only use up the container's share.
 ENV OPENBLAS_NUM_THREADS=1
 
-EXPOSE 9733
+EXPOSE 9733 9734
 HEALTHCHECK --interval=10s --start-period=30s \
     CMD ["python", "-c", "from urllib.request import urlopen; urlopen('http://127.0.0.1:9733/-/healthy')"]
 

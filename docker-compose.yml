@@ -34,6 +34,16 @@ services:
     restart: on-failure
     stop_grace_period: 30s
 
+  # The page that alerts link to.
+  page:
+    <<: *streamdrift
+    command: [serve, --listen, "0.0.0.0:9734", --config, /etc/streamdrift/settings.yaml]
+    ports: ["127.0.0.1:9734:9734"]
+    restart: on-failure
+    healthcheck:
+      <<: *often
+      test: [CMD, python, -c, "from urllib.request import urlopen; urlopen('http://127.0.0.1:9734/-/healthy')"]
+
   # Sends the demo's five weeks of payments, a day of them a second, and exits.
   feed:
     <<: *streamdrift

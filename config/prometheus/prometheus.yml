@@ -3,6 +3,8 @@
 global:
   scrape_interval: 2s
   evaluation_interval: 2s
+  external_labels:
+    streamdrift_page: http://localhost:9734  # where a browser finds `streamdrift serve`
 
 rule_files: [rules.yml]
 

@@ -1,6 +1,7 @@
 # Alerts for streamdrift, whose scrape job must have a name that starts with "streamdrift".
 # They need Prometheus 2.42 or later. Each links to its runbook, which Prometheus itself serves when it is started
-# with --web.user-assets set to the folder `assets` beside this file.
+# with --web.user-assets set to the folder `assets` beside this file. A drift alert also links to its incident on the
+# page of `streamdrift serve`, which is at http://localhost:9734 unless the external label `streamdrift_page` says where.
 #
 # No alert bears an `instance` label, and each outlasts the absence of its series,
 # so that neither a restart nor a failover resolves it.
@@ -19,22 +20,30 @@ groups:
             and on (job, model) present_over_time(streamdrift_incidents{severity="page"}[1d])
           )
 
-      # These two take the incident's own severity, page or ticket.
+      # So do their acknowledgements, or a restart would page again.
+      - record: streamdrift:incident_acknowledged
+        expr: |
+          max by (job, incident) (streamdrift_incident_acknowledged)
+          or (streamdrift:incident_acknowledged and on (job, incident) streamdrift:incident_open)
+
+      # These two take the incident's own severity, page or ticket. A shadow's is never page.
       - alert: DriftSuspected
-        expr: streamdrift:incident_open{verdict="suspected"}
+        expr: streamdrift:incident_open{verdict="suspected"} unless on (job, incident) streamdrift:incident_acknowledged == 1
         labels:
           summary: ""  # removes the label, as the sentence belongs among the annotations
         annotations:
           summary: "{{ $labels.summary }}"
           runbook_url: "{{ $externalURL }}/user/runbooks.html#driftsuspected"
+          incident_url: '{{ or $externalLabels.streamdrift_page "http://localhost:9734" }}/incidents/{{ $labels.incident }}'
 
       - alert: DriftConfirmed
-        expr: streamdrift:incident_open{verdict="confirmed"}
+        expr: streamdrift:incident_open{verdict="confirmed"} unless on (job, incident) streamdrift:incident_acknowledged == 1
         labels:
           summary: ""
         annotations:
           summary: "{{ $labels.summary }}"
           runbook_url: "{{ $externalURL }}/user/runbooks.html#driftconfirmed"
+          incident_url: '{{ or $externalLabels.streamdrift_page "http://localhost:9734" }}/incidents/{{ $labels.incident }}'
 
   - name: streamdrift-process
     rules:

@@ -14,6 +14,7 @@ from streamdrift.config import Settings
 from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.messages import Source
 from streamdrift.errors import UserError
+from streamdrift.files import recordings
 from streamdrift.files.chunks import Chunk
 from streamdrift.files.inputs import Input
 from streamdrift.files.sorting import Sorter
@@ -21,6 +22,8 @@ from streamdrift.files.sorting import Sorter
 
 def replay_dump(source: Input, bootstrap: BootstrapData) -> Result:
     """Partitions come in long runs, so they are first set apart on disk."""
+    commands = recordings.commands(source.files)
+    bootstrap = replace(bootstrap, commands=lambda model: [each for each in commands if each.command.model == model])
     with ExitStack() as stack:
         sorters: dict[tuple[str, int], Sorter] = defaultdict(lambda: stack.enter_context(closing(Sorter())))
         records, broken = Counter[str](), []
@@ -49,6 +52,8 @@ def replay_dump(source: Input, bootstrap: BootstrapData) -> Result:
         notes.append(f"There is no record of {labels}, the labels topic, so the verdicts rest on none of its labels.")
     if count := sum(events.events for events in set(source.run.set_aside)):
         notes.append(f"`run` set {count:,} records aside by its own clock or limits, so this replay does too.")
+    if commands:
+        notes.append(f"Commands that `run` applied, and that this replay follows: {len(commands):,}.")
     if broken:
         lines, first = sum(count for count, _ in broken), broken[0][1]
         notes.append(f"Lines that are cut off or not from kcat were passed over: {lines:,}, the first at {first}.")

@@ -2,19 +2,32 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 import msgspec
+import polars as pl
 
 from streamdrift.advice.window_sizes import unjudged_models
+from streamdrift.backtest import notebook
+from streamdrift.backtest.tables import as_csv, flat, flat_within
 from streamdrift.config import Settings
 from streamdrift.errors import UserError
 from streamdrift.files.formats import OUTPUTS, find
 from streamdrift.files.intake import Intake
-from streamdrift.outputs import DriftEvent, Evidence, Notice, Standing, Verdict, Window
+from streamdrift.outputs import DriftEvent, Evidence, Notice, Standing, Verdict, Window, details
+from streamdrift.outputs.details import Detail
+from streamdrift.outputs.monthly import Cohort, Stability
+from streamdrift.outputs.operations import Applied
 from streamdrift.outputs.plans import Plan
+from streamdrift.outputs.status import ModelStatus
+
+WINDOWS, EVENTS, PLANS = OUTPUTS[:3]
+STABILITY, PERFORMANCE = "stability.csv", "performance.csv"
+DETAILS = "_details.jsonl"  # the rest of what `serve` shows; its underscore keeps it from being taken for events
+_MONTH = "model", "version", "month"
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,10 +43,22 @@ class Result:
     notices: list[Notice]  # one about the input has the empty name for its model
     standings: dict[str, Standing]  # by model, as the input ended
     intake: Intake
+    commands: list[Applied] = field(default_factory=list)  # those of a recording
+    stability: list[Stability] = field(default_factory=list)  # these two by model, version and month
+    cohorts: list[Cohort] = field(default_factory=list)
 
     def __repr__(self) -> str:
         counts = f"{len(self.windows)} windows, {len(self.events)} events, {len(self.plans)} plans"
         return f"<Result of {self.source}: {counts}, {len(self.notices)} notices>"
+
+    def _repr_html_(self) -> str:
+        return notebook.display(self, _FRAMES)
+
+    def frame(self, name: str) -> pl.DataFrame:
+        """One of the outputs, such as "windows", as a flat table. For pandas, call `.to_pandas()` on it."""
+        if name not in _FRAMES:
+            raise UserError(f"There is no frame {name!r}. Choose from: {', '.join(_FRAMES)}.")
+        return _FRAMES[name](self)
 
     @property
     def verdicts(self) -> Counter[Verdict]:
@@ -50,24 +75,54 @@ class Result:
     @property
     def doubts(self) -> list[str]:
         """Why a lack of alarms in this result would prove nothing."""
-        intake, unjudged = self.intake, sorted(unjudged_models(self.windows))
-        doubts = [f"{intake.rejected + intake.late:,} of {intake.records:,} records were rejected or late."]
-        return doubts * intake.doubtful + [f"Most events of the model {model} got no verdict." for model in unjudged]
+        unjudged = sorted(unjudged_models(self.windows))
+        return self.intake.doubts + [f"Most events of the model {model} got no verdict." for model in unjudged]
+
+    @property
+    def details(self) -> list[Detail]:
+        evidence = (self.evidence[event.id] for event in self.events if event.id in self.evidence)
+        statuses = (ModelStatus.of(model, standing) for model, standing in self.standings.items())
+        return [*evidence, *self.commands, *self.stability, *self.cohorts, *statuses]
 
     def write(self, folder: Path | str) -> None:
-        """Writes windows.jsonl, events.jsonl and plans.jsonl, in place of any that are there."""
-        outputs: list[Iterable[object]] = [self.windows, self.events, self.plans]
-        for name, records in zip(OUTPUTS, outputs, strict=True):
-            write_lines(Path(folder, name), records)
+        """Writes every output but report.html, in place of any that are there."""
+        write_folder(Path(folder), self.windows, self.events, self.plans, self.details)
 
 
-def check_folder(folder: Path, source: Path, settings: Settings) -> None:
+_FRAMES: dict[str, Callable[[Result], pl.DataFrame]] = {
+    "windows": lambda result: flat(result.windows, Window),
+    "features": lambda result: flat_within(result.windows, Window, "features", ("model", "version", "start")),
+    "events": lambda result: flat(result.events, DriftEvent),
+    "plans": lambda result: flat(result.plans, Plan),
+    "periods": lambda result: flat_within(result.plans, Plan, "periods", ("model", "id")),
+    "left_out": lambda result: flat_within(result.plans, Plan, "left_out", ("model", "id")),
+    "stability": lambda result: _stability_table(result.stability),
+    "performance": lambda result: flat(result.cohorts, Cohort),
+    "bands": lambda result: flat_within(result.cohorts, Cohort, "bands", (*_MONTH, "provisional")),
+    "commands": lambda result: flat(result.commands, Applied),
+    "notices": lambda result: flat(result.notices, Notice),
+}
+
+
+def write_folder(
+    folder: Path, windows: Iterable[object], events: Iterable[DriftEvent], plans: Iterable[Plan], rest: Sequence[Detail]
+) -> None:
+    write_lines(folder / WINDOWS, windows)
+    write_lines(folder / EVENTS, events)
+    write_lines(folder / PLANS, plans)
+    write_lines(folder / DETAILS, map(details.wrapped, rest))
+    _write(folder / STABILITY, [as_csv(_stability_table([each for each in rest if isinstance(each, Stability)]))])
+    _write(folder / PERFORMANCE, [as_csv(flat([each for each in rest if isinstance(each, Cohort)], Cohort))])
+
+
+def check_folder(folder: Path, source: Path | None, settings: Settings) -> None:
     """Before any work is done: whether writing a result there would fail, or would destroy an input."""
     seeded = [
         section.file for own in (settings, *settings.models.values()) for section in (own.reference, own.retraining)
     ]
     inputs = {file.resolve() for path in (source, *seeded) if path and path.exists() for file in find(path)}
-    if lost := [folder / name for name in OUTPUTS if (folder / name).resolve() in inputs]:
+    written = (folder / name for name in (WINDOWS, EVENTS, PLANS, DETAILS, STABILITY, PERFORMANCE))
+    if lost := [file for file in written if file.resolve() in inputs]:
         raise UserError(f"The outputs would overwrite {lost[0]}, which holds events. Choose another folder.")
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.exists(path))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
@@ -75,8 +130,19 @@ def check_folder(folder: Path, source: Path, settings: Settings) -> None:
 
 
 def write_lines(file: Path, records: Iterable[object]) -> None:
+    remaining, encoder = iter(records), msgspec.json.Encoder()
+    _write(file, iter(lambda: encoder.encode_lines(islice(remaining, 1000)), b""))
+
+
+def _stability_table(months: Sequence[Stability]) -> pl.DataFrame:
+    table = flat_within(months, Stability, "columns", (*_MONTH, "until"))
+    return table.select(pl.exclude("until"), "until")
+
+
+def _write(file: Path, parts: Iterable[bytes]) -> None:
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(msgspec.json.Encoder().encode_lines(records))
+        with file.open("wb") as stream:
+            stream.writelines(parts)
     except OSError as error:
         raise UserError(f"Cannot write {file}: {error.strerror}. Choose another folder.") from None

@@ -17,9 +17,12 @@ from streamdrift.files.chunks import Decoded
 from streamdrift.files.intake import Intake
 from streamdrift.ingest.batch import Reason
 from streamdrift.outputs import DriftEvent, Evidence, Notice, Window
+from streamdrift.outputs.monthly import Cohort, Stability
+from streamdrift.outputs.operations import Applied
 from streamdrift.outputs.plans import Plan
 
 T = TypeVar("T")
+Monthly = TypeVar("Monthly", Stability, Cohort)
 
 
 class Run:
@@ -69,7 +72,14 @@ class Run:
             [Notice("", note, False) for note in notes] + sorted(self._all(Notice), key=lambda notice: notice.model),
             {status.model: status.standing for status in self.engine.judge.status()},
             self.intake,
+            sorted(self._all(Applied), key=lambda answer: (answer.time, answer.command.model)),
+            self._latest(Stability),
+            self._latest(Cohort),
         )
+
+    def _latest(self, kind: type[Monthly]) -> list[Monthly]:
+        months = {(each.model, each.version, each.month): each for each in self._all(kind)}
+        return [months[key] for key in sorted(months)]
 
     def _all(self, kind: type[T]) -> list[T]:
         return [output for output in self._outputs if isinstance(output, kind)]

@@ -9,11 +9,15 @@ import typer
 
 from streamdrift.cli.check import check
 from streamdrift.cli.demo import demo
+from streamdrift.cli.operate import accept, ack, expect
 from streamdrift.cli.plan import plan
 from streamdrift.cli.publish import publish
 from streamdrift.cli.record import record
 from streamdrift.cli.replay import replay
+from streamdrift.cli.report import report
 from streamdrift.cli.run import run
+from streamdrift.cli.serve import serve
+from streamdrift.cli.status import status
 from streamdrift.errors import UserError
 
 app = typer.Typer(
@@ -26,6 +30,12 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(run)
 app.command()(check)
+app.command()(status)
+app.command()(ack)
+app.command()(accept)
+app.command()(expect)
+app.command()(serve)
+app.command()(report)
 app.command()(replay)
 app.command()(record)
 app.command()(publish)

@@ -1,28 +1,24 @@
 """`streamdrift record`, and the same for `streamdrift replay kafka:TOPIC`."""
 
 import signal
-import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from datetime import datetime
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
-from zoneinfo import ZoneInfo
 
 import typer
 
 from streamdrift.cli.logs import quiet_client
-from streamdrift.cli.options import Config, Overrides
+from streamdrift.cli.options import Config, Overrides, time_range
 from streamdrift.cli.terminal import progress, say
-from streamdrift.errors import UserError
-from streamdrift.times import Duration, millis
 
 if TYPE_CHECKING:
     from streamdrift.config import Settings
     from streamdrift.engine.losses import RunDecisions
     from streamdrift.files.recordings import Written
     from streamdrift.ingest.block import Block
+    from streamdrift.outputs.operations import Applied
 
 _TIME = "a record timestamp, such as 2026-01-31 or 2026-01-31T09:00Z, or a time ago, such as 7d"
 
@@ -40,10 +36,8 @@ def record(
     from streamdrift.config import load
 
     settings = load(config, [*(overrides or ()), f"topics.scored={topic}"])
-    start, end = (_moment(text, settings.window.timezone) for text in (since, until))
-    if start is not None and end is not None and start >= end:
-        raise UserError(f"--since {since} is not before --until {until}. Swap or change them.")
-    written = _save(file, _blocks(settings, start, end), settings, overwrite, _run_decisions(settings, start, end))
+    start, end = time_range(since, until, settings.window.timezone)
+    written = _save(file, _blocks(settings, start, end), settings, overwrite, *_run_decisions(settings, start, end))
     counts = " and ".join(f"{count:,} records of {name}" for name, count in written.records.items())
     say(f"Saved {counts} to {file} ({written.size / 1e6:,.1f} MB).")
 
@@ -57,35 +51,49 @@ def on_disk(source: Path, config: Path | None, overrides: list[str] | None) -> I
         yield source
         return
     settings = load(config, [*(overrides or ()), f"topics.scored={topic}"])
-    with recorded(_blocks(settings), settings, _run_decisions(settings)) as file:
+    with recorded(_blocks(settings), settings, *_run_decisions(settings)) as file:
         yield file
 
 
 @contextmanager
-def recorded(blocks: Iterable["Block"], settings: "Settings", run: "RunDecisions | None" = None) -> Iterator[Path]:
+def recorded(
+    blocks: Iterable["Block"],
+    settings: "Settings",
+    run: "RunDecisions | None" = None,
+    commands: Sequence["Applied"] = (),
+) -> Iterator[Path]:
     """A recording that is deleted after use."""
     with TemporaryDirectory(prefix="streamdrift-") as folder:
-        _save(file := Path(folder, f"kafka:{settings.topics.scored}"), blocks, settings, False, run)
+        _save(file := Path(folder, f"kafka:{settings.topics.scored}"), blocks, settings, False, run, commands)
         yield file
 
 
 def _save(
-    file: Path, blocks: Iterable["Block"], settings: "Settings", overwrite: bool, run: "RunDecisions | None"
+    file: Path,
+    blocks: Iterable["Block"],
+    settings: "Settings",
+    overwrite: bool,
+    run: "RunDecisions | None",
+    commands: Sequence["Applied"],
 ) -> "Written":
     from streamdrift.files import recordings
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too leaves no copy of the events behind
-    return recordings.write(file, blocks, settings, overwrite, run)
+    return recordings.write(file, blocks, settings, overwrite, run, commands)
 
 
-def _run_decisions(settings: "Settings", since: int | None = None, until: int | None = None) -> "RunDecisions":
-    from streamdrift.kafka.tools.decisions import run_decisions
+def _run_decisions(
+    settings: "Settings", since: int | None = None, until: int | None = None
+) -> tuple["RunDecisions", list["Applied"]]:
+    from streamdrift.kafka.tools.decisions import applied_commands, run_decisions
 
     quiet_client()
     decisions, denied = run_decisions(settings, since, until)
     for topic in denied:
         say(f"There is no right to read {topic}, so a replay may count events that `run` left out.", "yellow")
-    return decisions
+    if (commands := applied_commands(settings, since)) is None:
+        say("There is no right to read the windows topic, so a replay will follow no command.", "yellow")
+    return decisions, commands or []
 
 
 def _blocks(settings: "Settings", since: int | None = None, until: int | None = None) -> Iterator["Block"]:
@@ -98,14 +106,3 @@ def _blocks(settings: "Settings", since: int | None = None, until: int | None = 
         for block, share in reader.between(since, until):
             yield block
             on_progress("Recording", share, records := records + len(block))
-
-
-def _moment(text: str | None, zone: str) -> int | None:
-    if text is None:
-        return None
-    with suppress(ValueError):
-        return time.time_ns() // 1_000_000 - Duration.parse(text)
-    with suppress(ValueError, OverflowError):
-        moment = datetime.fromisoformat(text)
-        return millis(moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone)))
-    raise UserError(f"{text!r} is not a time. Give {_TIME}.")

@@ -16,12 +16,12 @@ def say(line: str = "", colour: str | None = None) -> None:
     typer.secho(printable(line), fg=colour)
 
 
-def say_table(rows: Sequence[Sequence[str]]) -> None:
-    """The first row is the header, and all columns but the first hold figures."""
+def say_table(rows: Sequence[Sequence[str]], words: int = 1) -> None:
+    """The first row is the header. So many columns hold words, and the rest figures."""
     rows = [list(map(printable, row)) for row in rows]
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    for name, *figures in rows:
-        say("  ".join([name.ljust(first), *map(str.rjust, figures, widths)]))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        say("  ".join([*map(str.ljust, row[:words], widths), *map(str.rjust, row[words:], widths[words:])]).rstrip())
 
 
 @contextmanager

@@ -27,6 +27,7 @@ class StageStats:
 
     # The first stage.
     read: dict[str, Counter[Reason]] = field(default_factory=dict)  # by topic; `Reason.NONE` for those passed on
+    unreadable_labels: int = 0  # in events that were passed on
 
     # The second stage.
     judged: Counter[Reason] = field(default_factory=Counter)  # what became of the events that were passed on

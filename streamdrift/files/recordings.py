@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -20,6 +20,7 @@ from streamdrift.files.chunks import Chunk
 from streamdrift.ingest.block import Block
 from streamdrift.ingest.framing import Unframer
 from streamdrift.ingest.registry import Schema
+from streamdrift.outputs.operations import Applied
 from streamdrift.times import NO_TIME
 
 FORMAT = 2
@@ -38,6 +39,7 @@ class Contents(Struct, frozen=True):
     schemas: dict[int, Schema]  # so that a replay needs no registry
     set_aside: list[SetAside] = []  # this and the next are a `RunDecisions`, which format 1 lacks
     judged: dict[str, int] = {}
+    commands: list[Applied] = []  # those that `run` applied, in each model's order
 
 
 class Written(NamedTuple):
@@ -54,7 +56,12 @@ def is_recording(file: Path) -> bool:
 
 
 def write(
-    file: Path, blocks: Iterable[Block], settings: Settings, overwrite: bool = False, run: RunDecisions | None = None
+    file: Path,
+    blocks: Iterable[Block],
+    settings: Settings,
+    overwrite: bool = False,
+    run: RunDecisions | None = None,
+    commands: Sequence[Applied] = (),
 ) -> Written:
     """The file appears whole or not at all, and only its owner may read it."""
     topics, unframer, sizes = settings.topics, Unframer(settings.registry), list[int]()
@@ -71,7 +78,8 @@ def write(
                 f"{topics.scored} has no records to save. A range goes by the timestamps of Kafka's records, "
                 "which may differ from the times in the events."
             )
-        contents = Contents(topics.scored, topics.labels, sizes, unframer.schemas, *(run or RunDecisions()))
+        run = run or RunDecisions()
+        contents = Contents(topics.scored, topics.labels, sizes, unframer.schemas, *run, commands=list(commands))
         archive.writestr(ZipInfo(_CONTENTS), msgspec.json.encode(contents))
     return Written(records, file.stat().st_size)
 
@@ -79,6 +87,12 @@ def write(
 def contents(file: Path) -> Contents:
     with _opened(file) as (_, found):
         return found
+
+
+def commands(files: Iterable[Path]) -> list[Applied]:
+    """Of any recordings among these files, in the order in which they took effect. One that is in two counts once."""
+    found = {each.command.id: each for file in filter(is_recording, files) for each in contents(file).commands}
+    return sorted(found.values(), key=lambda each: each.time)
 
 
 def blocks(file: Path) -> Iterator[tuple[Block, float]]:

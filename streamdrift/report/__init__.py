@@ -1,1 +1,1 @@
-"""report.html: what a replay found, in one file that works offline."""
+"""The history of what the monitor said, and how it is shown, in report.html and on the live page."""

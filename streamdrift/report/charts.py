@@ -7,29 +7,34 @@ from html import escape
 from math import log10
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from streamdrift.outputs import Comparison, Verdict
 from streamdrift.outputs.plans import Plan
-from streamdrift.report import series
-from streamdrift.report.incidents import Versions
-from streamdrift.report.words import count
-from streamdrift.times import millis, spoken
+from streamdrift.report import words
+from streamdrift.report.timeline import Run, Timeline, means
+from streamdrift.times import Span, instant, millis, spoken
 
+# Each shows on a light page and on a dark one.
 COLOURS = {
     Verdict.REFERENCE: "#b9c2cd",
     Verdict.INSUFFICIENT: "#e9e3d5",
     Verdict.STABLE: "#8fcbb0",
     Verdict.VIRTUAL: "#4a8fd4",
     Verdict.SUSPECTED: "#ee9b1e",
-    Verdict.CONFIRMED: "#bb2b2b",
-    "measured": "#26476e",
+    Verdict.CONFIRMED: "#cc3232",
+    "measured": "#3572b8",
     "estimated": "#2aa79b",
-    "faint": "#ccd3dc",
-    "threshold": "#1b2430",
-    "alarm": "#fbe9e4",
+    "shadow": "#9a6fc9",
+    "faint": "rgba(130, 145, 165, 0.45)",
+    "band": "rgba(110, 140, 175, 0.25)",
+    "alarm": "rgba(230, 90, 60, 0.13)",
+    "announced": "rgba(60, 175, 120, 0.16)",
 }
-PLANS = 60  # the latest that are drawn side by side
 _LABEL = 26  # characters on an axis
+_RUNS = 1500  # of one verdict, in a timeline; shared among its rows
 
+Line = tuple[np.ndarray, np.ndarray]  # times and values
 Trace = dict[str, Any]
 
 
@@ -44,56 +49,102 @@ class Chart(NamedTuple):
 class Course:
     """One model's way through time, from which its signals and performance are drawn on one axis."""
 
-    versions: Versions
-    alarms: Sequence[tuple[datetime, datetime]]  # to shade
+    versions: Mapping[str, Timeline]
+    span: Span
+    alarms: Sequence[Span]  # this and the next are shaded
+    expected: Sequence[Span]
     step: int  # windows that one point stands for
 
+    @property
+    def shadows(self) -> bool:
+        return any(timeline.latest.shadow for timeline in self.versions.values())
+
     def signal(self, name: str) -> Chart:
-        """As a multiple of its threshold, which differs from window to window."""
-        lines = [series.peaks(windows, name, self.step) for windows in self.versions.values()]
-        signal = _line("signal", [[peak[:2] for peak in line] for line in lines], "measured", 0.8) | {
-            "customdata": _joined([(peak.signal.value, peak.signal.threshold) for peak in line] for line in lines),
-            "hovertemplate": "%{customdata[0]:.3g}, against a threshold of %{customdata[1]:.3g}<extra></extra>",
-        }
-        dots = _line("exceeded", [[peak[:2] for line in lines for peak in line if peak.signal.exceeded]], "measured", 0)
-        dots |= {"mode": "markers", "marker": {"color": COLOURS[Verdict.CONFIRMED], "size": 4}}
-        dots |= {"hovertemplate": None, "hoverinfo": "skip", "cliponaxis": False}
-        rule = {"color": COLOURS["threshold"], "width": 1.2}
-        threshold = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y1": 1, "line": rule}
-        top = 1.05 * max(2, *(peak.multiple for line in lines for peak in line))
-        return self._chart([signal, dots], [threshold], {"range": [0, top], "ticksuffix": "\N{MULTIPLICATION SIGN}"})
+        """In its own units, inside the range that was expected of it."""
+        spec = words.signal(name)
+        found = (
+            (own.latest.shadow, own.band(name, self.span, self.step, spec.at_rest)) for own in self.versions.values()
+        )
+        bands = [(shadow, band) for shadow, band in found if band]
+        shown = [band for shadow, band in bands if not shadow] or [band for _, band in bands]
+        rings = [(np.append(each.time, each.time[::-1]), np.append(each.high, each.low[::-1])) for each in shown]
+        unhovered = {"hovertemplate": None, "hoverinfo": "skip"}
+        area = _line("expected", rings, "band", 0) | {"fill": "toself", "fillcolor": COLOURS["band"]} | unhovered
+        digits = ".3~%" if spec.share_of else ".3~g"
+        traces = [area]
+        for label, colour, wanted in ("shadow", "shadow", True), ("observed", "measured", False):
+            if own := [band for shadow, band in bands if shadow == wanted]:
+                limits = _joined(zip(_short(each.low), _short(each.high), strict=True) for each in own)
+                hover = f"%{{y:{digits}}}, expected %{{customdata[0]:{digits}}} to %{{customdata[1]:{digits}}}"
+                line = _line(label, [(each.time, each.level) for each in own], colour, 1.3)
+                traces.append(line | {"customdata": limits, "hovertemplate": hover})
+        dots = _line("exceeded", [(each.exceeded_time, each.exceeded_level) for _, each in bands], "measured", 0)
+        traces.append(
+            dots | {"mode": "markers", "marker": {"color": COLOURS[Verdict.CONFIRMED], "size": 4}} | unhovered
+        )
+        # The band of a thin window is wide, and would flatten all the rest.
+        levels = np.concatenate([np.append(each.level, each.exceeded_level) for _, each in bands])
+        low = min(levels.min(), *(np.quantile(each.low, 0.1) for each in shown))
+        high = max(levels.max(), *(np.quantile(each.high, 0.9) for each in shown))
+        room = 0.06 * (high - low) or 0.01
+        return self._chart(traces, {"range": _short(np.array([low - room, high + room])), "tickformat": digits})
+
+    def traffic(self) -> Chart:
+        rows = [(own.latest.shadow, own.windows(self.span)) for own in self.versions.values()]
+        lines = [(shadow, means(each["end"], each["events"].astype(float), self.step)) for shadow, each in rows]
+        traces = [
+            _line(label, [line for shadow, line in lines if shadow == wanted], colour, 1.3)
+            | {"hovertemplate": "%{y:,.0f}"}
+            for label, colour, wanted in (("shadow", "shadow", True), ("events", "measured", False))
+        ]
+        return self._chart(traces, {"rangemode": "tozero"})
 
     def performance(self, figure: str) -> Chart | None:
         """`figure` is a field of `Performance`. None if it is never known."""
-        single, pooled, realised = [], [], []
-        for windows in self.versions.values():
-            measured = series.realised(windows)
-            single.append(series.means(((each.end, each.estimated) for each in windows), figure, self.step))
-            pooled.append(series.means(((each.end, each.estimated) for each in measured), figure, self.step))
-            realised.append(series.means(((each.end, each.performance) for each in measured), figure, self.step))
-        if not any(single + realised):
+        single, pooled, realised, shadows = [], [], [], []
+        for timeline in self.versions.values():
+            windows, measured = timeline.windows(self.span), timeline.realised(self.span)
+            by_labels = means(measured["end"], measured[f"realised_{figure}"], self.step)
+            if timeline.latest.shadow:
+                shadows.append(by_labels)
+                continue
+            single.append(means(windows["end"], windows[figure], self.step))
+            pooled.append(means(measured["end"], measured[f"estimated_{figure}"], self.step))
+            realised.append(by_labels)
+        if not any(len(times) for times, _ in single + realised + shadows):
             return None
         traces = [
             _line("window's estimate", single, "faint", 0.8),
             _line("estimated", pooled, "estimated", 1.6),
+            _line("shadow, realised", shadows, "shadow", 1.6),
             _line("realised", realised, "measured", 1.6),
         ]
-        return self._chart(traces, [], {})
+        return self._chart(traces, {})
 
-    def _chart(self, traces: list[Trace], shapes: list[Trace], yaxis: dict[str, Any]) -> Chart:
-        shade = {"yref": "paper", "y0": 0, "y1": 1, "fillcolor": COLOURS["alarm"], "line": {"width": 0}}
-        shades = [shade | {"layer": "below", "x0": _time(start), "x1": _time(end)} for start, end in self.alarms]
-        axes = {"xaxis": _time_axis([self.versions]), "yaxis": yaxis}
-        return Chart(traces, axes | {"shapes": shades + shapes, "hovermode": "x unified"})
+    def _chart(self, traces: list[Trace], yaxis: dict[str, Any]) -> Chart:
+        shade = {"yref": "paper", "y0": 0, "y1": 1, "layer": "below", "line": {"width": 0}}
+        shades = [
+            shade | {"fillcolor": COLOURS[colour], "x0": _time(instant(start)), "x1": _time(instant(end))}
+            for colour, spans in (("alarm", self.alarms), ("announced", self.expected))
+            for start, end in spans
+        ]
+        return Chart(
+            traces, {"xaxis": _time_axis(self.span), "yaxis": yaxis, "shapes": shades, "hovermode": "x unified"}
+        )
 
 
-def timeline(models: Mapping[str, Versions]) -> Chart:
-    """A row for each model. Graver verdicts are drawn later, and outlined, so that one window in thousands shows."""
+def timeline(models: Mapping[str, Mapping[str, Timeline]], span: Span, by_version: bool = False) -> Chart:
+    """A row for each model or version, and one for a model's shadows, whose alarms are not its own.
+
+    Graver verdicts are drawn later, and outlined, so that one window in thousands shows.
+    """
+    lines = [(model, version, own) for model, versions in models.items() for version, own in versions.items()]
+    keys = [(version if by_version else model, own.latest.shadow) for model, version, own in lines]
+    rows = {key: row for row, key in enumerate(dict.fromkeys(keys))}
     runs = [
-        (row, version, run)
-        for row, versions in enumerate(models.values())
-        for version, windows in versions.items()
-        for run in series.runs(windows)
+        (rows[key], version, run)
+        for key, (_, version, own) in zip(keys, lines, strict=True)
+        for run in own.runs(span, max(200, _RUNS // len(rows)))
     ]
     traces = []
     for verdict in Verdict:
@@ -105,16 +156,17 @@ def timeline(models: Mapping[str, Versions]) -> Chart:
                     "orientation": "h",
                     "name": verdict,
                     "y": [row for row, _, _ in own],
-                    "base": [_time(run.start) for _, _, run in own],
-                    "x": [millis(run.end) - millis(run.start) for _, _, run in own],
+                    "base": [_time(instant(run.start)) for _, _, run in own],
+                    "x": [run.end - run.start for _, _, run in own],
                     "hovertext": [_about(version, run) for _, version, run in own],
                     "hoverinfo": "text",
                     "width": 0.7,
                     "marker": {"color": COLOURS[verdict], "line": outline},
                 }
             )
-    rows = _labelled_axis(models) | {"range": [len(models) - 0.5, -0.5], "showgrid": False}
-    return Chart(traces, {"xaxis": _time_axis(models.values()), "yaxis": rows, "barmode": "overlay"})
+    labels = _labelled_axis(f"{name} (shadow)" if shadow else name for name, shadow in rows)
+    yaxis = labels | {"range": [len(rows) - 0.5, -0.5], "showgrid": False}
+    return Chart(traces, {"xaxis": _time_axis(span), "yaxis": yaxis, "barmode": "overlay"})
 
 
 def comparison(compared: Comparison, verdict: Verdict) -> Chart:
@@ -136,12 +188,20 @@ def weights(plan: Plan) -> Chart:
         "marker": {"color": COLOURS["measured"]},
         "hovertemplate": "from %{x}: weight %{y:.3g}<extra></extra>",
     }
-    return Chart([bars], {"xaxis": {"type": "date"}})
+    young = [period for period in plan.periods if period.positive_weight != 1]
+    positives = {
+        "name": "positives",
+        "mode": "markers",
+        "x": [_time(period.start + 0.425 * (period.end - period.start)) for period in young],
+        "y": [period.weight * period.positive_weight for period in young],
+        "marker": {"color": COLOURS["estimated"], "size": 6},
+        "hovertemplate": "a positive row: weight %{y:.3g}<extra></extra>",
+    }
+    return Chart([bars, positives], {"xaxis": {"type": "date"}})
 
 
 def plan_history(plans: Sequence[Plan]) -> Chart:
     """A row for each plan, coloured by the logarithm of each period's weight."""
-    plans = plans[-PLANS:]
     starts = sorted({period.start for plan in plans for period in plan.periods})
     given = [{period.start: period.weight for period in plan.periods} for plan in plans]
     cells = [[row.get(start) for start in starts] for row in given]
@@ -162,13 +222,13 @@ def plan_history(plans: Sequence[Plan]) -> Chart:
     return Chart([heatmap], {"xaxis": dates, "yaxis": dates | {"autorange": "reversed"}})
 
 
-def _line(name: str, lines: Sequence[Sequence[series.Point]], colour: str, width: float) -> Trace:
+def _line(name: str, lines: Sequence[Line], colour: str, width: float) -> Trace:
     """One trace for all versions. A lone point has no line to show it, and needs a marker."""
-    lone = any(len(line) == 1 for line in lines)
+    lone = any(len(times) == 1 for times, _ in lines)
     return {
         "name": name,
-        "x": _joined([_time(time) for time, _ in line] for line in lines),
-        "y": _joined([value for _, value in line] for line in lines),
+        "x": _joined(np.datetime_as_string(times.astype("datetime64[ms]"), "auto").tolist() for times, _ in lines),
+        "y": _joined(_short(values) for _, values in lines),
         "mode": "lines+markers" if lone else "lines",
         "marker": {"size": 2.5},
         "line": {"color": COLOURS[colour], "width": width},
@@ -176,20 +236,22 @@ def _line(name: str, lines: Sequence[Sequence[series.Point]], colour: str, width
     }
 
 
-def _joined(lines: Iterable[Sequence[object]]) -> list[object]:
+def _short(values: np.ndarray) -> list[float]:
+    return [float(f"{value:.4g}") for value in values.tolist()]
+
+
+def _joined(lines: Iterable[Iterable[object]]) -> list[object]:
     """With a gap after each line."""
     return [each for line in lines for each in (*line, None)]
 
 
-def _about(version: str, run: series.Run) -> str:
-    windows = f"{count(run.windows, 'window')} of version {_text(version)}"
-    return f"<b>{run.verdict}</b>, {windows}<br>{spoken(run.start)} to {spoken(run.end)}"
+def _about(version: str, run: Run) -> str:
+    windows = f"{words.count(run.windows, 'window')} of version {_text(version)}"
+    return f"<b>{run.verdict}</b>, {windows}<br>{spoken(instant(run.start))} to {spoken(instant(run.end))}"
 
 
-def _time_axis(models: Iterable[Versions]) -> dict[str, Any]:
-    lines = [windows for versions in models for windows in versions.values()]
-    span = min(windows[0].start for windows in lines), max(windows[-1].end for windows in lines)
-    return {"type": "date", "range": list(map(_time, span))}
+def _time_axis(span: Span) -> dict[str, Any]:
+    return {"type": "date", "range": [_time(instant(time)) for time in span]}
 
 
 def _labelled_axis(labels: Iterable[str]) -> dict[str, Any]:

@@ -1,14 +1,14 @@
 """The few sentences that a report opens with."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from streamdrift.backtest.result import Result
 from streamdrift.drift.blame.changes import percent
 from streamdrift.ingest.batch import DEFAULT
-from streamdrift.outputs import Verdict, Window
-from streamdrift.report.incidents import Incident
+from streamdrift.outputs import Verdict
+from streamdrift.report.history import History, ModelHistory
+from streamdrift.report.incidents import Incident, gravest_first
 from streamdrift.report.words import count
 from streamdrift.times import spoken
 
@@ -23,22 +23,25 @@ class Conclusion(NamedTuple):
     sentences: list[str]
 
 
-def conclude(result: Result, incidents: Sequence[Incident]) -> Conclusion:
-    """`incidents` has the gravest first."""
-    judged = [window for window in result.windows if window.verdict.judged]
+def conclude(history: History, doubtful: bool) -> Conclusion:
+    """`doubtful` says that a lack of alarms would prove nothing."""
+    incidents = gravest_first(history.incidents.values())
+    verdicts = {name: model.verdicts() for name, model in history.models.items()}
+    judged = Counter({verdict: n for verdict, n in sum(verdicts.values(), Counter()).items() if verdict.judged})
     # Late labels can open an incident while no window is judged, so drift events have a say too.
-    said = judged + [incident.worst.window for incident in incidents]
-    worst = max((window.verdict for window in said), key=list(Verdict).index, default=Verdict.INSUFFICIENT)
-    if result.doubts and not worst.alarm:
+    said = [(verdict, model) for model, own in verdicts.items() for verdict in own if verdict.judged]
+    said += [(incident.worst.verdict, incident.worst.model) for incident in incidents]
+    worst = max((verdict for verdict, _ in said), key=list(Verdict).index, default=Verdict.INSUFFICIENT)
+    if doubtful and not worst.alarm:
         worst = Verdict.INSUFFICIENT
-    models = _names(sorted({window.model for window in said if window.verdict == worst}))
+    models = _names(sorted({model for verdict, model in said if verdict == worst}))
     headline = {
         Verdict.CONFIRMED: f"Labels confirm that {models} got worse.",
         Verdict.SUSPECTED: f"An alarm was raised: the behaviour of {models} changed.",
         Verdict.VIRTUAL: "No alarm: something moved, with no sign of harm.",
         Verdict.STABLE: "No drift was found.",
     }.get(worst, "No conclusion can be drawn.")
-    return Conclusion(worst, headline, [*_windows(judged), *_incidents(incidents, judged), *_labels(judged)])
+    return Conclusion(worst, headline, [*_windows(judged), *_incidents(incidents, judged), *_labels(history.models)])
 
 
 def _names(models: Sequence[str]) -> str:
@@ -49,18 +52,18 @@ def _names(models: Sequence[str]) -> str:
     return "the model" if models in ([], [DEFAULT]) else f"model {models[0]}"
 
 
-def _windows(judged: Sequence[Window]) -> Iterator[str]:
-    alarms = sum(window.verdict.alarm for window in judged)
+def _windows(judged: Counter[Verdict]) -> Iterator[str]:
+    alarms = sum(windows for verdict, windows in judged.items() if verdict.alarm)
     if not judged:
         yield "No window was judged: each went into the reference, or had too few events."
     else:
-        share = f"{alarms:,} ({percent(alarms / len(judged))})" if alarms else "none"
-        yield f"Of {count(len(judged), 'window')} judged, {share} {'were' if alarms > 1 else 'was'} in alarm."
+        share = f"{alarms:,} ({percent(alarms / judged.total())})" if alarms else "none"
+        yield f"Of {count(judged.total(), 'window')} judged, {share} {'were' if alarms > 1 else 'was'} in alarm."
 
 
-def _incidents(incidents: Sequence[Incident], judged: Sequence[Window]) -> Iterator[str]:
+def _incidents(incidents: Sequence[Incident], judged: Counter[Verdict]) -> Iterator[str]:
     if not incidents:
-        if any(window.verdict != Verdict.STABLE for window in judged):
+        if judged.keys() - {Verdict.STABLE}:
             yield "Only the last, partial window showed drift, and such a window opens no incident."
         return
     kinds = Counter(incident.worst.verdict for incident in incidents)
@@ -71,12 +74,14 @@ def _incidents(incidents: Sequence[Incident], judged: Sequence[Window]) -> Itera
     )
 
 
-def _labels(judged: Sequence[Window]) -> Iterator[str]:
+def _labels(models: Mapping[str, ModelHistory]) -> Iterator[str]:
     """How far a lack of confirmed harm can be trusted."""
-    models = {window.model for window in judged}
-    measured = {w.model: w.labels.realised.end for w in judged if w.labels and w.labels.realised}
-    if blind := sorted(models - measured.keys()):
+    timelines = [(name, own) for name, model in models.items() for own in model.versions.values()]
+    judged = [own.judged for _, own in timelines if own.judged]
+    ends = [(own.measured[-1].end, name) for name, own in timelines if own.judged and own.measured]
+    names, measured = {window.model for window in judged}, {name: end for end, name in sorted(ends)}
+    if blind := sorted(names - measured.keys()):
         yield f"No mature labels measure {_names(blind)}, so harm that leaves the scores alone may have gone unseen."
-    if measured and (until := min(measured.values())) < judged[-1].start:
-        whose = " for the model that is furthest behind" if len(models) > 1 else ""
+    if measured and (until := min(measured.values())) < max(window.start for window in judged):
+        whose = " for the model that is furthest behind" if len(names) > 1 else ""
         yield f"Labels are mature up to {spoken(until)}{whose}; later harm may be yet to show."

@@ -1,64 +1,66 @@
-"""Fills the template, and writes it."""
+"""report.html: one file that works offline."""
 
-from importlib.metadata import version
+from collections import Counter
 from pathlib import Path
 
-import msgspec
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from streamdrift.backtest.result import Result
-from streamdrift.drift.blame.changes import percent
 from streamdrift.errors import UserError
-from streamdrift.incidents import sensitivity_wording
-from streamdrift.incidents.wording import subject
-from streamdrift.report import charts, words
 from streamdrift.report.conclusion import conclude
+from streamdrift.report.history import History, ModelHistory
 from streamdrift.report.incidents import gravest_first
-from streamdrift.report.models import by_model, models
 from streamdrift.report.settings import settings_used
-from streamdrift.times import spoken
+from streamdrift.report.templates import environment
+from streamdrift.report.timeline import ALWAYS
+from streamdrift.report.views import POINTS, IncidentView, ModelView
 
 REPORT = "report.html"
+_ALL_POINTS = 5000  # in one chart of every model, which keeps the file small when models are many
 
 
 def write_report(result: Result, folder: Path | str) -> Path:
     """Writes report.html in this folder, in place of any that is there."""
-    file, page = Path(folder, REPORT), render(result)
+    return write_page(render(result), Path(folder))
+
+
+def write_page(page: str, folder: Path) -> Path:
+    file = folder / REPORT
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         file.write_text(page, "utf-8", errors="replace")
     except OSError as error:
         raise UserError(f"Cannot write {file}: {error.strerror}. Choose another folder.") from None
     return file
 
 
+def history_of(result: Result) -> History:
+    return History([*result.windows, *result.events, *result.plans, *result.details])
+
+
 def render(result: Result) -> str:
     """The same result always gives the same page."""
-    grouped = by_model(result.windows)
-    incidents = gravest_first(result, grouped)
-    return (
-        _templates()
-        .get_template("page.html")
-        .render(
-            result=result,
-            conclusion=conclude(result, incidents),
-            incidents=incidents,
-            grouped=grouped,
-            models=list(models(result, grouped, incidents)),
-            settings=settings_used(result.settings),
-            plotly=get_plotlyjs(),
-            version=version("streamdrift"),
-        )
+    return render_history(result.source, history_of(result), result)
+
+
+def render_history(source: str, history: History, result: Result | None = None) -> str:
+    """Only a replay has a `result`, which tells of its input and its settings."""
+    points = min(POINTS, max(50, _ALL_POINTS // max(1, len(history.models))))
+    models = sorted((model for model in history.models.values() if model.span or model.incidents), key=_worst_first)
+    page = environment().get_template("page.html")
+    return page.render(
+        source=source,
+        history=history,
+        result=result,
+        conclusion=conclude(history, bool(result and result.doubts)),
+        incidents=[IncidentView(history, incident) for incident in gravest_first(history.incidents.values())],
+        models=[ModelView(history, model, model.span or ALWAYS, points) for model in models],
+        versions={model.name: model.versions for model in models},
+        verdicts=sum((model.verdicts() for model in models), Counter()),
+        settings=settings_used(result.settings) if result else [],
+        plotly=get_plotlyjs(),
     )
 
 
-def _templates() -> Environment:
-    loader = PackageLoader("streamdrift.report", "assets")
-    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    templates.policies["json.dumps_function"] = lambda value, **_: msgspec.json.encode(value).decode()
-    templates.globals.update(charts=charts, words=words, sensitivity_wording=sensitivity_wording)
-    templates.filters.update(
-        spoken=spoken, subject=subject, percent=percent, figure=words.figure, counted=words.count, grouped="{:,}".format
-    )
-    return templates
+def _worst_first(model: ModelHistory) -> tuple[int, str]:
+    return -sum(windows for verdict, windows in model.verdicts().items() if verdict.alarm), model.name

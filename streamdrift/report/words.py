@@ -1,5 +1,7 @@
 """What a report's terms mean, and how its figures are written."""
 
+from datetime import timedelta
+
 from streamdrift.outputs import Verdict
 from streamdrift.signals import SIGNALS, SignalSpec
 
@@ -12,6 +14,22 @@ VERDICTS = {
     Verdict.CONFIRMED: "alarm: labels show that it got worse",
 }
 FIGURES = {"auc": "AUC", "precision": "Precision", "recall": "Recall"}
+HARMS = {"missed": "Positives missed", "precision": "Precision", "auc": "AUC", "log_loss": "Log loss"}
+LIMITS = {"flag_rate": "Flag rate", "mean_score": "Mean score", "events": "Events"}
+COMMANDS = {"ack": "acknowledged", "accept": "accepted", "expect": "expected"}
+OMISSIONS = {
+    "broken_feature": "a feature was broken",
+    "expected": "a change was expected",
+    "label_outage": "labels had stopped",
+    "awaiting_labels": "too few of its labels are in",
+}
+_MEASURES = {
+    "score_mean": "the scores' mean rank in the reference, from 0 to 1",
+    "slow_score_mean": "a week's mean rank, against the fixed reference",
+    "slow_flag_rate": "a week's flag rate, against the fixed reference",
+    "score_spread": "how widely those ranks vary",
+    "flag_shortfall": "the flag rate, against what the mean rank implies",
+}
 
 
 def signal(name: str) -> SignalSpec:
@@ -28,3 +46,25 @@ def count(number: int, thing: str) -> str:
 
 def figure(value: float | None) -> str:
     return "\N{EN DASH}" if value is None else f"{value:.3g}"
+
+
+def share(value: float | None) -> str:
+    return figure(value) if value is None else f"{100 * value:.3g}%"
+
+
+def whole(value: float | None) -> str:
+    """For a sum of money, or a count that is estimated."""
+    return figure(value) if value is None or abs(value) < 100 else f"{value:,.0f}"
+
+
+def lasting(length: timedelta) -> str:
+    minutes = max(0, length // timedelta(minutes=1))
+    if minutes < 120:
+        return count(minutes, "minute")
+    return count(minutes // 60, "hour") if minutes < 48 * 60 else count(minutes // (24 * 60), "day")
+
+
+def measure(name: str) -> str:
+    """What a signal's chart shows, in its own units."""
+    spec = signal(name)
+    return _MEASURES.get(name) or (f"share of events that {spec.share_of}" if spec.share_of else spec.meaning)

@@ -24,12 +24,12 @@ tests:
         alertname: DriftSuspected
         exp_alerts:
           - exp_labels: {job: streamdrift, model: cards, version: "7", incident: i, severity: ticket, verdict: suspected, feature: amount}
-            exp_annotations: {summary: Scores fell., runbook_url: "/user/runbooks.html#driftsuspected"}
+            exp_annotations: {summary: Scores fell., runbook_url: "/user/runbooks.html#driftsuspected", incident_url: "http://localhost:9734/incidents/i"}
       - eval_time: 10m
         alertname: DriftConfirmed
         exp_alerts:
           - exp_labels: {job: streamdrift, model: cards, version: "7", incident: i, severity: page, verdict: confirmed, feature: amount}
-            exp_annotations: {summary: It got worse., runbook_url: "/user/runbooks.html#driftconfirmed"}
+            exp_annotations: {summary: It got worse., runbook_url: "/user/runbooks.html#driftconfirmed", incident_url: "http://localhost:9734/incidents/i"}
     promql_expr_test:
       - {eval_time: 4m, expr: &firing 'count by (alertname) (ALERTS{alertstate="firing"})', exp_samples: []}
       - {eval_time: 10m, expr: *firing, exp_samples: [{labels: '{alertname="DriftConfirmed"}', value: 1}]}
@@ -50,6 +50,23 @@ tests:
         exp_samples:
           - labels: '{alertname="DriftSuspected", alertstate="firing", job="streamdrift", model="cards", incident="i", severity="page", verdict="suspected"}'
             value: 220
+
+  - name: an acknowledged incident is quiet, through a restart too, until it gets worse
+    interval: 1m
+    external_labels: {streamdrift_page: "https://drift.example.com"}
+    input_series:
+      - {series: 'streamdrift_incidents{job="streamdrift", instance="a", model="cards", severity="page"}', values: 1x9 stale _x9 1x19}
+      - series: streamdrift_incident_open{job="streamdrift", instance="a", model="cards", incident="i", severity="page", verdict="suspected", summary="Act."}
+        values: 1x9 stale _x9 1x19
+      - {series: 'streamdrift_incident_acknowledged{job="streamdrift", instance="a", model="cards", incident="i"}', values: 0x4 1x4 stale _x9 1x9 0x9}
+    promql_expr_test:
+      - {eval_time: 29m, expr: 'sum(count_over_time(ALERTS{alertname="DriftSuspected"}[1d]))', exp_samples: [{value: 5}]}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: DriftSuspected
+        exp_alerts:
+          - exp_labels: {job: streamdrift, model: cards, incident: i, severity: page, verdict: suspected}
+            exp_annotations: {summary: Act., runbook_url: "/user/runbooks.html#driftsuspected", incident_url: "https://drift.example.com/incidents/i"}
 
   - name: the incident of a model that no copy serves is let go after a day
     interval: 1m

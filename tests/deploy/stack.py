@@ -61,11 +61,13 @@ class Stack(ExitStack):
         self.folder, self._unavailable = folder, unavailable
         self.webhook = self.enter_context(Webhook())
         self.callback(self.webhook.shutdown)
-        self.address = {name: f"127.0.0.1:{free_port()}" for name in ("streamdrift", "prometheus", "alertmanager")}
+        listening = "streamdrift", "page", "prometheus", "alertmanager"
+        self.address = {name: f"127.0.0.1:{free_port()}" for name in listening}
         shutil.copytree(ROOT / "config", folder / "config")
         self.edit("compose/settings.yaml", "0.0.0.0:9733", self.address["streamdrift"])
         self.edit("prometheus/prometheus.yml", "streamdrift:9733", self.address["streamdrift"])
         self.edit("prometheus/prometheus.yml", "alertmanager:9093", self.address["alertmanager"])
+        self.edit("prometheus/prometheus.yml", "localhost:9734", self.address["page"])
         self.edit("alertmanager/alertmanager.yml", "# webhook_configs", "webhook_configs")
         self.edit(
             "alertmanager/alertmanager.yml", "https://hooks.example.com", f"http://127.0.0.1:{self.webhook.server_port}"
@@ -82,6 +84,7 @@ class Stack(ExitStack):
         outside, inside, _ = service["volumes"][0].split(":")
         words = [word.replace(inside, str(self.folder / outside)) for word in service["command"]]
         if "build" in service:
+            words = [word.replace("0.0.0.0:9734", self.address["page"]) for word in words]
             words = [*service.get("entrypoint", instruction("ENTRYPOINT")), *words]
         else:
             words = [program(name, self._unavailable), *words, f"--web.listen-address={self.address[name]}"]
@@ -102,7 +105,7 @@ class Stack(ExitStack):
         return json.loads(self.ask("prometheus", f"/api/v1/{endpoint}?{urlencode(parameters)}"))["data"]
 
     def _healthy(self, name):
-        check = SERVICES[name]["healthcheck"]["test"] if "image" in SERVICES[name] else instruction("HEALTHCHECK")
+        check = SERVICES[name].get("healthcheck", {}).get("test") or instruction("HEALTHCHECK")
         with suppress(OSError):
             return self.ask(name, re.search(r"http://127\.0\.0\.1:\d+([\w/-]+)", check[-1])[1])
 

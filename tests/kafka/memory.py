@@ -14,12 +14,13 @@ from streamdrift.files import recordings
 from streamdrift.ingest.block import Block
 from streamdrift.ingest.framing import Unframer
 from streamdrift.kafka.client.topics import Layout, inputs, outputs
-from streamdrift.kafka.runtime.accounts import GroupAccount
+from streamdrift.kafka.runtime.accounts import GroupAccount, monitor_status
 from streamdrift.kafka.runtime.client import Ends, TopicInfo, TopicReplaced
 from streamdrift.kafka.runtime.judge_stage import JudgeStage
 from streamdrift.kafka.runtime.rejections import read_set_aside
 from streamdrift.kafka.runtime.summarise_stage import SummariseStage
-from streamdrift.outputs import Window
+from streamdrift.outputs import Window, details
+from streamdrift.outputs.operations import Applied
 from streamdrift.times import MINUTE, SECOND, millis
 from streamdrift.web.metrics.collector import Collector
 from tests.kafka.payments import START, encoded
@@ -198,6 +199,14 @@ class Simulation:
     def rejected(self):
         return self.kafka.topics[self.topics.rejected][0].records
 
+    def published(self, kind):
+        """What is on the windows topic, of one kind."""
+        records = (details.decode(record.value) for record in self.kafka.topics[self.layout.windows][0].records)
+        return [record for record in records if isinstance(record, kind)]
+
+    def status(self):
+        return monitor_status(self.kafka.table(self.layout.offsets, 0))
+
     def account(self):
         """What `check` would show."""
         return GroupAccount.read(self.kafka.table(self.layout.offsets, 0), self.topics.scored)
@@ -212,14 +221,17 @@ class Simulation:
         ]
         set_aside = filter(None, (read_set_aside(self.settings, record.headers) for record in self.rejected()))
         decisions = RunDecisions(list(set_aside), self.account().judged) if follow else None
-        recordings.write(file := folder / "scored.rec", blocks, self.settings, overwrite=True, run=decisions)
+        commands = [answer for answer in self.published(Applied) if follow and not answer.refused]
+        recordings.write(file := folder / "scored.rec", blocks, self.settings, True, decisions, commands)
         return replay(file, self.settings)
 
     def _start(self):
         stages, unframer = [], Unframer(self.settings.registry)
         for number in range(self.copies):
             judging = self._client("judge", [self.layout.summaries], number, 10**6)
-            summarising = self._client("summarise", inputs(self.settings), number, self.poll_records)
+            summarising = self._client(
+                "summarise", [*inputs(self.settings), self.layout.commands], number, self.poll_records
+            )
             judge = JudgeStage(judging, self.settings, BootstrapData())
             for task in judge._tasks.values():
                 task.work = self._watched(task.work)

@@ -211,7 +211,7 @@ class Spawned:
     def get(self, path):
         """The status and the text."""
         assert self.process.poll() is None, self.log
-        address = until(lambda: re.search(r"(http://127\.0\.0\.1:\d+)/metrics", self.log))[1]
+        address = until(lambda: re.search(r"(http://127\.0\.0\.1:\d+)/", self.log))[1]
         try:
             with build_opener(ProxyHandler({})).open(address + path, timeout=60) as response:
                 return response.status, response.read().decode()

@@ -123,7 +123,7 @@ def test_check_fails_with_the_fix_for_what_would_spoil_the_verdicts(rig):
     for override, advice in {
         "window.size=1h": "Try: --set window.size=6h",
         "fields.score=proba": "Try: --set fields.score=score",
-        "fields.label=model": "set fields.label to another field",
+        "fields.label=model": "set values.positive and values.negative",
         "window.size=100": "Use a duration",
     }.items():
         assert advice in rig.call("check", overrides=[override], status=2)

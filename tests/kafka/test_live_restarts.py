@@ -55,7 +55,7 @@ def test_nothing_is_read_twice_once_kafka_has_forgotten_the_groups_offsets(rig):
     assert read_by_a_new_copy(50) == (50, 50)
 
     rig.admin.delete_topics([rig.topics.scored])
-    until(lambda: not any(rig.admin.list_group_offsets(groups[:1]).values()))
+    until(lambda: all(topic != rig.topics.scored for topic, _ in rig.admin.list_group_offsets(groups[:1])[groups[0]]))
     until(lambda: not partition_counts(rig.admin, [rig.topics.scored]))
     rig.create(2)
     rig.send(events[250:550])  # to offsets past the old ones

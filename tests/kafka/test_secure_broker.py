@@ -1,5 +1,6 @@
 """TLS, SCRAM, OAUTHBEARER, access rights and outages, on a broker set up for them."""
 
+import json
 import re
 from contextlib import closing
 from pathlib import Path
@@ -10,12 +11,16 @@ import pytest
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ACLResourcePatternType, ResourcePattern, ResourceType
 
 from scripts.broker import free_port
-from streamdrift.kafka.client.topics import prepare
-from tests.kafka.payments import START, payments
-from tests.kafka.rig import PATIENCE, certified, until
+from streamdrift.kafka.client.topics import create, operators_topics, outputs, prepare
+from streamdrift.times import HOUR
+from tests.kafka.payments import START, command, payments
+from tests.kafka.rig import PATIENCE, Spawned, certified, until
 from tests.kafka.tokens import AUDIENCE, CLIENT, SECRET, TokenServer
 
 PASSWORD = "correct-horse-7731"
+MANUAL = (Path(__file__).parents[2] / "docs/operations.md").read_text()
+# A login for each row of the table of the other commands' rights.
+LOGINS = {"`status`": "asker", "`serve`, `report`": "reader", "`ack`, `accept`, `expect`": "operator"}
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +48,11 @@ def secure(start_broker, tmp_path_factory):
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": "User:ANONYMOUS",  # the test itself, on the plain listener
         },
-        format_options=["--add-scram", f"SCRAM-SHA-512=[name=monitor,password={PASSWORD}]"],
+        format_options=[
+            word
+            for name in ("monitor", *LOGINS.values())
+            for word in ("--add-scram", f"SCRAM-SHA-512=[name={name},password={PASSWORD}]")
+        ],
     )
     overrides = [
         f"kafka.bootstrap_servers=127.0.0.1:{port}",
@@ -84,8 +93,7 @@ def grant(rig, without=None):
         "groups that begin with `kafka.group`": (ResourceType.GROUP, [group], prefixed),
         "transactional ids that begin with `kafka.group`": (ResourceType.TRANSACTIONAL_ID, [group], prefixed),
     }
-    page = (Path(__file__).parents[2] / "docs/operations.md").read_text()
-    table = page.partition("| resource | rights |\n| --- | --- |\n")[2].partition("\n\n")[0]
+    table = MANUAL.partition("| resource | rights |\n| --- | --- |\n")[2].partition("\n\n")[0]
     listed = dict(re.findall(r"\| (.+) \| (.+) \|", table))
     assert listed.keys() == resources.keys()
     for resource, (kind, names, pattern) in resources.items():
@@ -96,6 +104,26 @@ def grant(rig, without=None):
         ]
         if kind != without:
             rig.admin.create_acls(acls)
+
+
+def allow(rig, user, right, topics):
+    patterns = (ResourcePattern(ResourceType.TOPIC, name, ACLResourcePatternType.LITERAL) for name in topics)
+    rig.admin.create_acls(
+        [ACL(f"User:{user}", "*", ACLOperation[right], ACLPermissionType.ALLOW, own) for own in patterns]
+    )
+
+
+def grant_to_people(rig):
+    """Exactly the rights that docs/operations.md lists for the other commands."""
+    actual = {f"streamdrift-{role}": getattr(rig.layout, role) for role in ("offsets", "windows", "commands")}
+    actual |= {"drift-events": rig.topics.drift, "retraining-plans": rig.topics.plans}
+    table = MANUAL.partition("| command | Read on | Write on |\n| --- | --- | --- |\n")[2].partition("\n\n")[0]
+    rows = re.findall(r"\| (.+) \| (.+) \| (.+) \|", table)
+    assert [commands for commands, *_ in rows] == list(LOGINS)
+    for commands, *cells in rows:
+        for right, cell in zip(("READ", "WRITE"), cells, strict=True):
+            if topics := [actual[name] for name in re.findall("`(.+?)`", cell)]:
+                allow(rig, LOGINS[commands], right, topics)
 
 
 def refusal(copy):
@@ -134,6 +162,59 @@ def test_it_works_with_the_listed_rights_and_is_unready_only_while_the_broker_is
     assert "Ready to run" in rig.call("check", overrides=secure.overrides)
     assert secure.overrides[0].partition("=")[2] in copy.log
     assert PASSWORD not in copy.log
+
+
+def test_each_other_command_works_with_its_listed_rights_and_only_an_operator_can_give_one(secure, rig, tmp_path):
+    def call(user, *words, status=0):
+        return rig.call(
+            *words, overrides=[*secure.overrides, f"kafka.client.sasl_plain_username={user}"], status=status
+        )
+
+    rig.create(2)
+    prepare(rig.admin, rig.settings)
+    grant(rig)
+    grant_to_people(rig)
+    rig.send(payments(hours=32, models=["cards"], drift=lambda hour: hour >= 26))
+    rig.send([{"id": "0-0", "label": 1, "label_ts": START + 40 * HOUR}], 0, rig.topics.labels)
+    rig.start(*secure.overrides)
+    incident = until(lambda: rig.outputs()[0])[0]["incident"]
+    assert json.loads(call("asker", "status", "--json"))["models"][0]["incidents"][0]["id"] == incident
+
+    for user in ("asker", "reader"):
+        assert "nothing was sent" in call(user, "ack", incident, status=2)
+    assert "is acknowledged" in call("operator", "ack", incident, "--by", "kim")
+    assert "does not page" in call("operator", "expect", "cards", "--from", "now", "--until", "1d")
+    assert "check the right" in call("operator", "report", "--out", tmp_path / "out", status=2)
+    assert "Wrote report.html" in call("reader", "report", "--out", tmp_path / "out")
+
+    reader = [*rig.overrides, *secure.overrides, "kafka.client.sasl_plain_username=reader"]
+    with closing(Spawned(command("serve", reader, "--listen", "127.0.0.1:0"), tmp_path / "serve.log")) as server:
+        status, page = server.get(f"/incidents/{incident}")
+        assert (status, "acknowledged by kim" in page, "Waiting for" in page) == (200, True, False)
+        assert f"--set kafka.group={rig.settings.kafka.group}" in page
+        assert PASSWORD not in page
+        server.stop()
+    assert "is now its normal" in call("operator", "accept", "cards")
+    assert len(rig.read(rig.layout.commands)) == 3
+
+
+@pytest.mark.parametrize("made", [False, True], ids=["may not create them", "may not write to one"])
+def test_an_upgrade_goes_on_without_the_operators_topics_and_says_what_would_give_them(secure, rig, made, caplog):
+    optional = operators_topics(rig.settings)
+    rig.create(2)
+    rig.create(1, rig.topics.labels)
+    create(rig.admin, [topic for topic in outputs(rig.settings) if made or topic not in optional], "")
+    grant(rig)
+    windows = ResourcePattern(ResourceType.TOPIC, rig.layout.windows, ACLResourcePatternType.LITERAL)
+    rig.admin.create_acls([ACL(f"User:{CLIENT}", "*", ACLOperation.WRITE, ACLPermissionType.DENY, windows)])
+    rig.send(payments(hours=32, models=["cards"], drift=lambda hour: hour >= 26))
+    rig.send([{"id": "0-0", "label": 1, "label_ts": START + 40 * HOUR}], 0, rig.topics.labels)
+    copy = rig.start(*secure.overrides)
+    incident = until(lambda: copy.metric("ready") and rig.outputs()[0])[0]["incident"]
+    assert f"--operation Write --topic {rig.layout.windows}" in caplog.text
+    assert all((f"--create --topic {topic.name}" in caplog.text) != made for topic in optional)
+    assert incident in rig.call("status")
+    assert ("No monitor answered" if made else "--create") in rig.call("ack", incident, "--wait", 0, status=2)
 
 
 def test_it_logs_in_with_tokens_and_renews_them(secure, rig):

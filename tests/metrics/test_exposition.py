@@ -20,7 +20,8 @@ from streamdrift.engine.stage_stats import StageStats
 from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Reason
 from streamdrift.outputs import Verdict
-from streamdrift.outputs.plans import BacktestScores, Plan
+from streamdrift.outputs.plans import Advice, BacktestScores, LeftOut, PeriodWeight, Plan
+from streamdrift.outputs.slices import Condition, Slice
 from streamdrift.times import DAY, HOUR, MINUTE, NO_TIME, instant
 from streamdrift.web.metrics import models
 from streamdrift.web.metrics.catalogue import Metric
@@ -32,6 +33,16 @@ NOW = 20_000 * DAY
 AWKWARD = '<script>"a\\b"\n[red]=cmd()'
 START, END = instant(NOW - HOUR), instant(NOW)
 FIGURES = outputs.Performance(auc=0.9, precision=0.4, recall=None)
+INTERVAL, MONEY = outputs.Interval(0.5, 0.4, 0.7), outputs.Money(START, END, 900.0, 300.0, 5000.0)
+LABELS = outputs.LabelState(
+    0.25,
+    START,
+    END,
+    outputs.Realised(START, END, 40, FIGURES, FIGURES),
+    outputs.Harm("missed", START, END, 30, 10, True, changed(MONEY, missed=700.0)),
+    outputs.Provisional(START, END, 12, 0.3, outputs.Interval(40, 20, 70), 25, None, INTERVAL),
+    MONEY,
+)
 WINDOW = outputs.Window(
     "cards",
     "7",
@@ -43,13 +54,21 @@ WINDOW = outputs.Window(
     features=[outputs.MovedFeature(f"{AWKWARD}{n}", "shifted", 1.5, True, "") for n in range(20)],
     segments=[outputs.MovedSegment("NL", 300, "flag_rate", 0.2, 0.1)],
     estimated=FIGURES,
-    labels=outputs.LabelState(0.25, START, END, outputs.Realised(START, END, 40, FIGURES, FIGURES), None),
+    labels=LABELS,
+    slices=[Slice([Condition("channel", equals="app: 2")], 0.21, 0.004)],
+    paired=outputs.Pairing("6", START, END, 4000, 0.9, 0.01, 0.8, recall=0.6, other_recall=0.1, gain=INTERVAL),
 )
 INCIDENT = outputs.DriftEvent(
     "e1", "i1", "opened", Verdict.SUSPECTED, "page", "cards", "7", START, START, "Act.", WINDOW
 )
 STANDING = outputs.Standing(1, [WINDOW], [INCIDENT], NOW, NOW, NOW, 0, {})
 PLAN = Plan("p1", "cards", instant(NOW - DAY), END, "uniform", "", 0.02, BacktestScores(3, {}), [])
+PLAN = changed(
+    PLAN,
+    periods=[PeriodWeight(START, END, 1, 2.5)],
+    left_out=[LeftOut(START, END, "expected", "")],
+    advice=Advice("retrain", "", "7", 0.1, 0.05, 0.15),
+)
 STATUS = Status("cards", STANDING, PLAN, NOW, silence=0)
 
 
@@ -108,6 +127,28 @@ def test_promtool_accepts_them(served, unavailable):
 def test_an_incident_names_what_is_to_blame_as_plain_text(served):
     assert served.metric("incident_open", severity="page", feature=f"{AWKWARD}0", segment="NL", summary="Act.") == 1
     assert [served.metric("incidents", severity=severity) for severity in ("page", "ticket")] == [1, 0]
+
+
+def test_slices_money_provisional_figures_pairs_and_advice_have_their_values(served):
+    assert served.metric("incident_slice_ratio", slice="channel is app: 2", kind="expected") == 0.004
+    assert [served.metric(name, kind="missed") for name in ("money", "harm_money")] == [900, 700]
+    assert [served.metric("provisional_missed", bound=each) for each in ("low", "high", "expected")] == [20, 70, 25]
+    assert [served.metric("provisional_performance", measure=m, bound="low") for m in ("recall", "precision")] == [
+        0.4,
+        None,
+    ]
+    assert served.metric("paired", other="6", measure="other_recall") == 0.1
+    assert [served.metric(f"plan_{name}") for name in ("retrain_advised", "positive_weight", "left_out_seconds")] == [
+        1,
+        2.5,
+        3600,
+    ]
+
+
+def test_a_version_that_was_made_a_shadow_stops_paging_before_its_next_window(served):
+    families = list(Collector(load(None, ["shadow=['7']"]), served.summarise, served.judge).collect())
+    assert total(families, "incident_open", severity="page") is None
+    assert [total(families, "incidents", severity=severity) for severity in ("page", "ticket")] == [0, 1]
 
 
 def test_a_figure_that_is_not_known_is_left_out(served):

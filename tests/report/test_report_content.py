@@ -12,7 +12,7 @@ from streamdrift import write_report
 from streamdrift.config import load
 from streamdrift.errors import UserError
 from streamdrift.report.conclusion import conclude
-from streamdrift.report.page import render
+from streamdrift.report.page import history_of, render
 from streamdrift.report.settings import settings_used
 
 
@@ -34,13 +34,13 @@ def test_a_calm_result_from_mostly_rejected_events_concludes_nothing():
     broken = pl.when(pl.row_index() % 3 == 0).then(7.0).otherwise("score")
     result = quietly(stream(shift=0, turn=0).with_columns(score=broken), DRIFTING)
     assert result.verdicts["stable"]
-    assert conclude(result, []).headline == "No conclusion can be drawn."
+    assert conclude(history_of(result), bool(result.doubts)).headline == "No conclusion can be drawn."
     assert render(result).index("3,000 of 9,000 records were rejected") < render(result).index('id="timeline"')
 
 
 def test_calm_without_labels_says_what_it_cannot_see():
     with_labels, without = (
-        " ".join(conclude(quietly(events, DRIFTING), []).sentences)
+        " ".join(conclude(history_of(quietly(events, DRIFTING)), False).sentences)
         for events in (stream(shift=0, turn=0), stream(shift=0).drop("label"))
     )
     assert "may have gone unseen" in without

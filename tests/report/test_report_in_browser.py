@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from reported import DRIFTING, START, quietly, stream
 
 from streamdrift.outputs import Verdict
+from streamdrift.report.page import history_of
+from streamdrift.report.views import POINTS, IncidentView
 
 MARKUP = "</script><script>alert(1)</script><img src=x onerror=alert(2)>\"'\n<!--&amp;{{7*7}}"
 TAGS = '<a href="x">y</a>&lt;<br>'  # that plotly would read
@@ -33,16 +35,24 @@ def test_the_report_shows_what_the_replay_found(opened, drifted):
         assert page.evaluate("document.querySelector('.chart')._fullLayout.xaxis.range[0]").startswith("2026-03-02")
         assert bars["suspected"]["base"] == [f"{first.window.start:%F %T}"]
 
-        evidence = drifted.evidence[first.id]
+        evidence = drifted.evidence[
+            IncidentView(history := history_of(drifted), history.incidents[first.incident]).exhibit.id
+        ]
         for label, compared in ("Scores", evidence.scores), ("amount", evidence.features[0]):
             drawn = traces(page, f"{label}, before and after")
             assert (drawn["reference"]["y"], drawn["window"]["y"]) == (compared.reference, compared.window)
 
-        signals = [window.signals["score_kl"] for window in drifted.windows if window.signals]
-        drawn = traces(page, "Score divergence against its threshold")
-        assert drawn["signal"]["customdata"][:-1] == [[signal.value, signal.threshold] for signal in signals]
-        assert [y >= 1 for y in drawn["signal"]["y"][:-1]] == [signal.exceeded for signal in signals]
-        assert page.locator("#signals .chart").count() == len(drifted.windows[-1].signals)
+        for name, title in ("score_kl", "Score divergence"), ("flag_rate", "Flag rate"):
+            signals = [window.signals[name] for window in drifted.windows if name in window.signals]
+            drawn = traces(page, f"{title} against its expected range")
+            levels, ranges = drawn["observed"]["y"][:-1], drawn["observed"]["customdata"][:-1]
+            assert levels == pytest.approx(
+                [each.value if each.observed is None else each.observed for each in signals], 1e-3
+            )
+            outside = [not low <= level <= high for level, (low, high) in zip(levels, ranges, strict=True)]
+            assert outside == [each.exceeded for each in signals]
+            assert len(drawn["exceeded"]["y"][:-1]) == sum(outside) > 0
+        assert page.locator("#signals .chart").count() == len(drifted.windows[-1].signals) + 1  # and the traffic
 
         auc = traces(page, "AUC, estimated and realised")
         assert auc["realised"]["y"][-2] < 0.3 < 0.7 < auc["estimated"]["y"][-2]
@@ -62,7 +72,7 @@ def test_names_stay_text(opened):
     )
     result = quietly(events.rename({"amount": MARKUP}), DRIFTING | {"fields.exclude": [MARKUP * 2]})
     with opened(dataclasses.replace(result, source=MARKUP)) as page:
-        for place in "title", "header", "#incidents summary", "#incidents td:first-child:not(.whole)", "#input":
+        for place in "title", "header", "#incidents summary", "#incidents .moved b", "#input", "#monthly .log":
             assert any(MARKUP in text for text in page.locator(place).all_text_contents()), place
         assert TAGS in page.text_content("h1")
         assert page.locator("#timeline .ytick text").text_content() == TAGS
@@ -112,6 +122,6 @@ def test_ten_thousand_windows_hide_no_alarm_and_draw_only_what_is_in_sight(opene
         last.locator("summary").click()
         last.locator(".chart").first.scroll_into_view_if_needed()
         last.locator(".scatterlayer .point").first.wait_for()
-        signal, exceeded = last.locator(".chart").first.evaluate("chart => chart.data")
-        assert len(signal["x"]) <= 1001
-        assert exceeded["x"] == [f"{START + 1235 * hour:%F %T}", None]
+        _, signal, exceeded = last.locator(".chart").first.evaluate("chart => chart.data")
+        assert len(signal["x"]) <= POINTS + 1
+        assert exceeded["x"] == [f"{START + 1235 * hour:%FT%H:%M}", None]

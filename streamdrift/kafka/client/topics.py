@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -13,7 +13,7 @@ from kafka.admin import ConfigResource
 
 from streamdrift.config import Settings
 from streamdrift.errors import UserError
-from streamdrift.times import DAY, HOUR, Duration
+from streamdrift.times import DAY, HOUR, YEAR, Duration
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +22,7 @@ _SIZE = {"max.message.bytes": 2**20}
 _DELETE = _SIZE | {"cleanup.policy": "delete"}
 _WEEK = _DELETE | {"retention.ms": 7 * DAY, "segment.ms": DAY}
 _MONTH = _DELETE | {"retention.ms": 30 * DAY, "segment.ms": DAY}  # to outlast any ordinary stop
+_HISTORY = _DELETE | {"retention.ms": 400 * DAY, "segment.ms": 7 * DAY}  # a year, and the month of its review
 _FOR_GOOD = _DELETE | {"retention.ms": -1}
 _COMPACT = _SIZE | {"cleanup.policy": "compact", "segment.ms": HOUR, "segment.bytes": 2**26}
 _ESSENTIAL = "cleanup.policy", "retention.ms", "max.message.bytes"  # managed services may refuse the others
@@ -65,14 +66,15 @@ class Layout:
     state: str  # partition for partition beside the summaries
     shapes: str
     offsets: str
+    commands: str
+    windows: str
     partitions: int
 
     @classmethod
     def of(cls, settings: Settings) -> "Layout":
-        group = settings.kafka.group
-        return cls(
-            f"{group}-summaries", f"{group}-state", f"{group}-shapes", f"{group}-offsets", settings.kafka.partitions
-        )
+        roles = "summaries", "state", "shapes", "offsets", "commands", "windows"
+        names = {role: f"{settings.kafka.group}-{role}" for role in roles}
+        return cls(**names, partitions=settings.kafka.partitions)
 
 
 def inputs(settings: Settings) -> list[str]:
@@ -89,12 +91,38 @@ def outputs(settings: Settings) -> list[Topic]:
         Topic(layout.state, layout.partitions, _COMPACT),
         Topic(layout.shapes, 1, _COMPACT),
         Topic(layout.offsets, 1, _COMPACT),
+        *operators_topics(settings),
     ]
+
+
+def operators_topics(settings: Settings) -> list[Topic]:
+    """Those that `run` can do without. It uses both or neither, as a command's answer is on the second."""
+    layout = Layout.of(settings)
+    return [Topic(layout.commands, 1, _FOR_GOOD), Topic(layout.windows, 1, _HISTORY)]
+
+
+def operable(admin: Any, settings: Settings) -> bool:
+    """Whether `run` can use the operators' topics. If they exist and it may not, it says what would mend that."""
+    layout = Layout.of(settings)
+    needed = {layout.commands: "Read", layout.windows: "Write"}
+    described = {topic["name"]: topic for topic in admin.describe_topics(list(needed)) if topic["partitions"]}
+    # A service that lists no rights does not say that there are none.
+    allowed = {name: topic.get("authorized_operations") or ["READ", "WRITE"] for name, topic in described.items()}
+    if lacking := [name for name, right in needed.items() if right.upper() not in allowed.get(name, ())]:
+        grant = f"kafka-acls.sh --bootstrap-server {settings.kafka.bootstrap_servers} --add --allow-principal User:NAME"
+        log.warning(
+            "Going on without %s and %s, so there is no `ack`, `accept` or `expect`, and no history for `serve` or "
+            "`report`. Once they exist, restart every copy. Where rights are enforced, it also needs these: %s",
+            *needed,
+            "; ".join(f"{grant} --operation {needed[name]} --topic {name}" for name in lacking),
+        )
+    return not lacking
 
 
 def prepare(admin: Any, settings: Settings) -> "Verified":
     """Creates the topics that are missing, and verifies them all."""
-    created = create(admin, [*map(Topic, inputs(settings)), *outputs(settings)], settings.kafka.bootstrap_servers)
+    topics, optional = [*map(Topic, inputs(settings)), *outputs(settings)], operators_topics(settings)
+    created = create(admin, topics, settings.kafka.bootstrap_servers, {topic.name for topic in optional})
     for name in sorted(created & set(inputs(settings))):
         advice = guess(admin, name) or "If that is a surprise, check `topics`."
         log.warning("The topic %s did not exist, so it is new and empty. %s", name, advice)
@@ -138,6 +166,11 @@ def verify(admin: Any, settings: Settings) -> Verified:
     if 0 < retention <= 7 * DAY:
         command = _alter_command(layout.summaries, {"retention.ms": _MONTH["retention.ms"]}, address)
         warnings.append(f"A stop of over {Duration(retention)} would lose summaries. Have this run: {command}")
+    if 0 < (kept := int(configs.get(layout.windows, {}).get("retention.ms", -1))) < YEAR:
+        command = _alter_command(layout.windows, {"retention.ms": _HISTORY["retention.ms"]}, address)
+        warnings.append(
+            f"`serve` and `report` can look back only {Duration(kept)}. For a year, have this run: {command}"
+        )
     fragile = [name for name, own in partitions.items() if any(len(each["replica_nodes"]) == 1 for each in own)]
     if fragile and _brokers(admin) >= _REPLICAS:
         warnings.append(
@@ -147,8 +180,8 @@ def verify(admin: Any, settings: Settings) -> Verified:
     return Verified(retention if retention > 0 else None, warnings)
 
 
-def create(admin: Any, topics: Sequence[Topic], address: str) -> set[str]:
-    """Returns the names of those that were missing."""
+def create(admin: Any, topics: Sequence[Topic], address: str, optional: Collection[str] = ()) -> set[str]:
+    """Returns the names of those that it made. If only `optional` ones are refused, that is just logged."""
     names = [topic.name for topic in topics]
     existing = partition_counts(admin, names)
     if not (missing := {topic.name: topic for topic in topics if topic.name not in existing}):
@@ -160,10 +193,14 @@ def create(admin: Any, topics: Sequence[Topic], address: str) -> set[str]:
         missing |= {topic.name: topic for topic in plainer}
         refused = _create(admin, [missing[name] for name in refused])
     if refused:
-        commands = "\n".join(missing[name].command(address) for name in sorted(refused))
-        raise UserError(f"Kafka would not create topics ({min(refused.values())[1]}). Have these run:\n{commands}")
-    _await(lambda: len(partition_counts(admin, names)) == len(names))
-    log.info("Created %s.", ", ".join(missing))
+        commands = [missing.pop(name).command(address) for name in sorted(refused)]
+        refusal = f"Kafka would not create topics ({min(refused.values())[1]}). Have these run:"
+        if any(name not in optional for name in refused):
+            raise UserError("\n".join([refusal, *commands]))
+        log.warning("%s %s", refusal, "; ".join(commands))
+    if missing:
+        _await(lambda: len(partition_counts(admin, list(missing))) == len(missing))
+        log.info("Created %s.", ", ".join(missing))
     return set(missing)
 
 

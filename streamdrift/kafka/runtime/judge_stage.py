@@ -1,10 +1,8 @@
-"""The second stage on Kafka: summaries in; drift events, plans and state out."""
+"""The second stage on Kafka: summaries and commands in; drift events, plans, windows and state out."""
 
 import logging
 from collections import Counter, deque
 from collections.abc import Iterator
-
-import msgspec
 
 from streamdrift.config import Settings
 from streamdrift.engine.bootstrap import BootstrapData
@@ -15,21 +13,31 @@ from streamdrift.engine.messages import Progress
 from streamdrift.engine.state.formats import decode_message
 from streamdrift.ingest.batch import Reason
 from streamdrift.kafka.client.topics import Layout
-from streamdrift.kafka.runtime.accounts import JudgeAccount
+from streamdrift.kafka.runtime.accounts import JudgeAccount, status_record
 from streamdrift.kafka.runtime.client import Client, Partition, Polled, Record
+from streamdrift.kafka.runtime.commands import command_in
 from streamdrift.kafka.runtime.loss_warnings import LossWarnings
+from streamdrift.kafka.runtime.publishing import drift_record, plan_record, windows_record
 from streamdrift.kafka.runtime.rejections import set_aside_record
 from streamdrift.kafka.runtime.state_store import Store
 from streamdrift.outputs import DriftEvent, Notice
+from streamdrift.outputs.operations import Applied
 from streamdrift.outputs.plans import Plan
-from streamdrift.times import MINUTE
+from streamdrift.outputs.status import ModelStatus
+from streamdrift.times import MINUTE, SECOND
 
 log = logging.getLogger(__name__)
 
 _TURN_SECONDS = 0.2  # a judge's share of work between polls
 _LAZY_COMMITS = 15  # intervals between commits with nothing to publish: each one rewrites the open windows
+_MOST_HELD = 10_000  # a transaction must end within its timeout, so this many records bring the commit forward
 _SILENCE_LOGGED = 5 * MINUTE
 _OFFSET = "offset"  # kept with the state, since a group's offsets expire and the state does not
+
+
+def patience(settings: Settings) -> int:
+    """How old, in milliseconds, the last word from a judge that keeps up may be."""
+    return 4 * _LAZY_COMMITS * settings.kafka.commit_interval + 60 * SECOND
 
 
 class PartitionTask:
@@ -46,6 +54,7 @@ class PartitionTask:
         self.waiting: deque[Polled] = deque()
         self.frontier = self.judge.frontier
         self._account: JudgeAccount | None = None
+        self._shown: dict[str, ModelStatus] = {}  # as last committed
         self._steps: Iterator[list[Output]] | None = self.judge.advance()  # the last commit may have cut one short
 
     @property
@@ -56,10 +65,7 @@ class PartitionTask:
         deadline = self._client.monotonic() + _TURN_SECONDS
         while self.busy and self._client.monotonic() < deadline:
             if not self._steps:
-                message = decode_message(self.waiting.popleft().value or b"")
-                self.judge.receive(message)
-                if isinstance(message, Progress):
-                    self._steps, self.frontier = self.judge.advance(), self.judge.frontier
+                yield from self._receive(self.waiting.popleft().value or b"")
             elif (outputs := next(self._steps, None)) is None:
                 self._steps = None
             else:
@@ -67,23 +73,40 @@ class PartitionTask:
 
     def records(self, offset: int) -> Iterator[Record]:
         """All that it has to commit but its outputs."""
-        settings, judge = self._settings, self.judge
+        settings, judge, topic = self._settings, self.judge, Layout.of(self._settings).offsets
         yield from self._store.records(judge.changes() | {_OFFSET: b"%d" % offset})
         yield from (set_aside_record(settings, events) for events in judge.set_aside)
         judge.set_aside.clear()
-        if (account := JudgeAccount.of(judge, judge.status(), settings.topics.scored)) != self._account:
+        statuses = judge.status()
+        if (account := JudgeAccount.of(judge, statuses, settings.topics.scored)) != self._account:
             self._account = account
-            yield account.record(Layout.of(settings).offsets, self._number)
+            yield account.record(topic, self._number)
+        shown = {status.model: ModelStatus.of(status.model, status.standing) for status in statuses}
+        for model in sorted((shown.keys() | self._shown.keys()) - judge.failures.keys()):
+            if shown.get(model) != self._shown.get(model):
+                yield status_record(topic, model, shown.get(model))
+        self._shown = shown
+
+    def _receive(self, record: bytes) -> list[Output]:
+        if command := command_in(record):
+            return self.judge.apply(command)
+        self.judge.receive(message := decode_message(record))
+        if isinstance(message, Progress):
+            self._steps, self.frontier = self.judge.advance(), self.judge.frontier
+        return []
 
 
 class JudgeStage:
     """Runs a judge for each assigned partition of the summaries topic, and commits what they give."""
 
-    def __init__(self, client: Client, settings: Settings, bootstrap: BootstrapData) -> None:
+    def __init__(self, client: Client, settings: Settings, bootstrap: BootstrapData, operated: bool = True) -> None:
+        """`operated` says that there is a windows topic to write to."""
         self._client, self._settings, self._stats = client, settings, client.stats
+        self._layout, self._operated = Layout.of(settings), operated
         self._interval = settings.kafka.commit_interval / 1000
         self._tasks = {where: PartitionTask(client, where, settings, bootstrap) for where in client.rewind()}
-        self._outputs: list[DriftEvent | Plan | Notice] = []
+        self._records: list[Record] = []  # to be published with the next commit
+        self._urgent: list[DriftEvent | Plan | Notice | Applied] = []  # windows can wait for a lazy commit
         self._warnings = LossWarnings(settings.topics.scored)
         self._committed = self._reported = client.monotonic()
         self._failed: set[str] = set()
@@ -98,9 +121,10 @@ class JudgeStage:
             self._tasks[partition].waiting += records
             self._stats.hear()
         for task in tasks:
-            self._outputs += (output for output in task.work() if isinstance(output, DriftEvent | Plan | Notice))
+            for output in task.work():
+                self._hold(output)
         self._stats.frontier = min((task.frontier for task in tasks), default=None)
-        urgent = self._outputs or any(task.judge.set_aside for task in tasks)
+        urgent = self._urgent or len(self._records) >= _MOST_HELD or any(task.judge.set_aside for task in tasks)
         if client.monotonic() >= self._committed + self._interval * (1 if urgent else _LAZY_COMMITS):
             self.commit()
         if client.monotonic() >= self._reported + self._interval:
@@ -108,13 +132,12 @@ class JudgeStage:
 
     def commit(self) -> None:
         if offsets := self._offsets():
-            published = [self._record(output) for output in self._outputs if not isinstance(output, Notice)]
             state = [record for partition, task in self._tasks.items() for record in task.records(offsets[partition])]
-            self._client.commit(published + state, {partition: (offset, "") for partition, offset in offsets.items()})
-        for output in self._outputs:
+            self._client.commit(self._records + state, {where: (offset, "") for where, offset in offsets.items()})
+        for output in self._urgent:
             _announce(output)
         self._count()
-        self._outputs, self._committed = [], self._client.monotonic()
+        self._records, self._urgent, self._committed = [], [], self._client.monotonic()
 
     def _offsets(self) -> dict[Partition, int]:
         """Of the first message that each judge has not had."""
@@ -123,20 +146,15 @@ class JudgeStage:
             for partition, position in self._client.positions().items()
         }
 
-    def _record(self, output: DriftEvent | Plan) -> Record:
-        topics, value, key = self._settings.topics, msgspec.json.encode(output), output.model.encode()
-        if isinstance(output, Plan):
-            return Record(topics.plans, value, key, headers={"content-type": "application/json"})
-        headers = {
-            "ce_specversion": "1.0",
-            "ce_id": output.id,
-            "ce_source": f"/streamdrift/{self._settings.kafka.group}",
-            "ce_type": f"streamdrift.incident.{output.type}",
-            "ce_subject": output.model,
-            "ce_time": msgspec.to_builtins(output.time),
-            "content-type": "application/json",
-        }
-        return Record(topics.drift, value, key, headers=headers)
+    def _hold(self, output: Output) -> None:
+        if isinstance(output, DriftEvent | Plan | Notice | Applied):
+            self._urgent.append(output)
+        if isinstance(output, DriftEvent):
+            self._records.append(drift_record(self._settings, output))
+        elif isinstance(output, Plan):
+            self._records.append(plan_record(self._settings, output))
+        elif self._operated and not isinstance(output, Notice):
+            self._records.append(windows_record(self._layout, output))
 
     def _count(self) -> None:
         stats, judges = self._stats, [task.judge for task in self._tasks.values()]
@@ -182,9 +200,12 @@ class JudgeStage:
         self._silent = silence >= _SILENCE_LOGGED
 
 
-def _announce(output: DriftEvent | Plan | Notice) -> None:
-    about = {"model": output.model}
-    if isinstance(output, Notice):
+def _announce(output: DriftEvent | Plan | Notice | Applied) -> None:
+    about = {"model": output.command.model if isinstance(output, Applied) else output.model}
+    if isinstance(output, Applied):
+        command, outcome = output.command, "refused" if output.refused else "applied"
+        log.info("`%s` by %s was %s: %s", command.kind, command.by, outcome, output.summary, extra=about)
+    elif isinstance(output, Notice):
         log.log(logging.WARNING if output.warning else logging.INFO, "%s: %s", output.model, output.text, extra=about)
     elif isinstance(output, DriftEvent):
         level = logging.WARNING if output.verdict.alarm else logging.INFO

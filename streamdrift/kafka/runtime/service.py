@@ -13,7 +13,7 @@ from streamdrift.engine.summarise.summariser import refuse_count_windows
 from streamdrift.ingest.framing import Unframer
 from streamdrift.kafka.client.cluster import Cluster
 from streamdrift.kafka.client.compacted import read_table
-from streamdrift.kafka.client.topics import Layout, inputs, partition_counts, prepare
+from streamdrift.kafka.client.topics import Layout, inputs, operable, partition_counts, prepare
 from streamdrift.kafka.runtime.client import Client
 from streamdrift.kafka.runtime.judge_stage import JudgeStage
 from streamdrift.kafka.runtime.stage import Work, serve
@@ -40,6 +40,7 @@ class Service:
             self.judge.retention, warnings = prepare(admin, settings)
             for warning in warnings:
                 log.warning("%s", warning)
+            operated = operable(admin, settings)
             refuse_count_windows(settings, partition_counts(admin, [scored])[scored])
             WindowingGuard(read_table(self._cluster, Layout.of(settings).shapes, 0, self.summarise.beat), settings)
         failures: list[BaseException] = []
@@ -59,9 +60,10 @@ class Service:
         summarising = partial(
             SummariseStage, settings=settings, unframer=self._unframer, frontier=lambda: self.judge.frontier
         )
-        judging = partial(JudgeStage, settings=settings, bootstrap=self._bootstrap)
+        judging = partial(JudgeStage, settings=settings, bootstrap=self._bootstrap, operated=operated)
+        commands = [Layout.of(settings).commands] if operated else []
         threads = [
-            start("summarise", inputs(settings), summarising, self.summarise),
+            start("summarise", [*inputs(settings), *commands], summarising, self.summarise),
             start("judge", [Layout.of(settings).summaries], judging, self.judge),
         ]
         # Python runs a signal's handler only when this thread wakes, and the signal may have gone to another thread.

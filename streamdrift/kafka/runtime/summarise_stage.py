@@ -1,4 +1,4 @@
-"""The first stage on Kafka: scored events and labels in, summaries and rejected records out."""
+"""The first stage on Kafka: scored events, labels and commands in; summaries and rejected records out."""
 
 import logging
 from collections import Counter, defaultdict
@@ -18,6 +18,7 @@ from streamdrift.ingest.payloads import Payloads
 from streamdrift.ingest.registry import RegistryError
 from streamdrift.kafka.client.topics import Layout, inputs
 from streamdrift.kafka.runtime.client import Client, Ends, Partition, Polled, Record, TopicReplaced
+from streamdrift.kafka.runtime.commands import forwarded
 from streamdrift.kafka.runtime.loss_warnings import LossWarnings
 from streamdrift.kafka.runtime.offset_backup import OffsetBackup, for_group
 from streamdrift.kafka.runtime.rejections import rejection, set_aside_record
@@ -61,11 +62,13 @@ class SummariseStage:
         self._backup = OffsetBackup(client, self._layout.offsets, self._topics)
         notes = self._backup.rewind()
         self._guard = WindowingGuard(client.table(self._layout.shapes, 0), settings)
-        self._sources = {partition: self._source(partition) for partition in client.partitions}
-        self._summariser = Summariser(settings, {self._sources[p]: note for p, note in notes.items()}, client.now())
+        self._sources = {where: self._source(where) for where in client.partitions if where[0] in inputs(settings)}
+        self._summariser = Summariser(settings, {own: notes[p] for p, own in self._sources.items()}, client.now())
+        self._commands: list[Record] = []
         self._gathered: dict[Partition, _Gathered] = defaultdict(_Gathered)
         self._records = self._bytes = 0  # gathered
         self._rejected: list[Record] = []
+        self._unreadable_labels = 0  # since the last commit
         self._outcomes: dict[str, Counter[Reason]] = defaultdict(Counter)  # by topic, since the last commit
         self._lost: Counter[tuple[str, Reason]] = Counter()  # by model, since the last commit
         self._warnings = {topic: LossWarnings(topic) for topic in inputs(settings)}
@@ -79,7 +82,10 @@ class SummariseStage:
         self._client.pause_only(self._sources if self._client.monotonic() < self._retry else paused)
         polled = self._client.poll(100)
         for partition, records in polled.items():
-            self._gather(partition, records)
+            if partition in self._sources:
+                self._gather(partition, records)
+            else:
+                self._commands += forwarded(records, self._layout)
         if self._records >= _BATCH_RECORDS or self._bytes >= _BATCH_BYTES:
             self._decode()
         interval = self._settings.kafka.commit_interval / 1000
@@ -96,20 +102,24 @@ class SummariseStage:
         if replaced := [name for name, topic in topics.items() if topic.id != self._topics[name].id]:
             raise TopicReplaced(replaced[0])
         positions, ends = client.positions(), client.ends()
-        sources = [self._source((name, number)) for name, topic in topics.items() for number in range(topic.partitions)]
+        sources = [self._source((name, n)) for name in inputs(self._settings) for n in range(topics[name].partitions)]
         flushed = self._summariser.flush(now, sorted(sources), *self._drained_and_backlog(positions, ends))
-        if self._sources:
+        if self._sources or positions != self._positions:
             models = sorted({message.slot.model for message in flushed if isinstance(message, Summary)})
-            checkpoints = {p: (positions[p], self._summariser.note(source)) for p, source in self._sources.items()}
+            notes = {partition: self._summariser.note(source) for partition, source in self._sources.items()}
+            checkpoints = {partition: (offset, notes.get(partition, "")) for partition, offset in positions.items()}
             kept = [*self._guard.records(models), *self._backup.records(checkpoints)]
-            client.commit([*kept, *self._addressed(flushed), *self._rejected], for_group(checkpoints))
+            messages = [*self._addressed(flushed if self._sources else ()), *self._commands]
+            client.commit([*kept, *messages, *self._rejected], for_group(checkpoints))
         for topic, outcomes in self._outcomes.items():
             stats.read = stats.read | {topic: stats.read.get(topic, Counter()) + outcomes}
             self._warnings[topic].add(outcomes)
         stats.losses = with_losses(stats.losses, self._lost)
+        stats.unreadable_labels += self._unreadable_labels
         stats.lag = {partition: max(0, ends[partition].high - positions[partition]) for partition in positions}
         stats.ready = not self._blocked
         self._rejected, self._outcomes, self._lost = [], defaultdict(Counter), Counter()
+        self._commands, self._unreadable_labels = [], 0
         self._positions, self._ends, self._committed = positions, ends, client.monotonic()
 
     def _source(self, partition: Partition) -> Source:
@@ -162,6 +172,7 @@ class SummariseStage:
         self._outcomes[partition[0]].update(counts)
         if not source.labels:
             self._lost.update(losses_in(batch, reasons))
+            self._unreadable_labels += int((batch.label_unreadable & (reasons == Reason.NONE)).sum())
         if any(reason.rejected for reason in counts):
             self._warnings[partition[0]].fields = payloads.seen()
         for row in np.flatnonzero((reasons != Reason.NONE) & (reasons != Reason.TOMBSTONE)).tolist():

@@ -1,4 +1,4 @@
-"""Reads back what a group decided by its own clock, for a recording."""
+"""Reads back what a group decided by its own clock and the commands that it applied, for a recording."""
 
 from kafka import errors
 
@@ -10,6 +10,8 @@ from streamdrift.kafka.client.compacted import read_table, read_to_end
 from streamdrift.kafka.client.topics import Layout, partition_counts
 from streamdrift.kafka.runtime.accounts import GroupAccount
 from streamdrift.kafka.runtime.rejections import read_set_aside
+from streamdrift.outputs.details import decode_answer
+from streamdrift.outputs.operations import Applied
 
 
 def run_decisions(settings: Settings, since: int | None, until: int | None) -> tuple[RunDecisions, list[str]]:
@@ -37,3 +39,19 @@ def run_decisions(settings: Settings, since: int | None, until: int | None) -> t
         except errors.TopicAuthorizationFailedError:
             denied.append(rejected)
     return RunDecisions(set_aside, judged), denied
+
+
+def applied_commands(settings: Settings, since: int | None) -> list[Applied] | None:
+    """Those that bear on the records from `since` on, in each model's order. None if they may not be read."""
+    cluster, topic = Cluster(settings.kafka), Layout.of(settings).windows
+    applied = []
+    with cluster.first_contact() as admin:
+        try:
+            for partition in range(partition_counts(admin, [topic]).get(topic, 0)):
+                for record in read_to_end(cluster, topic, partition):
+                    answer, in_range = decode_answer(record.value), since is None or record.timestamp >= since
+                    if answer and not answer.refused and (in_range or answer.command.kind == "expect"):
+                        applied.append(answer)
+        except errors.TopicAuthorizationFailedError:
+            return None
+    return applied

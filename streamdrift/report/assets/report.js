@@ -1,13 +1,15 @@
 // A chart is drawn when it nears the screen, so that a page with hundreds of them opens at once.
-const axis = { automargin: true, gridcolor: "#e8ebef", zeroline: false, ticklabelstandoff: 4 };
+const axis = { automargin: true, gridcolor: "rgba(130,145,165,0.2)", zeroline: false, ticklabelstandoff: 4 };
 const template = {
   layout: {
-    font: { family: getComputedStyle(document.body).fontFamily, size: 11, color: "#566170" },
+    font: { family: getComputedStyle(document.body).fontFamily, size: 11, color: "#737f8f" },
     margin: { l: 8, r: 12, t: 6, b: 8 },
     showlegend: false,
+    hoverlabel: { bgcolor: "#fff", font: { color: "#1b2430" } },
+    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a finger must be able to scroll past a chart
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",
-    xaxis: { ...axis, hoverformat: "%a %Y-%m-%d %H:%M", showline: true, linecolor: "#c9d0d8" },
+    xaxis: { ...axis, hoverformat: "%a %Y-%m-%d %H:%M", showline: true, linecolor: "rgba(130,145,165,0.5)" },
     yaxis: { ...axis, hoverformat: "%a %Y-%m-%d %H:%M", fixedrange: true },
   },
 };
@@ -26,4 +28,7 @@ const near = new IntersectionObserver(
   { rootMargin: "400px" },
 );
 charts.forEach((chart) => near.observe(chart));
-addEventListener("beforeprint", () => charts.filter((chart) => !chart.closest("details:not([open])")).forEach(draw));
+addEventListener("beforeprint", () => {
+  document.querySelectorAll("#monthly details").forEach((folded) => (folded.open = true));
+  charts.filter((chart) => !chart.closest("details:not([open])")).forEach(draw);
+});

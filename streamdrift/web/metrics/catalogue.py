@@ -19,14 +19,31 @@ class Metric(Enum):
         "1 for each open incident, with what its latest drift event says.",
     )
     INCIDENT_START_TIMESTAMP_SECONDS = f"{_VERSION} incident", "When an open incident began, in event time."
+    INCIDENT_ACKNOWLEDGED = f"{_VERSION} incident", "1 while an `ack` of an open incident holds, else 0."
+    INCIDENT_SLICE_RATIO = (
+        f"{_VERSION} incident slice kind",
+        "The observed and the expected share of events in the slice where an open incident lies.",
+    )
     INCIDENTS = "model severity", "How many incidents are open."
     SIGNAL = f"{_VERSION} signal", "A signal's value in the latest window, or its distance from the expected level."
     SIGNAL_THRESHOLD = f"{_VERSION} signal", "The value above which a signal counts as exceeded."
     FEATURE_EFFECT = f"{_VERSION} feature", "How far a feature moved in the latest window, in standard deviations."
     WINDOW_EVENTS = _VERSION, "Events in the latest window."
+    SHADOW = _VERSION, "1 for a version that scores events and decides nothing, else 0."
+    CHANGE_EXPECTED = _VERSION, "1 if an `expect` covers the latest window, else 0."
+    PAIRED = f"{_VERSION} other measure", "A version beside another: agreement, overlap, recall and other_recall."
+    PAIRED_RECALL_GAIN = f"{_VERSION} other bound", "Its recall less the other's: the value, and its 95% interval."
 
     ESTIMATED_PERFORMANCE = f"{_VERSION} measure", "AUC, precision and recall of the latest window, from its scores."
     REALISED_PERFORMANCE = f"{_VERSION} measure", "AUC, precision and recall of the latest mature windows, from labels."
+    PROVISIONAL_PERFORMANCE = (
+        f"{_VERSION} measure bound",
+        "Precision and recall of the windows that are not mature: the value, and its 95% interval.",
+    )
+    PROVISIONAL_MISSED = f"{_VERSION} bound", "The positives that those windows missed, likewise, and as expected."
+    MONEY = f"{_VERSION} kind", "Money missed, expected to be missed, and blocked, over the last `labels.maturity`."
+    HARM_MONEY = f"{_VERSION} kind", "The same for the windows in which labels confirm harm."
+    LABEL_JOINABLE_RATIO = _VERSION, "The share of waiting events that a label can be joined to."
     LABEL_COVERAGE_RATIO = _VERSION, "The share of recent events that have a label."
     LAST_LABEL_TIMESTAMP_SECONDS = "model", "The end of the latest window in which a label came."
     LABELS_AWAITED_TIMESTAMP_SECONDS = "model", "Since when labels have been expected, while none has ever come."
@@ -45,6 +62,13 @@ class Metric(Enum):
     PLAN_PERIOD_SECONDS = "model", "How often a plan is due."
     PLAN_INFO = "model method", "1, with the method of the latest plan."
     PLAN_GAIN_RATIO = "model", "The share of uniform weights' log loss that the plan's method has saved."
+    PLAN_RETRAIN_ADVISED = "model", "1 if the latest plan advises retraining now, and 0 if it advises waiting."
+    PLAN_SAVING_RATIO = (
+        "model bound",
+        "The share of log loss that retraining would save: the value, and its 90% interval.",
+    )
+    PLAN_POSITIVE_WEIGHT = "model", "The most that the latest plan multiplies the weight of a young positive by."
+    PLAN_LEFT_OUT_SECONDS = "model reason", "How much history the latest plan gives no weight."
 
     EVENTS_READ_TOTAL = "", "Records read from the scored topic."
     EVENTS_SUMMARISED_TOTAL = "", "Events that entered a window."
@@ -55,6 +79,7 @@ class Metric(Enum):
     MODEL_EVENTS_LOST_TOTAL = "model reason", "Events of one model that were late or rejected."
     LABELS_READ_TOTAL = "", "Records read from the labels topic."
     LABELS_REJECTED_TOTAL = "reason", "Records of the labels topic that could not be used."
+    LABELS_UNREADABLE_TOTAL = "", "Events that counted, though the label in them could not be read."
     LABELS_SKIPPED_TOTAL = "", "Tombstones on the labels topic."
     MODEL_LABELS_TOTAL = "model outcome", "Labels that were joined, repeated, unmatched or dropped."
 

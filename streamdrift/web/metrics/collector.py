@@ -67,6 +67,7 @@ class Collector:
         yield Metric.EVENTS_SUMMARISED_TOTAL, (), judged[Reason.NONE]
         yield Metric.EVENTS_LATE_TOTAL, (), events[Reason.LATE] + judged[Reason.LATE]
         yield Metric.EVENTS_SKIPPED_TOTAL, (), events[Reason.TOMBSTONE]
+        yield Metric.LABELS_UNREADABLE_TOTAL, (), self._summarise.unreadable_labels
         yield from ((Metric.EVENTS_REJECTED_TOTAL, (r.label,), events[r] + judged[r]) for r in _REJECTIONS)
         lost = Counter[tuple[str, str]]()
         for stats in self._stages.values():

@@ -1,0 +1,77 @@
+"""`streamdrift serve`."""
+
+import logging
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streamdrift.cli.logs import start_logging
+from streamdrift.cli.options import Config, Overrides
+
+if TYPE_CHECKING:
+    from streamdrift.web.page.listener import Listener
+
+log = logging.getLogger(__name__)
+
+_HEAD_START = 3  # seconds of reading, after which a long history is shown while it loads
+_FINDING = "kafka.bootstrap_servers", "kafka.group"  # the only overrides that are shown, as others may be secret
+
+
+def serve(
+    folder: Annotated[
+        Path | None,
+        typer.Argument(metavar="[DIR]", help="The outputs of `replay` or `report`; else the topics are read."),
+    ] = None,
+    listen: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="Where to serve. There is no login.")
+    ] = "127.0.0.1:9734",
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A name by which it is reached, such as a proxy's.")
+    ] = None,
+    config: Config = None,
+    overrides: Overrides = None,
+) -> None:
+    """Serve a read-only page of the models and their incidents."""
+    start_logging()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        from streamdrift.web.page.listener import Listener
+
+        listener = Listener(listen, allow_host or ())
+        if folder:
+            _from_folder(listener, folder)
+        else:
+            _from_topics(listener, config, overrides or [])
+    log.info("Stopped.")
+
+
+def _from_folder(listener: "Listener", folder: Path) -> None:
+    from streamdrift.backtest.saved import read_folder
+    from streamdrift.web.page.shown import Shown
+
+    shown = Shown(f"saved in {folder}".encode(errors="replace").decode())
+    shown.add(read_folder(folder))
+    listener.start(shown)
+    while True:
+        time.sleep(1)  # a signal that went to another thread is handled only when this one wakes
+
+
+def _from_topics(listener: "Listener", config: Path | None, overrides: list[str]) -> None:
+    from streamdrift.config import load
+    from streamdrift.kafka.runtime.judge_stage import patience
+    from streamdrift.kafka.tools.following import Follower
+    from streamdrift.web.page.shown import Shown
+
+    settings = load(config, overrides)
+    options = ["--config", str(config)] if config else []
+    options += [word for each in overrides if each.partition("=")[0] in _FINDING for word in ("--set", each)]
+    shown, follower = Shown(f"live, group {settings.kafka.group}", patience(settings), options), Follower(settings)
+    start = time.monotonic() + _HEAD_START
+    for news in follower.forever():
+        shown.add(*news)
+        if not listener.started and (news.share == 1 or time.monotonic() > start):
+            listener.start(shown)

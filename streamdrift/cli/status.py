@@ -1,0 +1,63 @@
+"""`streamdrift status`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streamdrift.cli.operate import connect
+from streamdrift.cli.options import Config, Overrides
+from streamdrift.cli.terminal import say, say_table
+from streamdrift.times import spoken
+
+if TYPE_CHECKING:
+    from streamdrift.outputs.status import ModelStatus, MonitorStatus
+
+_COLOURS = {"page": "red", "ticket": "yellow", "info": None}  # the gravest first
+
+
+def status(
+    config: Config = None,
+    overrides: Overrides = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object, for scripts.")] = False,
+) -> None:
+    """Show each model's verdict, and the open incidents with their ids."""
+    import msgspec
+
+    from streamdrift.kafka.runtime.judge_stage import patience
+
+    settings, found = connect(config, overrides)
+    assert found.heard
+    if found.is_stale(patience(settings)):
+        warning = f"Warning: the monitor's last word is from {spoken(found.heard)}. It is stopped or behind."
+        typer.secho(warning, fg="yellow", err=True)
+    if as_json:
+        typer.echo(msgspec.json.encode(found))
+        return
+    for model in found.failed:
+        say(f"A fault has set the model {model} aside, so it is not watched. The log of `run` has the cause.", "red")
+    if not found.models:
+        say("The monitor has had no events.")
+        return
+    say_table([("model", "version", "verdict", "up to", ""), *(row for each in found.models for row in _rows(each))], 5)
+    say()
+    _say_incidents(found)
+
+
+def _rows(model: "ModelStatus") -> Iterator[tuple[str, ...]]:
+    learning = f"{model.reference_progress:.0%} of its reference" if model.reference_progress < 1 else ""
+    for each in model.versions:
+        remarks = learning, "shadow" if each.shadow else "", "a change is expected" if each.expected else ""
+        yield model.model, each.version, each.verdict, spoken(each.until), ", ".join(filter(None, remarks))
+    if not model.versions:
+        yield model.model, "", "none yet", "", ""
+
+
+def _say_incidents(found: "MonitorStatus") -> None:
+    incidents = [each for model in found.models for each in model.incidents]
+    say(f"Open incidents: {len(incidents) or 'none'}.")
+    for each in sorted(incidents, key=lambda each: (list(_COLOURS).index(each.severity), each.since)):
+        state = f"{each.severity}, acknowledged" if each.acknowledged else each.severity
+        say()
+        say(f"{each.id}  {each.verdict} ({state}) since {spoken(each.since)}", _COLOURS[each.severity])
+        say(f"  {each.summary}")
