@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-import msgspec
 import polars as pl
 
 from streamdrift.advice.window_sizes import unjudged_models
@@ -130,8 +129,8 @@ def check_folder(folder: Path, source: Path | None, settings: Settings) -> None:
 
 
 def write_lines(file: Path, records: Iterable[object]) -> None:
-    remaining, encoder = iter(records), msgspec.json.Encoder()
-    _write(file, iter(lambda: encoder.encode_lines(islice(remaining, 1000)), b""))
+    remaining = iter(records)
+    _write(file, iter(lambda: details.ENCODER.encode_lines(islice(remaining, 1000)), b""))
 
 
 def _stability_table(months: Sequence[Stability]) -> pl.DataFrame:

@@ -23,6 +23,7 @@ KINDS: dict[type, str] = {
 _DECODERS: dict[str, msgspec.json.Decoder[Window | Detail]] = {
     name: msgspec.json.Decoder(kind) for kind, name in KINDS.items()
 }
+ENCODER = msgspec.json.Encoder(enc_hook=lambda scalar: scalar.item())  # a figure may be one of numpy's
 _WINDOW = b'{"model"'
 _ANSWER = b'{"applied"'
 

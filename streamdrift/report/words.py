@@ -53,7 +53,7 @@ def share(value: float | None) -> str:
 
 
 def whole(value: float | None) -> str:
-    """For a sum of money, or a count that is estimated."""
+    """For a figure that may be large, such as a sum of money."""
     return figure(value) if value is None or abs(value) < 100 else f"{value:,.0f}"
 
 

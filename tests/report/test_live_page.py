@@ -58,7 +58,7 @@ def test_a_replays_folder_shows_all_that_is_known_as_text_at_a_phones_width(brow
         "-0.250",
         "0.567",
         "2026-03 provisional",
-        "62%",
+        "0.62",
         f"kim {TEXT}",
         "A sale.",
     ]

@@ -38,5 +38,5 @@ def windows_record(layout: Layout, output: Window | Detail) -> Record:
     """Keyed by model, so that each one's order is kept. Evidence names none, and needs no order."""
     about = output.command if isinstance(output, Applied) else output
     key = about.event if isinstance(about, Evidence) else about.model
-    value, headers = msgspec.json.encode(details.wrapped(output)), {"type": details.KINDS[type(output)]}
+    value, headers = details.ENCODER.encode(details.wrapped(output)), {"type": details.KINDS[type(output)]}
     return Record(layout.windows, value, key.encode(), headers=headers)
