@@ -51,7 +51,7 @@ class FeatureReference(Stored, frozen=True):
         joined = Sample.join(samples)
         left_out = {} if listed else not_features(joined.features, joined.time)
         ranks = FeatureRanks.of(joined.features, left_out)
-        tables = [_as_seen_by_the_others(sample.features, ranks, joined.features) for sample in samples]
+        tables = _as_seen_by_the_others([sample.features for sample in samples], ranks, joined.features)
         encoded, weights = [ranks.encode(table) for table in tables], [entity_weights(sample) for sample in samples]
         bins = joined.cell % grid.BINS
         risks = features.risks_of(ranks, joined.features, bins > np.quantile(bins, _HIGH_SCORE))
@@ -105,18 +105,18 @@ def with_score(columns: np.ndarray, sample: Sample) -> np.ndarray:
     return score @ np.nan_to_num(columns - features.means(columns, np.ones(len(sample))).observed)
 
 
-def _as_seen_by_the_others(window: Table, ranks: FeatureRanks, whole: Table) -> Table:
-    """The window, with each text made unfamiliar that is familiar only thanks to the window itself.
+def _as_seen_by_the_others(windows: Sequence[Table], ranks: FeatureRanks, whole: Table) -> list[Table]:
+    """Each window, with each text made unfamiliar that is familiar only thanks to the window itself.
 
     A later window has no part in what is familiar. Without this it would seem to have more new values than usual.
     """
-    values = window.values.copy()
-    for feature in ranks.features:
-        if len(feature.familiar) > CATEGORIES and feature.textual and feature.name in window.texts:
-            codes = values[:, len(window.numbers) + window.texts.index(feature.name)]
+    windows = [replace(window, values=window.values.copy()) for window in windows]
+    for feature in (each for each in ranks.features if each.textual and len(each.familiar) > CATEGORIES):
+        in_whole = np.rint(feature.familiar_shares * np.count_nonzero(~np.isnan(feature.values(whole))))
+        for window in (window for window in windows if feature.name in window.texts):
+            codes = window.values[:, len(window.numbers) + window.texts.index(feature.name)]
             place = feature.places(codes)
-            in_whole = feature.familiar_shares * np.count_nonzero(~np.isnan(feature.values(whole)))
-            elsewhere = np.rint(in_whole) - np.bincount(place[place >= 0], minlength=len(in_whole))
+            elsewhere = in_whole - np.bincount(place[place >= 0], minlength=len(in_whole))
             unseen = (place >= 0) & (elsewhere[place] < FAMILIAR_FROM)
             codes[unseen] = _UNSEEN - place[unseen]
-    return replace(window, values=values)
+    return list(windows)

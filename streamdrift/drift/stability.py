@@ -10,7 +10,7 @@ from scipy.special import chdtri
 
 from streamdrift.baseline.reference import Reference
 from streamdrift.baseline.sample.bins import DECILES, Bins
-from streamdrift.baseline.sample.columns import column_of, effective_size
+from streamdrift.baseline.sample.columns import effective_size, feature_columns
 from streamdrift.baseline.version import VersionScale
 from streamdrift.config import ModelSettings
 from streamdrift.detectors import Histogram
@@ -122,7 +122,7 @@ class MonthlyStability:
         sample, weights = fixed.sample, fixed.sample.weights()
         pairs = zip(fixed.features.ranks.features, sample.columns, strict=False)
         bins = [Bins.of(feature, column, weights, FEW) for feature, column in pairs]
-        expected = _count(bins, list(sample.columns), weights).counts
+        expected = _count(bins, sample.columns, weights).counts
         self._bases[key] = Basis(fixed.fingerprint, bins, expected, effective_size(weights))
 
         own = [
@@ -130,7 +130,7 @@ class MonthlyStability:
             for each in reference.windows
         ]
         if any(own) and sample.real and reference.until != NO_TIME:
-            month = replace(month, features=_count(bins, list(sample.columns), sample.weights(sample.events * own)))
+            month = replace(month, features=_count(bins, sample.columns, sample.weights(sample.events * own)))
         if month.version in fixed.by_version:
             month = replace(month, deciles=_deciles(fixed.scales[month.version].histogram))
         self._months[key] = replace(month, unread=sorted(fixed.excluded))
@@ -144,7 +144,7 @@ class MonthlyStability:
         if reference.complete:
             table = reference.baseline.atoms.snap(table)
             month = replace(month, unread=sorted({*month.unread, *reference.baseline.excluded}))
-        columns = [column_of(table, each.name, each.textual) for each in basis.bins]
+        columns = feature_columns(table, [each.name for each in basis.bins], [each.textual for each in basis.bins])
         counts = _count(basis.bins, columns, np.full(len(table), summary.events / len(table)))
         return replace(month, features=month.features + counts if month.features else counts)
 
@@ -185,7 +185,7 @@ def _columns(month: Month, basis: Basis) -> list[ColumnStability]:
     return [ColumnStability(name, rounded(psi), rounded(bound), month.scores.total) for name, (psi, bound) in found]
 
 
-def _count(bins: list[Bins], columns: list[np.ndarray], weights: np.ndarray) -> FeatureCounts:
+def _count(bins: list[Bins], columns: np.ndarray, weights: np.ndarray) -> FeatureCounts:
     counts = [each.count(column, weights) for each, column in zip(bins, columns, strict=False)]
     return FeatureCounts(np.concatenate([np.empty(0), *counts]), float(weights.sum()), float(weights @ weights))
 

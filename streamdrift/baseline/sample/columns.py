@@ -25,19 +25,21 @@ def narrowed(values: np.ndarray, textual: bool) -> np.ndarray:
     return np.clip(values, -LARGEST, LARGEST).astype(np.float32)
 
 
-def column_of(table: Table, name: str, textual: bool) -> np.ndarray:
-    numbers, codes = table.select([name], [name]).T
-    own, other = (codes, numbers) if textual else (numbers, codes)
-    column, present = np.where(np.isnan(other), np.float32(NULL), np.float32(OTHER_TYPE)), ~np.isnan(own)
-    column[present] = narrowed(own[present], textual)
-    return column
+def feature_columns(table: Table, names: Sequence[str], textual: Sequence[bool]) -> np.ndarray:
+    """A row for each of these features, and an entry in it for each event."""
+    numbers, codes = np.split(table.select(names, names).T, 2)
+    is_text = np.array(textual, bool)
+    own, other = np.where(is_text[:, None], codes, numbers), np.where(is_text[:, None], numbers, codes)
+    columns = narrowed(own, textual=False)
+    columns[is_text] = narrowed(np.nan_to_num(own[is_text]), textual=True)
+    return np.where(np.isnan(own), np.where(np.isnan(other), np.float32(NULL), np.float32(OTHER_TYPE)), columns)
 
 
 def columns_of(sample: Sample, features: Sequence[Feature]) -> np.ndarray:
-    """A row for each column, and an entry in it for each event."""
-    columns = [column_of(sample.features, feature.name, feature.textual) for feature in features]
+    """Those of the features, and then `SEGMENT` and `SCORE`."""
+    columns = feature_columns(sample.features, [each.name for each in features], [each.textual for each in features])
     segment = np.where(sample.segment == 0, NULL, narrowed(segment_codes(sample.segment), textual=True))
-    return np.array([*columns, segment, SCORES[sample.cell % grid.BINS]], np.float32)
+    return np.vstack([columns, segment, SCORES[sample.cell % grid.BINS]], dtype=np.float32)
 
 
 def quantiles(values: np.ndarray, weights: np.ndarray, levels: Sequence[float] | np.ndarray) -> np.ndarray:

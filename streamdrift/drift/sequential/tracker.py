@@ -1,23 +1,20 @@
-"""Takes one window at a time: tests it, begins and ends alarms, and decides what may be learned from it."""
+"""Takes one window at a time: tests it, and begins and ends alarms."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
 
-from streamdrift.baseline.features import MATTERS
 from streamdrift.baseline.history import Rows
 from streamdrift.baseline.moving import Fit, MovingBaseline
-from streamdrift.baseline.statistics.layout import JOINT, SCORES, Subject
-from streamdrift.baseline.statistics.scores import KL_BINS, Measurement
-from streamdrift.drift.sequential import creep
-from streamdrift.drift.sequential.alarms import Alarm, Ended, Step
-from streamdrift.drift.sequential.broken import find_breakage
-from streamdrift.drift.sequential.pools import TWO, Pools
-from streamdrift.drift.sequential.settling import MOST_CHANGE, OUT_OF_DATE, settle, tolerance
+from streamdrift.baseline.statistics.layout import SCORES, Subject
+from streamdrift.drift.sequential import creep, learning, steps
+from streamdrift.drift.sequential.alarms import Alarm, Ended
+from streamdrift.drift.sequential.pools import Pools
+from streamdrift.drift.sequential.settling import MOST_CHANGE, settle, tolerance
 from streamdrift.drift.sequential.thresholds import Thresholds
-from streamdrift.stats.shares import TINY, angle, log_odds, times_odds
+from streamdrift.stats.shares import times_odds
 from streamdrift.stored import Stored
 
 _ONE_BY_ONE = 2  # features that are taken out of the forecast singly; each costs a fit, so the rest go together
@@ -73,8 +70,8 @@ class Tracker:
     def update(self, pools: Pools, diverged: bool) -> None:
         """`diverged` says that KL has found the scores out of line, which it tests by itself."""
         before = self.alarms
-        alarms = {subject: self._recovering(alarm, pools) for subject, alarm in before.items()}
-        over = {subject for subject, alarm in alarms.items() if self._is_over(alarm)}
+        alarms = {subject: steps.recovering(alarm, pools, self.baseline.history) for subject, alarm in before.items()}
+        over = {subject for subject, alarm in alarms.items() if steps.is_over(alarm, self.baseline.history)}
         if SCORES in over:  # what is on its way back with them must not linger as an incident of its own
             over |= {subject for subject, alarm in alarms.items() if alarm.recovery > 0}
         if over:
@@ -82,30 +79,23 @@ class Tracker:
             pools = self.pools(self._out_of_line())
         alarms = {subject: alarm for subject, alarm in alarms.items() if subject not in over}
 
-        for subject in self._flagged(pools):
-            alarms[subject] = self._stepped(subject, alarms.get(subject) or self._begun(subject, pools, before), pools)
+        for subject in steps.flagged(pools):
+            alarm = alarms.get(subject) or self._begun(subject, pools, before)
+            feature = self._features[subject.name] if subject.kind == "feature" else None
+            alarms[subject] = steps.stepped(subject, feature, alarm, pools, self._tolerance(subject.key))
         if SCORES not in alarms and diverged and SCORES not in over:
-            alarms[SCORES] = self._by_divergence(pools)
-        if SCORES not in alarms and (alarm := self._by_creep(pools)):
-            alarms[SCORES] = alarm
-        self._set_aside(alarms, before.keys() - over, pools)
+            alarms[SCORES] = steps.by_divergence(pools)
+        if SCORES not in alarms and (creeping := self._by_creep(pools)):
+            alarms[SCORES] = creeping
+        learning.set_aside(self.baseline.history, alarms, before.keys() - over, pools, self._influence)
         self.state = replace(self.state, alarms={subject.key: alarm for subject, alarm in sorted(alarms.items())})
         self._settle()
 
     def accept(self, subjects: Collection[Subject], tolerance: float = 0.0) -> None:
         """Ends these alarms, and takes the levels that they have had as normal, give or take `tolerance`."""
         history, alarms = self.baseline.history, self.alarms
-        pools = self.pools(self._out_of_line())
-        accepted = self._accepted.copy()
-        by_reference = Measurement(self.by_reference(pools.recent.spans)[::-1], pools.window_events).pooled().observed
-        before = Measurement(pools.window_expected, pools.window_events).pooled().observed
-        after, events = Measurement(pools.recent.observed[::-1], pools.window_events).pooled()
-        for subject in subjects:
-            columns = self._layout.of([subject]) & (events > 0)
-            history.rebase(columns, alarms[subject].first, before, after)
-            history.take_back(columns, alarms[subject].first)
-            if subject == SCORES:
-                accepted[columns] += (log_odds(pools.fit.expectation.possible(after)) - log_odds(by_reference))[columns]
+        ending = {subject: alarms[subject] for subject in subjects}
+        accepted = self._accepted + learning.take_as_normal(history, ending, self.pools(self._out_of_line()))
         self.state = replace(
             self.state,
             alarms={subject.key: alarm for subject, alarm in alarms.items() if subject not in subjects},
@@ -162,15 +152,9 @@ class Tracker:
         days = (self.baseline.history.end - alarm.unlearned_from) / self._pace.day if alarm else 0
         return max(tolerance(days), ended.tolerance if ended else 0)
 
-    def _flagged(self, pools: Pools) -> list[Subject]:
-        """The one that is furthest out first."""
-        strength = np.where(pools.flagged, np.abs(pools.z), 0).max(axis=0)
-        columns = np.argsort(-strength, kind="stable")[: np.count_nonzero(strength)]
-        return [self._layout.subjects[at] for at in dict.fromkeys(self._layout.subject[columns].tolist())]
-
     def _flagged_predictors(self, pools: Pools) -> list[Subject]:
         predictors = {self._layout.subjects[at] for at in self._layout.subject[pools.fit.expectation.predictors]}
-        return [each for each in self._flagged(pools) if each in predictors and not self._features[each.name].textual]
+        return [each for each in steps.flagged(pools) if each in predictors and not self._features[each.name].textual]
 
     def _out_of_line(self) -> frozenset[Subject]:
         """The features that must predict nothing. A new mix of a text's values is the very thing that a mix means."""
@@ -178,30 +162,6 @@ class Tracker:
         return frozenset(
             subject for subject, alarm in alarms if alarm.broken or not self._features[subject.name].textual
         )
-
-    def _recovering(self, alarm: Alarm, pools: Pools) -> Alarm:
-        if not alarm.step:
-            return alarm
-        column, window = alarm.step.column, pools.recent.between(pools.recent.end - 1, pools.recent.end)
-        if not (window.events[0, column] > 0 or self._has_no_statistic(alarm, window)):
-            return alarm
-        expected = self.by_reference(window.spans)[0] if alarm.step.from_reference else pools.window_expected[0]
-        if window.events[0, column] == 0:
-            return alarm.after(window.first, expected[column], expected[column], 0)
-        variance = pools.window_variance[0, column]
-        return alarm.after(window.first, float(window.observed[0, column]), expected[column], variance)
-
-    def _has_no_statistic(self, alarm: Alarm, window: Rows) -> bool:
-        """Whether the alarm's statistic is missing for good, and not only from this window."""
-        assert alarm.step
-        recent = self.baseline.history.since(window.end - self._pace.pools[-1])
-        return not recent.events[:, alarm.step.column].any()
-
-    def _is_over(self, alarm: Alarm) -> bool:
-        end = self.baseline.history.end
-        if not alarm.step:
-            return end - alarm.first >= max(6, self._pace.day)
-        return alarm.gone and end - alarm.recovering_from >= alarm.patience
 
     def _end(self, over: Collection[Subject], alarms: dict[Subject, Alarm]) -> None:
         ended = dict(self.state.ended)
@@ -216,7 +176,7 @@ class Tracker:
         self.state = replace(self.state, alarms=kept, ended=ended)
 
     def _begun(self, subject: Subject, pools: Pools, before: dict[Subject, Alarm]) -> Alarm:
-        first = pools.onset(*self._strongest(subject, pools))
+        first = pools.onset(*steps.strongest(subject, pools))
         last, end = self.state.ended.get(subject.key), pools.recent.end
         if subject in before:  # its step has changed, and it was never back to normal
             return replace(before[subject], first=first, step=None, recovery=0.0, broken=0.0, creep=None)
@@ -231,41 +191,6 @@ class Tracker:
             int(pools.recent.spans[first - pools.recent.first, 0]), first, first, recovering_from=end, patience=patience
         )
 
-    def _strongest(self, subject: Subject, pools: Pools) -> tuple[int, int]:
-        """The pool and the statistic that show its change best."""
-        columns = self._layout.columns[subject]
-        strength = np.where(pools.flagged[:, columns], np.abs(pools.z[:, columns]), 0)
-        pool, at = np.unravel_index(strength.argmax(), strength.shape)
-        return int(pool), int(columns[at])
-
-    def _stepped(self, subject: Subject, alarm: Alarm, pools: Pools) -> Alarm:
-        """With the step as it is now known, unless that is on its way out."""
-        if alarm.recovery > 0:
-            return alarm
-        column = self._strongest(subject, pools)[1]
-        if subject.kind == "feature":
-            if breakage := find_breakage(self._features[subject.name], self._layout.columns[subject], pools):
-                column, alarm = breakage.column, replace(alarm, broken=max(alarm.broken, breakage.share))
-            elif alarm.broken and alarm.step:  # it lasts as long as what broke it
-                return alarm
-        rows = slice(pools.recent.end - alarm.first)
-        series = pools.recent.observed[::-1], pools.window_expected, self.by_reference(pools.recent.spans)[::-1]
-        weights = pools.window_events[rows, column] + TINY
-        observed, forecast, reference = (angle(np.average(each[rows, column], weights=weights)) for each in series)
-        # After a long alarm the forecast may be further out of date than the reference.
-        from_reference = (
-            abs(observed - reference) < abs(observed - forecast) and self._tolerance(subject.key) > OUT_OF_DATE
-        )
-        step = Step(column, float(observed - (reference if from_reference else forecast)), bool(from_reference))
-        return replace(alarm, step=step, recovering_from=pools.recent.end)
-
-    def _by_divergence(self, pools: Pools) -> Alarm:
-        three = TWO + 1
-        column = KL_BINS.start + int(np.abs(pools.z[three, KL_BINS]).argmax())
-        step = Step(column, float(angle(pools.observed[three, column]) - angle(pools.expected[three, column])))
-        window = pools.recent.between(pools.recent.end - 3, pools.recent.end)
-        return Alarm(int(window.spans[0, 0]), window.first, window.first, step, recovering_from=window.end)
-
     def _by_creep(self, pools: Pools) -> Alarm | None:
         history, ended = self.baseline.history, self.state.ended.get(SCORES.key)
         first = history.end - creep.DAYS * self._pace.day
@@ -276,24 +201,6 @@ class Tracker:
         if not found:
             return None
         return Alarm(int(week.spans[0, 0]), first, history.end, found.step, recovering_from=history.end, creep=found)
-
-    def _set_aside(self, alarms: dict[Subject, Alarm], going_on: Collection[Subject], pools: Pools) -> None:
-        """Nothing is learned from a subject in alarm, nor from the windows that led up to it."""
-        history, end = self.baseline.history, pools.recent.end
-        for subject in alarms.keys() - going_on:
-            lead_up = max(pools.recent.first, alarms[subject].first - self._pace.day // 4)
-            history.set_aside(self._unlearned({subject: alarms[subject]}), pools.window_expected[: end - lead_up][::-1])
-        unseen = (pools.recent.events[-1] == 0) & pools.fit.known
-        if (columns := self._unlearned(alarms) | unseen).any():
-            history.set_aside(columns, pools.window_expected[:1])
-
-    def _unlearned(self, alarms: Mapping[Subject, Alarm]) -> np.ndarray:
-        """The forest sees whatever any feature does, and the scores suffer from any that is broken and matters."""
-        features = {subject.name: alarm for subject, alarm in alarms.items() if subject.kind == "feature"}
-        columns = self._layout.of([*alarms, JOINT] if features else alarms)
-        if any(alarm.broken and self._influence[name] >= MATTERS for name, alarm in features.items()):
-            columns |= self._layout.of_scores
-        return columns
 
     def _settle(self) -> None:
         calm = self.state.ended.keys() - self.state.alarms.keys()
