@@ -14,11 +14,11 @@ class SignalSpec(NamedTuple):
 
 
 def _tail(quantile: float) -> SignalSpec:
-    percentile = f"{100 * quantile:g}th percentile"
+    top = f"{100 - 100 * quantile:.2g}%"
     return SignalSpec(
-        f"Top {100 - 100 * quantile:.2g}%",
-        f"change in the share above the {percentile}",
-        f"score above the reference's {percentile}",
+        f"Top {top}",
+        f"change in the share that scores like the reference's riskiest {top}",
+        f"score like the reference's riskiest {top}",
         quantile,
     )
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from streamdrift.config import ModelSettings
+from streamdrift.config.scale import ScoreScale
 from streamdrift.ingest.columns import UNKNOWN, YES
 from streamdrift.outputs import Breach, Figure, rounded
 from streamdrift.stored import Stored
@@ -23,7 +24,7 @@ class Totals(Stored, frozen=True, array_like=True):
     span: Span
     events: int
     flagged: int
-    score: float
+    score: float  # summed, in its own units
 
 
 class OpenBreach(Stored, frozen=True):
@@ -48,7 +49,7 @@ def check_limits(
     """`cutoffs` has the first flagged bin of each version. An empty window counts too."""
     totals = [each for each in state.totals if each.span.end > span.end - DAY]
     if summaries:
-        totals.append(_totals(span, summaries, cutoffs))
+        totals.append(_totals(span, summaries, cutoffs, settings.values.scale))
     began = span.start if state.began == NO_TIME else state.began
     figures = _figures(totals, span.end, settings.window.min_events) if span.end - began >= DAY else {}
 
@@ -64,13 +65,13 @@ def check_limits(
     return LimitState(began, totals, breaches)
 
 
-def _totals(span: Span, summaries: Sequence[Summary], cutoffs: Mapping[str, int]) -> Totals:
+def _totals(span: Span, summaries: Sequence[Summary], cutoffs: Mapping[str, int], scale: ScoreScale) -> Totals:
     flagged, score = 0, 0.0
     for summary in summaries:
         flag, bins = np.divmod(summary.scores.keys, grid.BINS)
         acted = (flag == YES) | ((flag == UNKNOWN) & (bins >= cutoffs[summary.slot.version]))
         flagged += int(summary.scores.counts @ acted)
-        score += float(summary.scores.counts @ _SCORES[bins])
+        score += float(summary.scores.counts @ scale.from_unit(_SCORES[bins]))
     return Totals(span, sum(summary.events for summary in summaries), flagged, score)
 
 

@@ -1,6 +1,5 @@
 """Tests one version's windows without labels."""
 
-import dataclasses
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -16,7 +15,7 @@ from streamdrift.baseline.statistics.scores import Measurement
 from streamdrift.baseline.version import VersionScale
 from streamdrift.drift import effects
 from streamdrift.drift.blame.changes import appearance
-from streamdrift.drift.blame.evidence import FEATURES, compare_feature, compare_scores
+from streamdrift.drift.blame.evidence import evidence
 from streamdrift.drift.blame.subjects import Blame
 from streamdrift.drift.domain import DomainState, measure_domain
 from streamdrift.drift.findings import Cause, Findings, FlagChange
@@ -30,11 +29,11 @@ from streamdrift.drift.sequential import runs as x_of_y
 from streamdrift.drift.sequential.pools import ONE, Pools
 from streamdrift.drift.sequential.runs import Runs
 from streamdrift.drift.sequential.tracker import Level, Tracker, TrackerState
-from streamdrift.drift.slices import findings as slices
+from streamdrift.drift.slices.findings import located
 from streamdrift.drift.slices.stretch import KeptWindow, Stretch, latest
 from streamdrift.outputs import DriftEvent, Evidence, MovedFeature, Sensitivity, Signal
 from streamdrift.stored import Stored
-from streamdrift.times import Span, millis
+from streamdrift.times import Span
 from streamdrift.windows.counts import WindowCounts, entity_weights, one_for_each_entity
 from streamdrift.windows.sample import Sample
 from streamdrift.windows.summary import Summary
@@ -137,7 +136,7 @@ class DriftMonitor:
         self._keep(window.span, summary, sample, decision, vetted, pools)
         stretch = Stretch(self._state.kept, scale)
         findings = self._findings(decision, vetted, appeared, pools, stretch, release)
-        return self._located(findings, stretch, summary, scale_known=not release)
+        return located(findings, stretch, summary, self._blame.influence, scale_known=not release)
 
     def accept(self, before: int, causes: Collection[Cause], scores: bool) -> bool:
         """Takes as normal each change of the inputs that began `before` that time and is none of these causes.
@@ -180,19 +179,11 @@ class DriftMonitor:
             self._state = replace(self._state, rule={}, vetting={})
 
     def evidence(self, event: DriftEvent, summary: Summary | None, scale: VersionScale) -> Evidence | None:
-        """What is drawn for this event: its incident's windows or, if labels show harm, the windows that had it."""
+        """What is drawn for an event that does not end its incident. All that it needs of `summary` has been kept."""
         if event.type == "resolved":
             return None
-        harm = event.window.labels.harm if event.window.labels else None
-        span = Span(*map(millis, (harm.start, harm.end) if harm else (event.since, event.window.end)))
-        history, kept = self.tracker.baseline.history, self._state.kept
-        stretch = Stretch(kept, scale) if kept else None
-        scores = compare_scores(span, history.since(history.first), scale, stretch)
-        # A feature that moved only after a harm has nothing to do with it.
-        later = {each.name for each, alarm in self.tracker.alarms.items() if alarm.since >= span.end}
-        names = [each.name for each in event.window.features if each.name in self._blame.influence.keys() - later]
-        features = [compare_feature(name, stretch) for name in names[:FEATURES]] if stretch else []
-        return Evidence(event.id, scores, features) if scores else None
+        history, stretch = self.tracker.baseline.history, Stretch(self._state.kept, scale)
+        return evidence(event, history.since(history.first), self.tracker.alarms, stretch, scale)
 
     def _keep(
         self, span: Span, summary: Summary, sample: Sample, decision: Decision, vetted: dict[str, Signal], pools: Pools
@@ -206,20 +197,6 @@ class DriftMonitor:
         if since is not None or unusual:
             kept = latest([*self._state.kept, KeptWindow.of(span, summary, sample, self._fixed)], since, self._fixed)
         self._state = replace(self._state, kept=kept)
-
-    def _located(self, findings: Findings, stretch: Stretch, summary: Summary, scale_known: bool) -> Findings:
-        """With its slices and examples."""
-        wanted, moved = self._fixed.settings.alerts.examples, findings.features
-        if stretch.windows and (findings.causes or findings.inputs_since is not None):
-            rules = slices.find_rules(stretch, moved, findings.causes, self._blame.influence, scale_known)
-            return dataclasses.replace(
-                findings,
-                slices=[slices.published(rule, stretch) for rule in rules],
-                examples=slices.examples(stretch, rules, moved, wanted) if wanted else [],
-            )
-        if wanted and findings.burst:
-            return dataclasses.replace(findings, examples=slices.examples_of_burst(summary, wanted))
-        return findings
 
     def _measure(
         self, window: WindowCounts, sample: Sample, encoded: np.ndarray, scale: VersionScale, release: Release | None

@@ -195,9 +195,9 @@ def _is_exceeded(window: Window, name: str) -> bool:
 
 def _statistic(name: str, observed: float, expected: float) -> str:
     if name == "score_mean":
-        way = "up" if observed > expected else "down"
+        way = "riskier" if observed > expected else "safer"  # on some scales the riskier are the lower
         now, usual = apart(100 * observed, 100 * expected, ".{}f", 0)
-        return f"scores moved {way}, to a mean percentile of {now} (normally {usual})"
+        return f"scores are {way} than usual, at a mean percentile of {now} (normally {usual})"
     if name == "score_spread":
         now, usual = apart(50 * observed**0.5, 50 * expected**0.5, ".{}f", 0)
         way = "further from" if observed > expected else "closer to"

@@ -185,3 +185,21 @@ def test_evidence_of_late_harm_is_of_the_windows_that_had_it():
 def test_a_slice_in_words():
     found = Slice([Condition("channel", equals="app"), Condition("amount", above=900)], 0.21, 0.004)
     assert slice_words(found) == "channel is app and amount is above 900: 21% of events, normally 0.4%"
+
+
+@pytest.mark.parametrize("ends", [(0, 999), (850, 300)])
+def test_scores_are_given_in_their_own_units(traffic, ends):
+    traffic.logit += 2 * (traffic.after(ONSET) & (traffic.channel == "store"))
+    events = traffic.frame().with_columns(score=ends[0] + pl.col("score") * (ends[1] - ends[0]))
+    result = replay(events, values__score_range=list(ends))
+    assert names(best(result, events, traffic)) == ["channel", "score"]
+    drawn = result.evidence[result.events[0].id].scores
+    side, edge = drawn.bins[0].split()
+    scores = events["score"].filter(traffic.hour < REFERENCE)
+    assert (scores < float(edge) if side == "<" else scores > float(edge)).mean() == pytest.approx(1 / 8, abs=0.01)
+
+
+def test_the_examples_of_a_burst_are_its_own_events(traffic):
+    card = np.where(traffic.after(ONSET, 0.2) & (traffic.hour == ONSET), -1, np.arange(traffic.n))
+    result = replay(traffic.frame(card=card), fields__entity="card", alerts__examples=4)
+    assert card[[int(each) for each in result.events[0].window.examples]].tolist() == [-1] * 4

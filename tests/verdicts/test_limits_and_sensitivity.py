@@ -1,6 +1,7 @@
 """Bounds that the business sets, and what the monitor says that it can see."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 from benchmarks.traffic import START, Traffic
@@ -92,3 +93,9 @@ def test_a_flag_rate_too_thin_to_watch_is_said_to_be():
     result = replay(flagging(Traffic(4, 60, rate=40), 0.002))
     assert any("Even a stop of all flagging would not be seen" in notice.text for notice in result.notices)
     assert "tail_99_9" in result.standings["default"].sensitivity.blind
+
+
+def test_a_limit_on_the_mean_score_is_in_the_units_of_the_score():
+    events = Traffic(0, 60, rate=100).frame().select("ts", score=850 - 550 * pl.col("score"))
+    result = replay(events, values__score_range=[850, 300], alerts__limits={"mean_score": [700, None]})
+    assert result.events[0].window.breaches[0].value == pytest.approx(events["score"].mean(), rel=0.01)

@@ -1,11 +1,12 @@
 """The slices and the examples of a window that has drifted."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from streamdrift.baseline.sample.columns import SCORE
-from streamdrift.drift.findings import Cause
+from streamdrift.drift.findings import Cause, Findings
 from streamdrift.drift.slices.clauses import clauses_on, in_segment, meets, strength, strongest
 from streamdrift.drift.slices.search import Rule, Search
 from streamdrift.drift.slices.stretch import Stretch
@@ -16,7 +17,19 @@ from streamdrift.windows.summary import Summary
 SLICES = 3  # at most, and as many features and segments are searched
 
 
-def find_rules(
+def located(
+    findings: Findings, stretch: Stretch, summary: Summary, influence: dict[str, float], scale_known: bool
+) -> Findings:
+    """With their slices and examples. `summary` is that of the latest window."""
+    wanted, moved = stretch.fixed.settings.alerts.examples, findings.features
+    if stretch.windows and (findings.causes or findings.inputs_since is not None):
+        rules = _rules(stretch, moved, findings.causes, influence, scale_known)
+        examples = _examples(stretch, rules, moved)[:wanted] if wanted else []
+        return replace(findings, slices=[_published(rule, stretch) for rule in rules], examples=examples)
+    return replace(findings, examples=_of_busiest_entity(summary)[:wanted]) if wanted and findings.burst else findings
+
+
+def _rules(
     stretch: Stretch, moved: Sequence[MovedFeature], causes: Sequence[Cause], influence: dict[str, float], scores: bool
 ) -> list[Rule]:
     """The best first: those about a cause, and then the strongest. `scores` says that their scale is known."""
@@ -41,15 +54,15 @@ def find_rules(
     return kept[:SLICES]
 
 
-def published(rule: Rule, stretch: Stretch) -> Slice:
+def _published(rule: Rule, stretch: Stretch) -> Slice:
     share, expected = (rounded(side.share(meets(rule.clauses, side))) for side in stretch.whole)
     return Slice([condition for clause in rule.clauses for condition in clause.conditions], share, expected)
 
 
-def examples(stretch: Stretch, rules: Sequence[Rule], moved: Sequence[MovedFeature], count: int) -> list[str]:
+def _examples(stretch: Stretch, rules: Sequence[Rule], moved: Sequence[MovedFeature]) -> list[str]:
     """The latest events of the best slice that has any.
 
-    Without one they are from where the first feature has changed most, or else those with the highest scores.
+    Without one they are from where the first feature has changed most, or else those with the riskiest scores.
     """
     now, ids = stretch.whole.now, stretch.ids
     candidates = [rule.clauses for rule in rules]
@@ -57,16 +70,15 @@ def examples(stretch: Stretch, rules: Sequence[Rule], moved: Sequence[MovedFeatu
         if clause := strongest(clauses_on(column, stretch, stretch.whole, fine=True), stretch.whole):
             candidates.append([clause])
     inside = (np.flatnonzero(meets(clauses, now))[::-1] for clauses in candidates)
-    rows = next((rows for rows in inside if len(rows)), np.argsort(-now.columns[SCORE], kind="stable"))
-    return list(dict.fromkeys(ids[row] for row in rows.tolist() if ids[row]))[:count]
+    rows = next((rows for rows in inside if len(rows)), np.argsort(-stretch.risks, kind="stable"))
+    return list(dict.fromkeys(ids[row] for row in rows.tolist() if ids[row]))
 
 
-def examples_of_burst(summary: Summary, count: int) -> list[str]:
-    """Events of the busiest entity."""
+def _of_busiest_entity(summary: Summary) -> list[str]:
     sample = summary.sample
     entities, rows = np.unique(sample.entity[sample.entity != 0], return_counts=True)
     own = sample.id[sample.entity == entities[rows.argmax()]].tolist() if len(rows) else []
-    return list(dict.fromkeys(summary.id_texts[each] for each in own if each in summary.id_texts))[:count]
+    return list(dict.fromkeys(summary.id_texts[each] for each in own if each in summary.id_texts))
 
 
 def _columns(stretch: Stretch, moved: Sequence[MovedFeature]) -> dict[str, int]:

@@ -122,6 +122,11 @@ class Stretch:
         """Of the rows of `whole.now`."""
         return [each for window in self.windows for each in window.ids or [""] * len(window)]
 
+    @property
+    def risks(self) -> np.ndarray:
+        """Their scores from 0 to 1. Columns have them in their own units."""
+        return np.concatenate([each.columns[SCORE] for each in self.windows])
+
     def word(self, column: int, value: float) -> str | None:
         """A text's value, if it may be spelled out. One that the reference lacked must at least recur."""
         feature = self.features[column]
@@ -145,7 +150,9 @@ class Stretch:
     def _now(self) -> tuple[np.ndarray, np.ndarray]:
         rows = np.array([len(each) for each in self.windows])
         weights = np.repeat([each.events for each in self.windows] / np.maximum(rows, 1), rows)
-        return np.concatenate([each.columns for each in self.windows], axis=1), weights
+        columns = np.concatenate([each.columns for each in self.windows], axis=1)
+        columns[SCORE] = self._in_own_units(self.risks)
+        return columns, weights
 
     @cached_property
     def _normal(self) -> tuple[np.ndarray, np.ndarray]:
@@ -155,8 +162,11 @@ class Stretch:
         rows = np.flatnonzero(weights)
         rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _NORMAL_ROWS)).astype(int)]
         columns = sample.columns[:, rows]
-        columns[SCORE] = SCORES[np.searchsorted(np.cumsum(counts) / counts.sum(), columns[SCORE])]
+        columns[SCORE] = self._in_own_units(SCORES[np.searchsorted(np.cumsum(counts) / counts.sum(), columns[SCORE])])
         return columns, weights[rows]
+
+    def _in_own_units(self, scores: np.ndarray) -> np.ndarray:
+        return self.fixed.settings.values.scale.from_unit(scores)
 
 
 def _rows_for(fixed: FixedBaseline) -> int:
