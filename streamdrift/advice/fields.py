@@ -144,6 +144,10 @@ def _paths(source: Input) -> _Advice:
         if kind == describing.BASE64:
             if role in ("score", "amount"):
                 advice.lines.append(f"`{path}` holds base64, not a number. {_CONNECT_DECIMALS}")
+            elif role in ("time", "label_time"):
+                advice.lines.append(
+                    f"`{path}` holds base64, not a time. Decode it, or set fields.{role} to another field or to null."
+                )
             continue
         inner = Candidates(source, path)
         search = {"score": inner.scores, "time": inner.times, "label_time": inner.times, "amount": inner.amounts}

@@ -384,6 +384,11 @@ def test_a_decimal_in_base64_with_no_schema_is_named(cli, saved):
     assert "decimal.format=NUMERIC" in err
 
 
+def test_a_time_in_base64_is_named(cli, saved):
+    file = saved([row | {"ts": b64encode(row["ts"].encode()).decode()} for row in ROWS])
+    assert "`ts` holds base64, not a time" in cli("replay", file).err
+
+
 def test_the_recipe_for_debezium(tmp_path):
     blocks = recipe("Kafka Connect and Debezium")
     (config := tmp_path / "settings.yaml").write_text(blocks["yaml"])

@@ -1,4 +1,4 @@
-"""Avro on a real broker: live, recorded, and dumped by the real kcat."""
+"""Avro and Protobuf on a real broker: live, recorded, and dumped by the real kcat."""
 
 import shutil
 import subprocess
@@ -12,6 +12,7 @@ from streamdrift.ingest.registry import RegistryError
 from tests.kafka.payments import SMALL, encoded, outputs_of
 from tests.kafka.registry import PASSWORD, PAYMENT
 from tests.kafka.rig import until
+from tests.kafka.test_registry_schemas import message_class, registered
 
 
 def test_a_registry_that_is_down_pauses_reading_and_changes_no_output(rig_with, registry, drifting, tmp_path, caplog):
@@ -62,3 +63,28 @@ def test_a_dump_by_kcat_replays_as_its_topic(rig_with, registry, drifting, tmp_p
     registry.fault = 503, "down"
     with pytest.raises(RegistryError):
         replay(dump, settings)
+
+
+def test_protobuf_in_a_change_feed_gives_the_outputs_of_plain_json(rig_with, registry, drifting):
+    (events, expected), rig = drifting, rig_with(*SMALL, *registry.overrides)
+    schema = """syntax = "proto3"; message Change { Row after = 1; string op = 2; }
+        message Row { string id = 1; int64 ts = 2; string model = 3; double score = 4; optional int32 label = 5;
+        Features features = 6; } message Features { double amount = 1; optional double age = 2; }"""
+    descriptor = """name: "change.proto"
+        message_type { name: "Change" field { name: "after" number: 1 type_name: ".Row" type: TYPE_MESSAGE }
+          field { name: "op" number: 2 type: TYPE_STRING } }
+        message_type { name: "Row" field { name: "id" number: 1 type: TYPE_STRING }
+          field { name: "ts" number: 2 type: TYPE_INT64 } field { name: "model" number: 3 type: TYPE_STRING }
+          field { name: "score" number: 4 type: TYPE_DOUBLE } field { name: "label" number: 5 type: TYPE_INT32 }
+          field { name: "features" number: 6 type_name: ".Features" type: TYPE_MESSAGE } }
+        message_type { name: "Features" field { name: "amount" number: 1 type: TYPE_DOUBLE }
+          field { name: "age" number: 2 type: TYPE_DOUBLE } }"""
+    change, frame = message_class([descriptor], "Change"), registered(registry, schema, "PROTOBUF") + b"\0"
+    changes = [change(after=event, op="c") for event in events]
+    changes += [change(after=events[-1] | {"label": None}, op="u"), change(op="d")]
+    rig.create(3)
+    rig.send([frame + each.SerializeToString() for each in changes])
+    copy = rig.start()
+    rig.settle()
+    assert rig.outputs() == expected
+    assert (copy.metric("events_skipped_total"), copy.metric("events_rejected_total")) == (2, 0)
