@@ -6,6 +6,7 @@ Usage: python -m benchmarks.page DEMO_FOLDER [--models 100] [--broker localhost:
 """
 
 import argparse
+import os
 import re
 import subprocess
 import sys
@@ -144,6 +145,18 @@ def measure(arguments: list[str]) -> None:
             server.terminate()
 
 
+def measure_report(arguments: list[str]) -> None:
+    with TemporaryDirectory() as out:
+        began = time.monotonic()
+        command = subprocess.Popen([sys.executable, "-m", "streamdrift", "report", "--out", out, *arguments])
+        _, status, used = os.wait4(command.pid, 0)
+        assert status == 0
+        took, size = time.monotonic() - began, Path(out, "report.html").stat().st_size
+        print(
+            f"report: {took:.0f} s, {used.ru_utime + used.ru_stime:.0f} s of CPU, {used.ru_maxrss / 1000:.0f} MB; its page has {size / 1e6:.0f} MB"
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("demo", type=Path, help="the folder that `streamdrift demo` wrote")
@@ -155,7 +168,8 @@ def main() -> None:
     print(f"{options.models * len(windows_in(one)):,} windows")
     if options.broker:
         with published(one, options.models, options.broker) as arguments:
-            return measure(arguments)
+            measure(arguments)
+            return measure_report(arguments)
     with TemporaryDirectory() as passing:
         windows, events, plans, rest = (
             history(one, options.models, kind) for kind in (Window, DriftEvent, Plan, Evidence | Stability | Cohort)

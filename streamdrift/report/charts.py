@@ -12,7 +12,7 @@ import numpy as np
 from streamdrift.outputs import Comparison, Verdict
 from streamdrift.outputs.plans import Plan
 from streamdrift.report import words
-from streamdrift.report.timeline import Run, Timeline, means
+from streamdrift.report.timeline import Band, Run, Timeline, means
 from streamdrift.times import Span, instant, millis, spoken
 
 # Each shows on a light page and on a dark one.
@@ -26,8 +26,9 @@ COLOURS = {
     "measured": "#3572b8",
     "estimated": "#2aa79b",
     "shadow": "#9a6fc9",
+    "forecast": "#8391a5",
     "faint": "rgba(130, 145, 165, 0.45)",
-    "band": "rgba(110, 140, 175, 0.25)",
+    "band": "rgba(110, 140, 175, 0.2)",
     "alarm": "rgba(230, 90, 60, 0.13)",
     "announced": "rgba(60, 175, 120, 0.16)",
 }
@@ -71,7 +72,8 @@ class Course:
         unhovered = {"hovertemplate": None, "hoverinfo": "skip"}
         area = _line("expected", rings, "band", 0) | {"fill": "toself", "fillcolor": COLOURS["band"]} | unhovered
         digits = ".3~%" if spec.share_of else ".3~g"
-        traces = [area]
+        forecasts = [(each.time, each.expected) for each in shown if len(each.expected)]
+        traces = [area, _line("forecast", forecasts, "forecast", 1) | unhovered]
         for label, colour, wanted in ("shadow", "shadow", True), ("observed", "measured", False):
             if own := [band for shadow, band in bands if shadow == wanted]:
                 limits = _joined(zip(_short(each.low), _short(each.high), strict=True) for each in own)
@@ -82,12 +84,8 @@ class Course:
         traces.append(
             dots | {"mode": "markers", "marker": {"color": COLOURS[Verdict.CONFIRMED], "size": 4}} | unhovered
         )
-        # The band of a thin window is wide, and would flatten all the rest.
-        levels = np.concatenate([np.append(each.level, each.exceeded_level) for _, each in bands])
-        low = min(levels.min(), *(np.quantile(each.low, 0.1) for each in shown))
-        high = max(levels.max(), *(np.quantile(each.high, 0.9) for each in shown))
-        room = 0.06 * (high - low) or 0.01
-        return self._chart(traces, {"range": _short(np.array([low - room, high + room])), "tickformat": digits})
+        levels = np.concatenate([np.r_[each.level, each.expected, each.exceeded_level] for _, each in bands])
+        return self._chart(traces, {"range": _in_sight(levels, shown), "tickformat": digits})
 
     def traffic(self) -> Chart:
         rows = [(own.latest.shadow, own.windows(self.span)) for own in self.versions.values()]
@@ -234,6 +232,17 @@ def _line(name: str, lines: Sequence[Line], colour: str, width: float) -> Trace:
         "line": {"color": COLOURS[colour], "width": width},
         "hovertemplate": "%{y:.3g}",
     }
+
+
+def _in_sight(levels: np.ndarray, bands: Sequence[Band]) -> list[float]:
+    """The range of an axis. The band of a thin window is wide, and the whole of it would flatten the line."""
+    least, most = levels.min(), levels.max()
+    low = min(least, *(np.median(each.low) for each in bands))
+    high = max(most, *(np.median(each.high) for each in bands))
+    if spread := most - least:
+        low, high = max(low, least - spread / 2), min(high, most + spread / 2)
+    room = 0.08 * (high - low) or 0.01
+    return _short(np.array([low - room, high + room]))
 
 
 def _short(values: np.ndarray) -> list[float]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from streamdrift.drift.blame.changes import percent
 from streamdrift.ingest.batch import DEFAULT
-from streamdrift.outputs import Verdict
+from streamdrift.outputs import Verdict, Window
 from streamdrift.report.history import History, ModelHistory
 from streamdrift.report.incidents import Incident, gravest_first
 from streamdrift.report.words import count
@@ -26,15 +26,16 @@ class Conclusion(NamedTuple):
 def conclude(history: History, doubtful: bool) -> Conclusion:
     """`doubtful` says that a lack of alarms would prove nothing."""
     incidents = gravest_first(history.incidents.values())
-    verdicts = {name: model.verdicts() for name, model in history.models.items()}
-    judged = Counter({verdict: n for verdict, n in sum(verdicts.values(), Counter()).items() if verdict.judged})
+    timelines = [own for model in history.models.values() for own in model.versions.values()]
+    counts = [(verdict, n, own.latest) for own in timelines for verdict, n in own.verdicts().items() if verdict.judged]
+    judged = sum((Counter({verdict: n}) for verdict, n, _ in counts), Counter[Verdict]())
     # Late labels can open an incident while no window is judged, so drift events have a say too.
-    said = [(verdict, model) for model, own in verdicts.items() for verdict in own if verdict.judged]
-    said += [(incident.worst.verdict, incident.worst.model) for incident in incidents]
+    said = [(verdict, window) for verdict, _, window in counts]
+    said += [(incident.worst.verdict, incident.worst.window) for incident in incidents]
     worst = max((verdict for verdict, _ in said), key=list(Verdict).index, default=Verdict.INSUFFICIENT)
     if doubtful and not worst.alarm:
         worst = Verdict.INSUFFICIENT
-    models = _names(sorted({model for verdict, model in said if verdict == worst}))
+    models = _subject([window for verdict, window in said if verdict == worst])
     headline = {
         Verdict.CONFIRMED: f"Labels confirm that {models} got worse.",
         Verdict.SUSPECTED: f"An alarm was raised: the behaviour of {models} changed.",
@@ -42,6 +43,12 @@ def conclude(history: History, doubtful: bool) -> Conclusion:
         Verdict.STABLE: "No drift was found.",
     }.get(worst, "No conclusion can be drawn.")
     return Conclusion(worst, headline, [*_windows(judged), *_incidents(incidents, judged), *_labels(history.models)])
+
+
+def _subject(windows: Sequence[Window]) -> str:
+    if deciding := {window.model for window in windows if not window.shadow}:
+        return _names(sorted(deciding))
+    return f"a shadow of {_names(sorted({window.model for window in windows}))}"
 
 
 def _names(models: Sequence[str]) -> str:

@@ -51,6 +51,7 @@ class Band(NamedTuple):
 
     time: np.ndarray
     level: np.ndarray
+    expected: np.ndarray  # empty for a signal that has only a threshold
     low: np.ndarray
     high: np.ndarray
     exceeded_time: np.ndarray  # of the window furthest out, for each point that had any
@@ -144,8 +145,9 @@ class Timeline:
         out = out[np.argsort(-np.maximum(level - high, low - level)[out], kind="stable")]
         out = out[np.unique(out // step, return_index=True)[1]]
         time, level_means = means(rows["end"], level, step)
-        bounds = (means(rows["end"], bound, step)[1] for bound in (low, high))
-        return Band(time, level_means, next(bounds), next(bounds), rows["end"][out], level[out])
+        middle, lower, upper = (means(rows["end"], each, step)[1] for each in (expected, low, high))
+        middle = middle[:0] if one_sided.any() else middle
+        return Band(time, level_means, middle, lower, upper, rows["end"][out], level[out])
 
     def realised(self, span: Span) -> np.ndarray:
         """The last word on each stretch that labels measured, in the order of those stretches."""

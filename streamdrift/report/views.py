@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from math import ceil
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
-from streamdrift.outputs import DriftEvent, Evidence, Harm, Realised, Window
+from streamdrift.outputs import DriftEvent, Evidence, Harm, Realised, Severity, Window
 from streamdrift.outputs.operations import Applied
 from streamdrift.outputs.plans import Plan
 from streamdrift.report import words
@@ -19,6 +19,8 @@ from streamdrift.report.timeline import Timeline
 from streamdrift.times import DAY, FOREVER, Span, instant, millis
 
 POINTS = 240  # in one chart; at more, the daily rhythm of a band hides the line in it
+_INCIDENT_POINTS = 80  # fewer, so that a step stands out from the noise of single windows
+_STEPS = 1, 2, 3, 4, 6, 12, 24  # windows in a point, so that hourly ones do not beat against the day
 _SHADED = 30  # incidents, or expected stretches
 _BEFORE = 2 * DAY  # the least that is drawn of the time before an incident
 _SIGNALS = 3  # on an incident's page
@@ -56,10 +58,12 @@ class ModelView:
         alarms = [
             Span(millis(raised.window.start), millis(incident.resolved) if incident.resolved else FOREVER)
             for incident in self.model.incidents
+            if not incident.latest.window.shadow or len(self.versions) == 1
             if (raised := next((event for event in incident.events if event.verdict.alarm), None))
         ]
         expected = [_stretch(answer) for answer in self.expects]
-        step = max(1, ceil(windows / self.points))
+        least = windows / self.points
+        step = next((step for step in _STEPS if step >= least), _STEPS[-1] * ceil(least / _STEPS[-1]))
         return Course(self.versions, self.span, self._shaded(alarms), self._shaded(expected), step)
 
     @property
@@ -149,7 +153,8 @@ class IncidentView:
 
     @property
     def labelled(self) -> Window | None:
-        return next((window for window in self._present + self._windows if window.labels), None)
+        windows = [*self._present, self.incident.events[-1].window, *self._windows]
+        return next((window for window in windows if window.labels), None)
 
     @property
     def harm(self) -> Harm | None:
@@ -166,6 +171,11 @@ class IncidentView:
     def acknowledged(self) -> bool:
         incidents = self.model.status.incidents if self.model.status and not self.incident.resolved else []
         return any(each.id == self.incident.id and each.acknowledged for each in incidents)
+
+    @property
+    def urgency(self) -> tuple[bool, int, int]:
+        """Among open incidents, the least is the most urgent."""
+        return self.acknowledged, get_args(Severity).index(self.incident.latest.severity), -millis(self.incident.since)
 
     @property
     def commands(self) -> list[Applied]:
@@ -208,7 +218,7 @@ class IncidentView:
         margin = max(end - start, _BEFORE, 14 * (millis(window.end) - millis(window.start)) if window.events else 0)
         span = Span(max(self.timeline.start, start - margin), min(self.timeline.end, end + margin // 2))
         own = ModelHistory(self.model.name, {window.version: self.timeline}, [self.incident])
-        return view if (view := ModelView(self.history, own, span)).versions else None
+        return view if (view := ModelView(self.history, own, span, _INCIDENT_POINTS)).versions else None
 
     @property
     def signals(self) -> list[str]:

@@ -71,6 +71,17 @@ def test_commands_are_applied_once_through_crashes_and_a_replay_follows_them(cop
     assert sim.replayed(tmp_path, follow=False).events != sim.drift()
 
 
+def test_an_expect_from_an_open_incidents_start_stops_its_paging():
+    """That is the line that its page offers."""
+    sim = Operated().until(31)
+    (incident,) = sim.status().models[0].incidents
+    sim.give("expect", since=incident.since, until=instant(START + 60 * HOUR))
+    assert (incident.severity, [each.severity for each in sim.until(34).status().models[0].incidents]) == (
+        "page",
+        ["info"],
+    )
+
+
 def test_what_another_tool_wrote_is_checked_and_fails_no_model(caplog):
     sim = Operated().until(3)
     east = timezone(timedelta(hours=9))

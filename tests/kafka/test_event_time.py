@@ -380,3 +380,11 @@ def test_labels_that_never_began_show_until_one_comes():
     assert sim.metric("labels_awaited_timestamp_seconds") == (START + HOUR) / SECOND
     sim.run(3 * HOUR, lambda: sim.send(event | {"label": 0} for event in events(sim.now)))
     assert sim.metric("labels_awaited_timestamp_seconds") is None
+
+
+def test_a_rejected_record_loses_what_any_model_excludes():
+    sim = Simulation("models.loans.fields.exclude=[iban]")
+    sim.send([{"ts": sim.now, "model": "loans", "score": "high", "iban": "NL91ABNA0417164300", "branch": "north"}])
+    sim.run(2 * MINUTE)
+    (record,) = sim.rejected()
+    assert (b"north" in record.value, b"NL91" in record.value) == (True, False)

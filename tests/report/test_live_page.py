@@ -123,6 +123,12 @@ def test_a_calm_page_does_not_pass_for_the_present_once_the_monitor_is_silent(dr
     assert all(text in said for text in ("the present is not known", "This may be out of date", "set aside loans"))
 
 
+def test_an_alarm_whose_drift_events_are_gone_still_shows(drifted):
+    said = client(History(drifted.details), patience=MINUTE).get("/").text
+    assert "1 alarm open." in said
+    assert drifted.events[-1].incident in said
+
+
 def test_it_answers_only_to_its_own_names_and_only_reads(drifted):
     pages = client(history_of(drifted), ["Drift.example.com"])
     for host in ("localhost:9734", "127.0.0.1:9734", "[::1]:9734", "drift.example.com"):

@@ -6,12 +6,14 @@ import sys
 
 import polars as pl
 import pytest
+from msgspec.structs import replace
 from reported import DRIFTING, quietly, stream
 
 from streamdrift import write_report
 from streamdrift.config import load
 from streamdrift.errors import UserError
 from streamdrift.report.conclusion import conclude
+from streamdrift.report.history import History
 from streamdrift.report.page import history_of, render
 from streamdrift.report.settings import settings_used
 
@@ -45,6 +47,13 @@ def test_calm_without_labels_says_what_it_cannot_see():
     )
     assert "may have gone unseen" in without
     assert "may have gone unseen" not in with_labels
+
+
+def test_the_harm_of_a_shadow_is_not_laid_to_the_model(drifted):
+    history = History(
+        replace(window, shadow=window.verdict.alarm, version=window.verdict) for window in drifted.windows
+    )
+    assert conclude(history, False).headline == "Labels confirm that a shadow of the model got worse."
 
 
 def test_a_model_lists_only_the_settings_in_which_it_differs():

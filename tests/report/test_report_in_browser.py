@@ -122,6 +122,6 @@ def test_ten_thousand_windows_hide_no_alarm_and_draw_only_what_is_in_sight(opene
         last.locator("summary").click()
         last.locator(".chart").first.scroll_into_view_if_needed()
         last.locator(".scatterlayer .point").first.wait_for()
-        _, signal, exceeded = last.locator(".chart").first.evaluate("chart => chart.data")
+        *_, signal, exceeded = last.locator(".chart").first.evaluate("chart => chart.data")
         assert len(signal["x"]) <= POINTS + 1
         assert exceeded["x"] == [f"{START + 1235 * hour:%FT%H:%M}", None]

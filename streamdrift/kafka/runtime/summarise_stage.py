@@ -161,7 +161,8 @@ class SummariseStage:
 
     def _summarise(self, partition: Partition, gathered: _Gathered) -> None:
         source, settings, now = self._sources[partition], self._settings, self._client.now()
-        payloads, stamps = Payloads(gathered.plain, settings.fields), np.array(gathered.timestamps)
+        fields = settings.guarded_fields
+        payloads, stamps = Payloads(gathered.plain, fields), np.array(gathered.timestamps)
         batch = self._summariser.decode(source, payloads, np.where(stamps < 0, NO_TIME, stamps))
         # A producer with a fast clock may stamp its records by it too. Then only our own clock shows the fault.
         time = batch.label_time if source.labels else batch.time
@@ -177,7 +178,7 @@ class SummariseStage:
             self._warnings[partition[0]].fields = payloads.seen()
         for row in np.flatnonzero((reasons != Reason.NONE) & (reasons != Reason.TOMBSTONE)).tolist():
             offset, reason = gathered.offsets[row], Reason(reasons[row])
-            value = payloads.redacted(row) if settings.fields.exclude else gathered.values[row]
+            value = payloads.redacted(row) if fields.exclude else gathered.values[row]
             if by_clock[row]:
                 where, at = (source.labels, source.partition, offset, offset), int(time[row])
                 event = SetAside(reason.label, *where, 1, batch.model[row], batch.version[row], at, at + 1)

@@ -64,7 +64,7 @@ def create_app(shown: Shown, hosts: Collection[str] = ()) -> Flask:
     @app.get("/")
     def index() -> str:
         with shown.lock:
-            return render("overview.html", overview=overview(history, not shown.stale))
+            return render("overview.html", overview=overview(history, shown.current))
 
     @app.get("/incidents/<id>")
     def incident(id: str) -> str:

@@ -4,16 +4,15 @@ from datetime import datetime
 from typing import NamedTuple
 
 from streamdrift.outputs import Verdict
-from streamdrift.outputs.status import VersionStatus
+from streamdrift.outputs.status import OpenIncident, VersionStatus
 from streamdrift.report.history import History, ModelHistory
 from streamdrift.report.timeline import Run
 from streamdrift.report.views import IncidentView
 from streamdrift.report.words import count
-from streamdrift.times import DAY, Span, millis
+from streamdrift.times import DAY, Span
 
 DAYS = 30  # in a model's strip
 _RUNS = 60  # in a strip
-_SEVERITIES = "page", "ticket", "info"
 
 
 class Row(NamedTuple):
@@ -33,6 +32,7 @@ class Overview(NamedTuple):
     verdict: Verdict
     headline: str
     alarms: list[IncidentView]
+    untold: list[OpenIncident]  # alarms whose drift events are not there, or not yet read
     harmless: list[IncidentView]
     rows: list[Row]
     span: Span
@@ -41,13 +41,17 @@ class Overview(NamedTuple):
 def overview(history: History, current: bool) -> Overview:
     """Unless the history is `current`, a lack of alarms says nothing of the present."""
     views = [IncidentView(history, incident) for incident in history.incidents.values() if not incident.resolved]
-    views.sort(key=lambda v: (v.acknowledged, _SEVERITIES.index(v.incident.latest.severity), -millis(v.incident.since)))
+    views.sort(key=lambda view: view.urgency)
     alarms = [view for view in views if view.incident.latest.verdict.alarm]
     whole = history.span or Span(0, 1)
     span = Span(max(whole.start, whole.end - DAYS * DAY), whole.end)
     rows = sorted((_row(model, span) for model in history.models.values()), key=_urgency)
     harmless = [view for view in views if not view.incident.latest.verdict.alarm]
-    return Overview(*_headline(alarms, rows, current), alarms, harmless, rows, span)
+    stated = (each for model in history.models.values() if model.status for each in model.status.incidents)
+    untold = [each for each in stated if each.verdict.alarm and each.id not in history.incidents]
+    states = [(view.incident.latest.verdict, view.acknowledged) for view in alarms]
+    states += [(each.verdict, each.acknowledged) for each in untold]
+    return Overview(*_headline(states, rows, current), alarms, untold, harmless, rows, span)
 
 
 def versions_of(model: ModelHistory) -> list[VersionStatus]:
@@ -67,14 +71,15 @@ def _row(model: ModelHistory, span: Span) -> Row:
     return Row(model.name, verdict, until, versions, model.status.reference_progress if model.status else 1, runs)
 
 
-def _headline(alarms: list[IncidentView], rows: list[Row], current: bool) -> tuple[Verdict, str]:
+def _headline(alarms: list[tuple[Verdict, bool]], rows: list[Row], current: bool) -> tuple[Verdict, str]:
+    """Each alarm is its verdict, and whether it is acknowledged."""
     if alarms:
-        worst = max((view.incident.latest.verdict for view in alarms), key=_gravity)
-        waiting = sum(not view.acknowledged for view in alarms)
+        worst = max((verdict for verdict, _ in alarms), key=_gravity)
+        waiting = sum(not acknowledged for _, acknowledged in alarms)
         if not waiting:
             return worst, f"{count(len(alarms), 'alarm')} open, and acknowledged."
-        acknowledged = f", and {len(alarms) - waiting:,} more acknowledged" if waiting < len(alarms) else ""
-        return worst, f"{count(waiting, 'alarm')} open{acknowledged}."
+        others = f", and {len(alarms) - waiting:,} more acknowledged" if waiting < len(alarms) else ""
+        return worst, f"{count(waiting, 'alarm')} open{others}."
     if not rows:
         return Verdict.INSUFFICIENT, "Nothing has been published yet."
     if not current:

@@ -28,6 +28,11 @@ class Shown:
     def stale(self) -> bool:
         return self.patience is not None and self.history.status.is_stale(self.patience)
 
+    @property
+    def current(self) -> bool:
+        """Whether a lack of alarms can be believed."""
+        return not self.live or (self.history.status.heard is not None and not self.stale)
+
     def add(self, records: Iterable[Record], share: float = 1, missing: Sequence[str] = ()) -> None:
         with self.lock:
             self.share, self.missing = share, missing
