@@ -151,10 +151,9 @@ def measure_report(arguments: list[str]) -> None:
         command = subprocess.Popen([sys.executable, "-m", "streamdrift", "report", "--out", out, *arguments])
         _, status, used = os.wait4(command.pid, 0)
         assert status == 0
-        took, size = time.monotonic() - began, Path(out, "report.html").stat().st_size
-        print(
-            f"report: {took:.0f} s, {used.ru_utime + used.ru_stime:.0f} s of CPU, {used.ru_maxrss / 1000:.0f} MB; its page has {size / 1e6:.0f} MB"
-        )
+        print(f"report after {time.monotonic() - began:.0f} s, and {used.ru_utime + used.ru_stime:.0f} s of CPU")
+        size = Path(out, "report.html").stat().st_size
+        print(f"peak memory {used.ru_maxrss / 1000:.0f} MB; report.html has {size / 1e6:.0f} MB")
 
 
 def main() -> None:
