@@ -203,3 +203,10 @@ def test_the_examples_of_a_burst_are_its_own_events(traffic):
     card = np.where(traffic.after(ONSET, 0.2) & (traffic.hour == ONSET), -1, np.arange(traffic.n))
     result = replay(traffic.frame(card=card), fields__entity="card", alerts__examples=4)
     assert card[[int(each) for each in result.events[0].window.examples]].tolist() == [-1] * 4
+
+
+@pytest.mark.parametrize("scores", [(0, 1), (0.1, 0.7)])
+def test_a_cut_never_falls_on_tied_scores(traffic, scores):
+    high = traffic.after(0, 0.2) | (traffic.after(ONSET) & (traffic.channel == "app"))
+    events = traffic.frame().with_columns(score=pl.Series(np.take(scores, high.astype(int)), dtype=pl.Float64))
+    assert names(best(replay(events), events, traffic)) == ["channel", "score"]

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from streamdrift.outputs.slices import Condition
 
+_VAST = 1e38  # events are kept in single precision, in which all larger numbers are soon one
+
 
 def percent(share: float) -> str:
     """To two digits, and never 0% or 100% of what is only near that."""
@@ -23,6 +25,8 @@ def sampled_percent(share: float) -> str:
 
 def number(value: float) -> str:
     """As someone would write it, with commas from five digits on."""
+    if abs(value) > _VAST:
+        return f"{'over ' if value > 0 else 'under -'}{_VAST:g}"
     if not 1e-4 <= abs(value) < 1e15:
         return f"{value + 0.0:g}"
     return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:g}"

@@ -7,18 +7,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from streamdrift.baseline.sample.columns import LARGEST, NULL, SCORE, SEGMENT, narrowed, quantiles
+from streamdrift.baseline.sample.columns import LARGEST, NULL, SCORE, SCORES, SEGMENT, narrowed, quantiles
 from streamdrift.detectors.feature_ranks import CATEGORIES
 from streamdrift.drift.slices.stretch import Side, Sides, Stretch, may_be_shown
 from streamdrift.outputs.slices import Condition
 from streamdrift.stats.shares import TINY
+from streamdrift.windows import grid
 
 # The quantiles at which a number is cut: finely where it is what changed, and coarsely where it may say where.
 _FINE = [0.002, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 0.99, 0.998]
 _COARSE = [0.05, 0.2, 0.5, 0.8, 0.95]
 _MOST_DIGITS = 4  # few enough that a number which is really an account's gives nothing away
 _TOLD_APART = 0.75  # of the cuts, which must stay distinct when they are rounded
-_RECURRING = 0.02  # the share from which one value of a number with many is a condition
+_RECURRING = 0.02  # the share from which one value of a number with many is a tie
 _RISE = 1.25  # what some events gain the others lose, and a rise says more
 _ONE_VALUE = 1.05  # "is 1" is plainer than "is above 0"
 
@@ -101,7 +102,8 @@ def ranges(column: int, stretch: Stretch, sides: Sides, fine: bool) -> list[Clau
     name = "score" if column == SCORE else stretch.features[column].name
     sources = sides if fine else [sides.normal]
     levels = _FINE if fine else _COARSE
-    cuts = round_cuts(np.concatenate([quantiles(side.columns[column], side.weights, levels) for side in sources]))
+    values = np.concatenate([quantiles(side.columns[column], side.weights, levels) for side in sources])
+    cuts = _cuts_of_scores(values, stretch, sides) if column == SCORE else round_cuts(values)
     if column != SCORE and not stretch.fixed.sample.real:  # nothing is known of its tails
         knots = stretch.features[column].knots
         cuts = [cut for cut in cuts if len(knots) and knots[0] <= cut <= knots[-1]]
@@ -131,6 +133,15 @@ def round_cuts(cuts: np.ndarray) -> list[float]:
 
 def to_digits(value: float, digits: int = _MOST_DIGITS) -> float:
     return float(f"{value:.{digits}g}") + 0.0
+
+
+def _cuts_of_scores(values: np.ndarray, stretch: Stretch, sides: Sides) -> list[float]:
+    """Scores are known only to a bin of the grid, so no cut may fall in one that holds a tie."""
+    distinct, units = np.unique(values), stretch.fixed.settings.values.scale
+    cuts = round_cuts(distinct[:-1] / 2 + distinct[1:] / 2)
+    in_bin = units.from_unit(SCORES[grid.bins(np.clip(units.to_unit(cuts), 0, 1))]).astype(np.float32)
+    tied = [any(side.share(side.columns[SCORE] == score) >= _RECURRING for side in sides) for score in in_bin]
+    return [cut for cut, is_tied in zip(cuts, tied, strict=True) if not is_tied]
 
 
 def _common_values(column: int, stretch: Stretch, sides: Sides) -> list[float]:
