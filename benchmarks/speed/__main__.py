@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import files, memory
+from benchmarks.speed import files, memory, waiting
 from benchmarks.speed.events import Stream
 from benchmarks.speed.figures import show
 from benchmarks.speed.processes import CORES
@@ -20,18 +20,19 @@ from benchmarks.speed.topics import kafka
 
 ON_KAFKA = ["backlog", "live", "copies", "models"]
 USUAL = ["replay", *ON_KAFKA, "memory"]
-PARTS = [*USUAL, "longer"]  # that one takes longer than all the rest
+PARTS = [*USUAL, "waiting", "longer"]  # each of these two takes about as long as all the rest
 
 
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; all but the last by default")
+    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; all but the last two by default")
     parser.add_argument("--windows", type=int, default=30, help="in the stream; at least 10")
     parser.add_argument("--per-window", type=int, default=100_000, help="events")
     parser.add_argument("--rounds", type=int, default=5, help="of replay and of backlog, whose median counts")
     parser.add_argument("--pace", type=int, default=50_000, help="events a second, for live")
     parser.add_argument("--models", type=int, default=100)
     parser.add_argument("--weeks", type=int, default=8, help="for which labels are pending, for memory and longer")
+    parser.add_argument("--waiting", type=int, default=50_000_000, help="events that wait for labels, for waiting")
     given = parser.parse_args()
     if set(given.parts) - set(PARTS) or given.windows < 10 or given.models < 2:
         parser.error(f"choose parts from {', '.join(PARTS)}, with at least 10 windows and 2 models")
@@ -65,6 +66,10 @@ def main() -> None:
                     streaming.copies()
                 if wanted("models"):
                     streaming.models(given.models)
+        if wanted("waiting"):
+            (folder / "waiting").mkdir()
+            with kafka(folder / "waiting") as address:
+                met.append(waiting.measure(address, given.waiting, folder))
         if wanted("memory"):
             met.append(memory.busier(given.weeks, given.per_window, folder))
         if wanted("longer"):

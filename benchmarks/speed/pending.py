@@ -29,6 +29,7 @@ from streamdrift.times import HOUR
 
 LABELS = Source(True, 0)
 _BATCH = 50_000  # events, as `run` gathers them
+_BUDGET = 5_000_000  # ids; they alone grow with traffic, and `waiting` measures them at the default budget
 
 
 class Payments:
@@ -86,7 +87,8 @@ class Payments:
 
 
 def main(pending: int, weeks: int, per_window: int) -> None:
-    settings = load(None, ["topics.labels=labels", f"labels.maturity={7 * pending}d", "labels.absent=negative"])
+    given = [f"labels.maturity={7 * pending}d", "labels.absent=negative", f"labels.budget={_BUDGET}"]
+    settings = load(None, ["topics.labels=labels", *given])
     engine, payments, delay = (
         Local(settings, BootstrapData(), [ONLY, LABELS]),
         Payments(per_window),

@@ -1,4 +1,4 @@
-"""Finds the stretch of windows in which labels show harm, and tells when it is over or ruled out."""
+"""Finds the stretch of windows in which labels show harm, and tells when it is over."""
 
 import numpy as np
 from scipy.special import ndtri
@@ -21,7 +21,6 @@ MIN_AGE = 3  # reviews for which a finding stands before it can be over: as many
 _HELD_Z, _HELD_SHARE = 2.5, 2 / 3
 _NORMAL_Z = 1.5  # standard errors under which a loss looks normal, as it does 93% of the time with no harm
 _BETTER_Z = 3.5  # by which later windows must beat the harm; it is high because they are tested at every review
-_CONFIDENCE_Z = 1.645  # one-sided 95%
 _ENTITY_ROUNDS = 8  # findings in a row that may each rest on one entity before the search ends; each costs a scan
 _HIGHER_IS_BETTER = "precision", "auc"  # reported as one minus their loss
 
@@ -48,23 +47,6 @@ class HarmScan:
         if harm and state.harm and state.age >= MIN_AGE and (since := self._recovered_since(harm)) is not None:
             harm, closed_until = self._find(since), since
         return HarmState(harm, state.age + 1 if harm else 0, closed_until)
-
-    def rules_out(self, rows: np.ndarray, lenient: bool) -> bool:
-        """Whether these windows exclude each kind of harm; if `lenient`, whether they merely do not suggest one."""
-        for kind, scan in self._scans.items():
-            sums = scan.loss.take(rows).total()
-            if kind == "precision" and not sums.units.any():  # nothing flagged has an outcome
-                continue
-            if kind == "missed":
-                # Holding positives to their usual number guards against lost negatives, but here it would hide harm.
-                sums = sums._replace(usual=sums.predicted)
-            excess = scan.null.excess(sums, np.array([rows.sum()]))
-            # The question is what these very windows had, so how windows differ from each other is no error here.
-            error = np.sqrt(excess.sampling_var / max(1, scan.null.dispersion))
-            upper_bound = excess.size if lenient else excess.size + _CONFIDENCE_Z * error
-            if upper_bound >= scan.null.ruled_out or (kind == "auc" and not excess.testable):
-                return False
-        return True
 
     def _scans_of(self, outcomes: Outcomes) -> dict[HarmKind, LossScan]:
         losses, nulls = self._reference.losses(outcomes), self._reference.nulls

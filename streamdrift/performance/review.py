@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
-from scipy.special import logit
 
 from streamdrift.config import ModelSettings
-from streamdrift.labels.bands import CENTRES, FLAGGED
-from streamdrift.labels.shift import FLAG_RATE, ScoreShift
+from streamdrift.labels.bands import FLAGGED
+from streamdrift.labels.shift import ScoreShift
 from streamdrift.labels.window import Counted, LabelledWindow
 from streamdrift.outputs import Harm, LabelState, Money, Performance, Provisional, Realised, rounded
-from streamdrift.performance.calibration import Calibration, performance
+from streamdrift.performance import clearing
+from streamdrift.performance.calibration import performance
 from streamdrift.performance.figures.money import money
 from streamdrift.performance.figures.provisional import provisional
 from streamdrift.performance.harm import HarmScan, HarmState
@@ -23,8 +23,6 @@ from streamdrift.windows import grid
 from streamdrift.windows.ids import NO_IDS
 
 _REALISED_POSITIVES = 300  # that the latest mature windows are pooled to, which gives a recall to within 0.03
-_SLIGHT = 0.15  # a change in log odds that labels need not account for; a third of one in the flag rate that pages
-_NOTICEABLE_Z = 3  # standard errors from which the flag rate of pooled windows has moved
 _EVEN = 0.1  # by how much of itself the share of events with a label may differ between the flags
 _UNKNOWN = Performance(None, None, None)
 
@@ -56,18 +54,20 @@ class PerformanceReview:
         return state
 
     def clears(self, scores: ScoreShift, since: int, lenient: bool) -> bool:
-        """Whether mature windows, which had drifted as the present one has, show that no harm came of it."""
-        if not self._calibration or not self._scan:
+        """Whether windows that had drifted as the present one has show that no harm came of it."""
+        if not self._calibration or not self._reference or not len(self._tested):
             return False
-        rows = self._tested.mature & (self._tested.start >= since)
         offsets = np.array([window.events.offsets for window in self._tested_windows])
-        rows &= scores.is_like(offsets)
-        pooled = self._tested.take(rows)
-        if not pooled.representative or not self._scan.rules_out(rows, lenient):
+        alike = np.flatnonzero((self._tested.start >= since) & scores.is_like(offsets))
+        pooled = self._tested.take(alike).by_entity()
+        if self._settings.labels.absent != "unknown":
+            pooled = clearing.as_if_mature(pooled, self._calibration)
+        alike, pooled = alike[pooled.mature], pooled.take(pooled.mature)
+        if not pooled.representative or not clearing.rules_out_harm(pooled, self._reference, lenient):
             return False
-        noticeable = max(_SLIGHT, _NOTICEABLE_Z * scores.errors[FLAG_RATE] / np.sqrt(rows.sum()))
-        flag_rate_moved = scores.flag_change > _SLIGHT or abs(offsets[rows, FLAG_RATE].mean()) > noticeable
-        return not flag_rate_moved or _positives_followed(pooled, self._calibration)
+        events = np.array([self._counted(self._tested_windows[at]).counts.events for at in alike.tolist()])
+        flag_rate = float(events[:, FLAGGED].sum() / events.sum())  # `pooled` may lack the flagged events
+        return clearing.explains_flags(pooled, offsets[alike], flag_rate, scores, self._calibration)
 
     def estimate(self) -> Performance | None:
         """For the latest window."""
@@ -159,29 +159,3 @@ def arrived(outcomes: Outcomes, reference: LabelledReference | None) -> np.ndarr
     if reference and reference.calibration.settled:
         shares = reference.calibration.arrived(outcomes.age) * (outcomes.age >= 0)[:, None]
     return np.where(outcomes.mature[:, None], 1.0, shares)
-
-
-def _positives_followed(pooled: Outcomes, calibration: Calibration) -> bool:
-    """Whether the share of positives moved at least half as far as the scores say it should have."""
-    if not pooled.known[:, FLAGGED].any():
-        return False
-
-    def predicted_share(outcomes: Outcomes) -> float:
-        return float((outcomes.events * calibration.p_positive).sum() / outcomes.events.sum())
-
-    reference = calibration.fitted_on
-    before, predicted = predicted_share(reference), predicted_share(pooled)
-    if abs(logit(predicted) - logit(before)) <= _SLIGHT:
-        # The scores call for no change in positives, so these cannot vouch for flags that the scores do not explain.
-        return _flagged_alike(pooled, reference)
-    observed = predicted * pooled.positives.sum() / (pooled.known * calibration.p_positive).sum()
-    return bool((observed - before) * (predicted - before) >= (predicted - before) ** 2 / 2)
-
-
-def _flagged_alike(pooled: Outcomes, reference: Outcomes) -> bool:
-    """Whether about as many events were flagged as the reference would have flagged at these scores."""
-    then, now = reference.events.sum(axis=0), pooled.events.sum(axis=0)
-    seen = then.any(axis=0)
-    flag_rate = np.interp(CENTRES, CENTRES[seen], then[FLAGGED, seen] / then[:, seen].sum(axis=0))
-    expected, flagged = now.sum(axis=0) @ flag_rate, now[FLAGGED].sum()
-    return bool(abs(flagged - expected) <= _SLIGHT * expected)

@@ -186,3 +186,16 @@ def test_labels_do_not_clear_a_rule_that_drops_half_of_the_flags():
     events = traffic.labelled(delay=2, flagged=(traffic.risk > 0) & ~traffic.after(ONSET, 0.5))
     said = letters(replay(events.select("ts", "score", "flagged", "label", "label_ts")))
     assert set(said[ONSET + 2 :]) <= {"S", "C"}
+
+
+@pytest.mark.parametrize("absent", ["negative", "negative_unless_flagged"])
+@pytest.mark.parametrize(("shift", "truth"), [(0.5, 0), (-0.5, 0), (0.5, 0.4), (-0.5, 0.55)])
+def test_chargebacks_settle_a_new_kind_of_customer_weeks_before_maturity(absent, shift, truth):
+    traffic = Traffic(20, 24 * 60, rate=250, bias=-5.5)
+    traffic.x["amount"] += shift * traffic.after(24 * 45)
+    traffic.truth += truth * traffic.after(24 * 45)
+    flagged, delay = traffic.risk > -2, np.minimum(traffic.rng.lognormal(np.log(7 * 24), 0.6, traffic.n), 29 * 24)
+    known = traffic.positive & (~flagged | (absent == "negative"))
+    events = scores(traffic.labelled(known, delay, flagged=flagged))
+    result = replay(events, window__size="1d", reference__windows=14, labels__absent=absent)
+    assert [event.verdict for event in result.events][:2] == ["suspected", "confirmed" if truth else "virtual"]

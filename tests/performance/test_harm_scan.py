@@ -5,6 +5,7 @@ import pytest
 
 from streamdrift.labels import bands
 from streamdrift.labels.bands import FLAGGED, PASSED
+from streamdrift.performance.clearing import rules_out_harm
 from streamdrift.performance.harm import HarmScan, HarmState
 from streamdrift.performance.reference import LabelledReference
 from streamdrift.performance.scan import stretches
@@ -59,10 +60,13 @@ def test_a_finding_ends_once_later_windows_are_clearly_better():
 
 
 def test_harm_is_ruled_out_only_by_enough_windows_without_it():
-    harmless, harmed = scan(2, 48), scan(2, 48, changed(48, slice(None), on(PASSED, 0.35)))
-    assert harmless.rules_out(np.ones(48, bool), lenient=False)
-    assert not harmless.rules_out(np.arange(48) == 0, lenient=False)
-    assert not harmed.rules_out(np.ones(48, bool), lenient=False)
+    rng = np.random.default_rng(2)
+    reference = drawn(rng, 168, first=-168)
+    fitted = LabelledReference(reference, at_once(reference), absent_is_unknown=True)
+    harmless, harmed = drawn(rng, 48), drawn(rng, 48, logit=changed(48, slice(None), on(PASSED, 0.35)))
+    assert rules_out_harm(harmless, fitted, lenient=False)
+    assert not rules_out_harm(harmless.take(slice(1)), fitted, lenient=False)
+    assert not rules_out_harm(harmed, fitted, lenient=False)
 
 
 def test_some_stretch_nearly_fits_any_harm():

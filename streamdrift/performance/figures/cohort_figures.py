@@ -61,7 +61,7 @@ def cohort_figures(
         recall=_share(positives[FLAGGED].sum(), positives.sum()) if has_outcomes.all() else None,
         mean_score=_share((known @ _SCORES).sum(), known.sum()),
         positive_rate=_share(positives.sum(), known.sum()),
-        money_missed=round(counts.missed_money / 100, 2) if priced and has_outcomes[PASSED] else None,
+        money_missed=round(float(counts.missed_money) / 100, 2) if priced and has_outcomes[PASSED] else None,
         money_blocked=int(counts.money[flagged].sum()) / 100 if priced else None,
         bands=_bands(events, known.sum(axis=0), positives.sum(axis=0)),
     )
@@ -110,7 +110,7 @@ def _bands(events: np.ndarray, known: np.ndarray, positives: np.ndarray) -> list
                 events=int(total[own].sum()),
                 flagged=int(events[FLAGGED, own].sum()),
                 mean_score=rounded(np.average(_SCORES[own], weights=total[own])),
-                positives=None if rate is None else round(positives[own].sum(), 1),
+                positives=None if rate is None else round(float(positives[own].sum()), 1),
                 positive_rate=rate,
             )
         )
