@@ -32,7 +32,7 @@ def status(
         warning = f"Warning: the monitor's last word is from {spoken(found.heard)}. It is stopped or behind."
         typer.secho(warning, fg="yellow", err=True)
     if as_json:
-        typer.echo(msgspec.json.encode(found))
+        typer.echo(msgspec.json.encode(found).decode())
         return
     for model in found.failed:
         say(f"A fault has set the model {model} aside, so it is not watched. The log of `run` has the cause.", "red")

@@ -17,6 +17,7 @@ from tests.kafka.payments import START, called, payments, written
 from tests.kafka.rig import PATIENCE, until
 
 DEMO = "card-fraud"
+NOT_IN_THE_DEMO = {"Money", "Side by side", "Where it lies"}  # it names no amount, has no shadow, and may have no slice
 
 
 class Deployment(Stack):
@@ -75,7 +76,7 @@ def test_every_variable_of_the_dashboard_has_values_and_every_query_has_data(sta
         series, label = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]).groups()
         values = stack.query(f"label/{label}/values", **{"match[]": Template(series).substitute(chosen)})
         assert chosen[variable["name"]] in values
-    assert [title for title, query in QUERIES if not stack.ever(Template(query).substitute(chosen))] == []
+    assert {title for title, query in QUERIES if not stack.ever(Template(query).substitute(chosen))} <= NOT_IN_THE_DEMO
 
 
 def test_a_restart_resolves_nothing(stack):
@@ -107,5 +108,6 @@ def test_planted_drift_reaches_the_webhook_with_the_model_and_the_feature_to_bla
     page = until(lambda: stack.webhook.told(model="transfers", feature="amount"))[0]
     assert page["receiver"] == "pager"
     assert re.search(r"model transfers .* feature amount shifted up", page["annotations"]["summary"])
+    assert stack.now(Template(dict(QUERIES)["Where it lies"]).substitute(job="streamdrift", model="transfers"))
     assert stack.now(f'ALERTS{{alertname="DriftConfirmed", model="{DEMO}"}}')  # after a week of empty windows
     assert "DriftConfirmed" not in {group["alertname"] for group in stack.webhook.resolved}
