@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 from unicodedata import normalize
 
@@ -143,5 +144,8 @@ def _looked_up(column: Column, truth_of: dict[Any, int], otherwise: int) -> np.n
         known = {key: truth for key, truth in truth_of.items() if isinstance(key, float)}
         matches = [column != column, *(column == key for key in known)]
         return np.select(matches, [UNKNOWN, *known.values()], otherwise).astype(np.int8)
+    with suppress(TypeError, ValueError):  # true and false, or small whole numbers, which are quicker as bytes
+        small = np.frombuffer(bytes(column), np.uint8)
+        return np.array([truth_of.get(value, otherwise) for value in range(int(small.max()) + 1)], np.int8)[small]
     read = {cell: truth_of.get(meaning(cell), otherwise) for cell in set(column)}
     return np.fromiter(map(read.__getitem__, column), np.int8, len(column))

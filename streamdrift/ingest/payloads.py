@@ -35,7 +35,7 @@ class Payloads:
         """`enveloped` says that a record may be in an envelope."""
         self._payloads, self.fields = payloads, fields
         self._slots, self._decoder = _head_decoder((*role_paths(fields), *envelopes.change_paths(fields.score)))
-        self._columns: dict[str, Column | None] = {}
+        self._waiting: dict[str, Column | None] = {}  # columns that were made before they were asked for
         self._heads, self.faults = self._decode(payloads)
         if enveloped:
             self._unwrap()
@@ -44,11 +44,11 @@ class Payloads:
         return Payloads([self._payloads[row] for row in rows.tolist()], fields)
 
     def column(self, path: str) -> Column | None:
-        if path not in self._columns:
-            values = self._values(path)
-            deep = "." in path or self._decoder.type.__annotations__[self._slots[path]] is Any
-            self._columns[path] = scalars(values) if deep else _unless_absent(values)
-        return self._columns[path]
+        if path in self._waiting:  # it is not kept, as the garbage collector would walk it while features are decoded
+            return self._waiting.pop(path)
+        values = self._values(path)
+        deep = "." in path or self._decoder.type.__annotations__[self._slots[path]] is Any
+        return scalars(values) if deep else _unless_absent(values)
 
     def mention(self, path: str, rows: np.ndarray) -> np.ndarray:
         return np.array([has_path(_parse(self._payloads[row]), path) for row in rows.tolist()], bool)
@@ -80,7 +80,7 @@ class Payloads:
 
     def _unwrap(self) -> None:
         """Only a record that has no score of its own can be an envelope, so others cost nothing."""
-        scores = self.column(self.fields.score)
+        scores = self._waiting[self.fields.score] = self.column(self.fields.score)
         if scores is not None and (all(scores) or None not in scores):  # the first is the quicker test
             return
         if envelopes.reached_into(named_paths(self.fields)):
@@ -95,7 +95,7 @@ class Payloads:
             heads, self.faults[list(inner)] = self._decode(list(inner.values()))
             for row, head in zip(inner, heads, strict=True):
                 self._heads[row] = head
-            self._columns = {}
+            self._waiting = {}
 
     def _decode(self, records: Sequence[bytes | None]) -> tuple[list[Any], np.ndarray]:
         """Decodes in one loop of C, which only a record that needs a closer look interrupts."""

@@ -93,6 +93,8 @@ class Frame:
         texts = sorted(
             path for path in opened_paths(fields) & self._columns.keys() if self._columns[path].dtype == pl.String
         )
+        if not texts and not self._nested:
+            return [{}] * len(rows)
         parts = self._nested.events(rows) if self._nested else [{} for _ in rows]
         for path in texts:
             for part, cell in zip(parts, self._columns[path].gather(rows).to_list(), strict=True):
