@@ -55,4 +55,4 @@ class Cohort(Struct, frozen=True):
     positive_rate: float | None
     money_missed: float | None  # in the positives known so far that were not flagged
     money_blocked: float | None  # in the flagged events
-    bands: list[ScoreBand]  # the highest scores first
+    bands: list[ScoreBand]  # the riskiest first

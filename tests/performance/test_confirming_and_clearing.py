@@ -189,7 +189,7 @@ def test_labels_do_not_clear_a_rule_that_drops_half_of_the_flags():
 
 
 @pytest.mark.parametrize("absent", ["negative", "negative_unless_flagged"])
-@pytest.mark.parametrize(("shift", "truth"), [(0.5, 0), (-0.5, 0), (0.5, 0.4), (-0.5, 0.55)])
+@pytest.mark.parametrize(("shift", "truth"), [(0.5, 0), (-0.5, 0), (0.5, 0.6), (-0.5, 0.6)])
 def test_chargebacks_settle_a_new_kind_of_customer_weeks_before_maturity(absent, shift, truth):
     traffic = Traffic(20, 24 * 60, rate=250, bias=-5.5)
     traffic.x["amount"] += shift * traffic.after(24 * 45)

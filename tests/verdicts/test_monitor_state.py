@@ -40,7 +40,7 @@ def shifted():
 def assess(windows, stored, *options):
     """The verdicts as letters, the drift events, and the state afterwards."""
     settings = load(None, [*BASE, *options])
-    monitor = ModelMonitor("default", settings, settings.fields, False, stored)
+    monitor = ModelMonitor("default", settings, False, stored)
     spans = [Span(summary.slot.window, summary.slot.window + HOUR) for summary in windows]
     found = [
         x for span, each in zip(spans, windows, strict=True) for x in monitor.close(span, [each], NO_LABELS, False)

@@ -7,15 +7,16 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from msgspec.structs import replace
 
-from streamdrift.baseline.reference import LearnedReference, Reference
+from streamdrift.baseline.reference import Reference
 from streamdrift.baseline.statistics.scores import find_cutoff
-from streamdrift.config import FieldSettings, ModelSettings
+from streamdrift.config import ModelSettings
 from streamdrift.drift import stability
 from streamdrift.drift.findings import Findings
 from streamdrift.drift.limits import LimitState, check_limits
 from streamdrift.drift.stability import MonthlyStability
-from streamdrift.engine.judge import commands, notices
+from streamdrift.engine.judge import commands, notices, references
 from streamdrift.engine.judge.commands import CommandState
+from streamdrift.engine.judge.references import References
 from streamdrift.engine.judge.versions import PARTS as VERSION_PARTS
 from streamdrift.engine.judge.versions import Versions
 from streamdrift.engine.state.parts import ModelParts
@@ -32,14 +33,13 @@ from streamdrift.performance.review import PerformanceReview
 from streamdrift.retraining.exclusions import Reason
 from streamdrift.signals import SCORE_MEANS
 from streamdrift.stored import Stored
-from streamdrift.times import DAY, FOREVER, NO_TIME, Span, instant, millis
+from streamdrift.times import DAY, NO_TIME, Span, instant, millis
 from streamdrift.windows import grid
-from streamdrift.windows.counts import WindowCounts, all_by_flag
+from streamdrift.windows.counts import all_by_flag
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import Summary
 
 _IN_LINE = np.zeros(len(SCORE_MEANS))
-_RETOLD = 0.9  # the share of the events that can be joined is told whenever it has fallen by this factor
 _FOR_A_CUTOFF = 24  # the latest windows of an incomplete reference, which give the cutoff until then
 
 
@@ -53,22 +53,16 @@ class MonitorState(Stored, frozen=True):
     last_verdict: int = NO_TIME
     orphans: list[DriftEvent] = []  # incidents of an earlier reference, to be resolved with the next window
     notices: list[Notice] = []  # to be given with the next window
-    told_of_one_class: bool = False
-    told_of_blindness: bool = False
-    told_of_inversion: bool = False
-    told_share: float = 1.0  # of the waiting events that were last said to be joinable
+    told: list[str] = []  # the kinds of notice that have been given, and are given only once
     limits: LimitState = LimitState()
     limited: str | None = None  # the version whose incident tells of the limits that are breached
-    flagging: list[str] = []  # the shadows that have flagged an event
     commands: CommandState = CommandState()
-    renewing: bool = False  # whether a new reference is being learned, while verdicts go on under the present one
 
 
 # The kinds of part that it stores, by owner.
 PARTS: dict[str, dict[str, type]] = {
     "monitor": {"state": MonitorState},
-    "reference": {"window": WindowCounts, "learned": LearnedReference},
-    "next_reference": {"window": WindowCounts},
+    **references.PARTS,
     "versions": VERSION_PARTS,
     "performance": PERFORMANCE_PARTS,
     "pairing": pairing.PARTS,
@@ -79,16 +73,13 @@ PARTS: dict[str, dict[str, type]] = {
 class ModelMonitor:
     """Learns a reference, and then brings each version's tests and the model's labels together."""
 
-    def __init__(
-        self, model: str, settings: ModelSettings, fields: FieldSettings, joins: bool, stored: ModelParts
-    ) -> None:
+    def __init__(self, model: str, settings: ModelSettings, joins: bool, stored: ModelParts) -> None:
         """`joins` says that there is a labels topic, and `stored` is what `parts` last gave."""
-        self._model, self._settings, self._fields = model, settings, fields
+        self._model, self._settings = model, settings
         self._state: MonitorState = stored["monitor"]["state"] if stored else MonitorState()
         since, zone = settings.reference.since, ZoneInfo(settings.window.timezone)
         self._since = None if since is None else millis(since.replace(tzinfo=since.tzinfo or zone))
-        self._reference = Reference(settings, fields, stored.get("reference", {}))
-        self._next_reference = Reference(settings, fields, stored.get("next_reference", {}))
+        self._references = References(settings, stored)
         self._versions = Versions(self._reference, stored.get("versions", {}))
         self._performance = PerformanceMonitor(model, settings, joins, stored.get("performance", {}))
         self._pairs = VersionPairs(stored.get("pairing", {}))
@@ -117,7 +108,7 @@ class ModelMonitor:
         windows = [(self._span_in_file(each, timed), each) for each in self._deciding(summaries)]
         self._state = replace(self._state, file=str(self._settings.reference.file))
         if windows:
-            reference = self._blank_reference()
+            reference = self._references.blank()
             reference.learn_from_file(windows, timed)
             self._start_afresh(reference, self._state.now, at_once=True)
             for span, summary in windows:
@@ -139,16 +130,16 @@ class ModelMonitor:
         if self._since is not None and self._since != self._state.since and span.start >= self._since:
             if not self.blank:
                 outputs.append(notices.relearning(self._model, span.start))
-            self._start_afresh(self._blank_reference(), span.start, at_once=self._harmed)
+            self._start_afresh(self._references.blank(), span.start, at_once=self._harmed)
             self._state = replace(self._state, since=self._since)
         outputs += [*self._state.notices, *(_orphaned(each, span.end) for each in self._state.orphans)]
 
-        summaries = [self._as_meant(summary) for summary in summaries]
+        summaries = [self._versions.as_meant(each) if self._is_shadow(each) else each for each in summaries]
         judged = {summary.slot.version: summary for summary in summaries if self._judgeable(summary)}
         lines = {summary.slot.version: self._line(span, summary) for summary in summaries}
         self._versions.note(span, summaries, lines, judged)
         if not final:
-            self._check_limits(span, [each for each in summaries if each.slot.version not in self._settings.shadow])
+            self._check_limits(span, [each for each in summaries if not self._is_shadow(each)])
         outputs += self._judge(span, summaries, judged, labels)
         outputs += self._learn(span, self._deciding(summaries))
         for summary in summaries:
@@ -215,13 +206,16 @@ class ModelMonitor:
     def parts(self) -> dict[str, dict[str, object]]:
         return {
             "monitor": {"state": self._state},
-            "reference": self._reference.parts(),
-            "next_reference": self._next_reference.parts(),
+            **self._references.parts(),
             "versions": self._versions.parts(),
             "performance": self._performance.parts(),
             "pairing": self._pairs.parts(),
             "stability": self._stability.parts(),
         }
+
+    @property
+    def _reference(self) -> Reference:
+        return self._references.current
 
     @property
     def _incidents(self) -> list[Incident]:
@@ -234,32 +228,23 @@ class ModelMonitor:
     def _accept(self, since: int, operator: str) -> list[DriftEvent]:
         """The tests go on at the new levels, while a new reference is learned beside them."""
         now = self._state.now
-        self._performance.renew(now, self._bands(), self._reference_until, at_once=self._harmed)
-        self._next_reference = self._blank_reference()
-        self._state = replace(self._state, renewing=True)
+        self._performance.renew(now, self._bands(), self._references.until, at_once=self._harmed)
+        self._references.begin_next()
         events = (monitor.accept(since, now, operator) for monitor in self._versions.monitors.values())
         return [event for event in events if event]
 
     def _start_afresh(self, reference: Reference, now: int, at_once: bool) -> None:
         """Takes another reference, and ends the incidents. `at_once` says that labels get a new reference now too."""
-        self._performance.renew(now, self._bands(), self._reference_until, at_once or not self._reference.complete)
+        self._performance.renew(now, self._bands(), self._references.until, at_once or not self._reference.complete)
         self._state = replace(self._state, orphans=self.standing().incidents)
         for monitor in self._versions.monitors.values():
             monitor.withdraw(now)
         self._take_reference(reference)
 
     def _take_reference(self, reference: Reference) -> None:
-        self._reference, self._next_reference = reference, self._blank_reference()
+        self._references.take(reference)
         self._versions.renew(reference)
-        self._state = replace(self._state, renewing=False, told_of_blindness=False)
-
-    def _blank_reference(self) -> Reference:
-        return Reference(self._settings, self._fields, {})
-
-    @property
-    def _reference_until(self) -> int:
-        """When the latest reference ended; FOREVER while one is being learned."""
-        return self._reference.until if self._reference.complete and not self._state.renewing else FOREVER
+        self._state = replace(self._state, told=[kind for kind in self._state.told if kind != "blind"])
 
     def _bands(self) -> dict[str, Bands]:
         return self._versions.bands(self._performance.versions) if self._reference.complete else {}
@@ -276,20 +261,18 @@ class ModelMonitor:
         self._state = replace(self._state, limits=limits, limited=version)
 
     def _learn(self, span: Span, summaries: Sequence[Summary]) -> Iterator[Notice]:
-        """Gives a window to the reference that is being learned, if there is one."""
-        if not summaries or not self._may_learn(span):
-            return
-        if not self._reference.complete:
-            self._reference.learn(span, summaries)
-            if self._reference.complete:
-                yield from notices.learned(self._model, self._reference)
-        elif self._state.renewing:
-            monitors = (self._versions.monitors[summary.slot.version] for summary in summaries)
-            if not any(monitor.state.latest.verdict.alarm for monitor in monitors):
-                self._next_reference.learn(span, summaries)
-            if self._next_reference.complete:
-                self._take_reference(self._next_reference)
-                yield from notices.learned(self._model, self._reference)
+        """A reference that is to follow an `accept` learns nothing from a window in alarm."""
+        monitors = (self._versions.monitors[summary.slot.version] for summary in summaries)
+        in_alarm = any(monitor.state.latest.verdict.alarm for monitor in monitors)
+        if (
+            summaries
+            and self._may_learn(span)
+            and not in_alarm
+            and (learned := self._references.learn(span, summaries))
+        ):
+            if learned is not self._reference:
+                self._take_reference(learned)
+            yield from notices.learned(self._model, learned)
 
     def _may_learn(self, span: Span) -> bool:
         begun = self._since is None or span.start >= self._since or self._reference.complete
@@ -298,18 +281,9 @@ class ModelMonitor:
     def _judge(
         self, span: Span, summaries: Sequence[Summary], judged: Mapping[str, Summary], labels: Labels
     ) -> Iterator[Finding]:
-        performance, monitors, shadows = self._performance, self._versions.monitors, self._settings.shadow
-        self._pairs.add(
-            span, summaries, shadows, self._reference.baseline.primary if self._reference.complete else None
-        )
-        expected_since, findings = self._state.commands.expected_since(span), {}
-        for name, summary in judged.items() if self._reference.complete else ():
-            disagreement = self._pairs.disagreement(name) if name in shadows and self._pairs.other(name) else None
-            findings[name] = monitors[name].evaluate(span, summary, expected_since, disagreement)
-        self._unfit = [] if expected_since is None else [(span, "expected", "")]
-        for cause in (cause for name, found in findings.items() if name not in shadows for cause in found.causes):
-            if cause.kind == "broken":
-                self._unfit.append((Span(cause.since, span.end), "broken_feature", cause.name))
+        performance, primary = self._performance, self._reference.baseline.primary if self._reference.complete else None
+        self._pairs.add(span, summaries, self._settings.shadow, primary)
+        findings = self._evaluate(span, judged if self._reference.complete else {})
         for summary in summaries:
             performance.count(span, summary)
             found, usable = findings.get(summary.slot.version), summary.slot.version in judged
@@ -317,16 +291,27 @@ class ModelMonitor:
                 quiet = found.quiet if found else usable and self._may_learn(span)
                 performance.add(span, summary, quiet, found.shift.offsets if found else _IN_LINE, len(summaries) > 1)
         labelled = performance.receive(labels, span)
-        reviews = performance.review(self._bands(), labelled | judged.keys(), self._reference_until, self._harmed)
+        reviews = performance.review(self._bands(), labelled | judged.keys(), self._references.until, self._harmed)
         yield from self._conclude(span, summaries, findings, reviews)
 
-        if labelled and not self._state.told_of_one_class and (outcome := performance.one_class()):
-            self._state = replace(self._state, told_of_one_class=True)
-            yield notices.one_class(self._model, outcome)
-        sensitivity = (busiest := self._versions.busiest) and busiest.state.drift.sensitivity
-        if sensitivity and not self._state.told_of_blindness and (notice := notices.blind(self._model, sensitivity)):
-            self._state = replace(self._state, told_of_blindness=True)
-            yield notice
+        if labelled and "one_class" not in self._state.told and (outcome := performance.one_class()):
+            yield from self._once("one_class", notices.one_class(self._model, outcome))
+        if (share := performance.indexed_share) < 1:
+            budget = self._settings.labels.budget
+            yield from self._once(f"budget/{budget}/{share:.1g}", notices.over_budget(self._model, share, budget))
+        if sensitivity := (busiest := self._versions.busiest) and busiest.state.drift.sensitivity:
+            yield from self._once("blind", notices.blind(self._model, sensitivity))
+
+    def _evaluate(self, span: Span, judged: Mapping[str, Summary]) -> dict[str, Findings]:
+        expected_since, findings = self._state.commands.expected_since(span), {}
+        self._unfit = [] if expected_since is None else [(span, "expected", "")]
+        for name, summary in judged.items():
+            shadow = self._is_shadow(summary)
+            disagreement = self._pairs.disagreement(name) if shadow and self._pairs.other(name) else None
+            findings[name] = self._versions.monitors[name].evaluate(span, summary, expected_since, disagreement)
+            broken = [cause for cause in findings[name].causes if cause.kind == "broken" and not shadow]
+            self._unfit += [(Span(cause.since, span.end), "broken_feature", cause.name) for cause in broken]
+        return findings
 
     def _conclude(
         self,
@@ -357,17 +342,12 @@ class ModelMonitor:
     def _monthly(self) -> Iterator[Finding]:
         for cohort in self._performance.cohorts(self.cutoff):
             yield cohort
-            if not self._state.told_of_inversion and (notice := notices.inverted(self._model, cohort)):
-                self._state = replace(self._state, told_of_inversion=True)
-                yield notice
+            yield from self._once("inverted", notices.inverted(self._model, cohort))
 
     def _forget(self, now: int) -> Iterator[Finding]:
         """Lets go of old windows, and of retired versions about which no label is still to come."""
         retired = self._versions.retired
-        self._performance.expire(retired, self._reference_until, self._harmed, self.cutoff)
-        if (share := self._performance.indexed_share) < _RETOLD * self._state.told_share:
-            self._state = replace(self._state, told_share=share)
-            yield notices.over_budget(self._model, share, self._settings.labels.budget)
+        self._performance.expire(retired, self._references.until, self._harmed, self.cutoff)
         self._pairs.keep(self._versions.monitors.keys() - retired)
         for name in sorted(retired):
             monitor = self._versions.monitors[name]
@@ -377,28 +357,25 @@ class ModelMonitor:
                 if name not in self._performance.versions:
                     del self._versions.monitors[name]
 
-    def _as_meant(self, summary: Summary) -> Summary:
-        """A shadow that has never flagged an event says only that it decides nothing, and not what it would decide."""
-        version = summary.slot.version
-        if version not in self._settings.shadow or version in self._state.flagging:
-            return summary
-        if not summary.has_flagged:
-            return summary.without_flags()
-        self._state = replace(self._state, flagging=[*self._state.flagging, version])
-        return summary
+    def _once(self, kind: str, notice: Notice | None) -> Iterator[Notice]:
+        if notice and kind not in self._state.told:
+            self._state = replace(self._state, told=[*self._state.told, kind])
+            yield notice
+
+    def _is_shadow(self, summary: Summary) -> bool:
+        return summary.slot.version in self._settings.shadow
 
     def _judgeable(self, summary: Summary) -> bool:
         return summary.events >= max(self._settings.window.min_events, summary.rejected)
 
     def _deciding(self, summaries: Sequence[Summary]) -> list[Summary]:
         """Those that a reference may learn from. A shadow is judged as a release, and so is never taken on trust."""
-        return [each for each in summaries if self._judgeable(each) and each.slot.version not in self._settings.shadow]
+        return [each for each in summaries if self._judgeable(each) and not self._is_shadow(each)]
 
     def _line(self, span: Span, summary: Summary) -> Window:
         verdict = Verdict.REFERENCE if self._judgeable(summary) else Verdict.INSUFFICIENT
         version, start, end = summary.slot.version, instant(span.start), instant(span.end)
-        shadow = version in self._settings.shadow
-        return Window(self._model, version, start, end, summary.events, verdict, shadow=shadow)
+        return Window(self._model, version, start, end, summary.events, verdict, shadow=self._is_shadow(summary))
 
     def _gap(self, span: Span) -> Iterator[Finding]:
         """A run of empty windows is one line, which can be written only once it has ended."""

@@ -65,12 +65,12 @@ class ModelWindows:
         self._open: dict[Slot, Summary] = {part.slot: part for name, part in own.items() if name.startswith("open/")}
         self._passed: dict[Slot, Summary] = {each.slot: each for key, each in own.items() if key.startswith("passed/")}
         self._ids = OpenIds(self._settings.labels.budget, own)
-        self.monitor = ModelMonitor(model, self._settings, settings.fields, bool(settings.topics.labels), stored)
+        self.monitor = ModelMonitor(model, self._settings, bool(settings.topics.labels), stored)
         if self.monitor.wants_file:
             self.monitor.learn_from_file(*bootstrap.reference(model))
         self._recorded = list(bootstrap.commands(model))
         self._shelved = {} if self._period else stored.get("retraining", {})
-        listed = settings.fields.features != "auto"
+        listed = self._settings.fields.features != "auto"
         self._planner = Planner(model, self._settings, listed, stored.get("retraining", {})) if self._period else None
 
     def receive(self, summary: Summary) -> bool:

@@ -64,6 +64,7 @@ class VersionState(Stored, frozen=True):
     cleared_since: int = NO_TIME
     accepted: bool = False  # whether a change was taken as normal after its last window
     shift: float = 0.0  # of its scores while they have moved, in standard deviations
+    has_flagged: bool = False  # whether any of its events has said that it was flagged
     expected_since: int | None = None  # if an operator's `expect` covered its last judged window, when that began
 
     @property

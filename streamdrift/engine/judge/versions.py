@@ -55,6 +55,8 @@ class Versions:
                 self.monitors[name] = VersionMonitor(
                     self._reference, self._warmup(span, summary), VersionState(lines[name]), {}
                 )
+            if summary.has_flagged and not (monitor := self.monitors[name]).state.has_flagged:
+                monitor.state = replace(monitor.state, has_flagged=True)
         self.monitors = dict(sorted(self.monitors.items()))
         if self._reference.complete:
             tested = next((monitor for monitor in self._serving() if monitor.drift), None)
@@ -63,6 +65,11 @@ class Versions:
                     self.monitors[name].start(span, tested)
         for name, monitor in self.monitors.items():
             monitor.note(lines.get(name), name in judged, bool(judged))
+
+    def as_meant(self, shadow: Summary) -> Summary:
+        """A shadow that has never flagged an event says only that it decides nothing, and not what it would decide."""
+        monitor = self.monitors.get(shadow.slot.version)
+        return shadow if shadow.has_flagged or (monitor and monitor.state.has_flagged) else shadow.without_flags()
 
     def renew(self, reference: Reference) -> None:
         self._reference, self._only_in_reference = reference, {}

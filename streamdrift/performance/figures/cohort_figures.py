@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from streamdrift.config import LabelSettings
+from streamdrift.config import ModelSettings
+from streamdrift.config.scale import ScoreScale
 from streamdrift.labels.bands import FLAGGED, PASSED
 from streamdrift.outputs import rounded
 from streamdrift.outputs.monthly import Cohort, ScoreBand
@@ -17,7 +18,7 @@ from streamdrift.windows import grid
 
 _QUANTILES = np.r_[np.arange(1, 10) / 10, 0.99]  # deciles, with the top percent apart, as rare positives crowd there
 _SCORES = expit(grid.LOGITS)
-_EDGES = np.r_[grid.FLOORS, 1]
+_EDGES = expit(np.r_[grid.LOGITS, grid.LOGITS[-1] + grid.STEP] - grid.STEP / 2)
 
 
 class CohortCounts(NamedTuple):
@@ -35,20 +36,20 @@ def cohort_figures(
     names: tuple[str, str, str, datetime],
     counts: CohortCounts,
     flagged: np.ndarray,
-    labels: LabelSettings,
+    settings: ModelSettings,
     provisional: bool,
 ) -> Cohort:
     """`names` are its model, version and month, and the time. `flagged` is by cell."""
     events, known, positives = (_by_flag(each, flagged) for each in (counts.events, counts.known, counts.positives))
-    if labels.absent == "unknown" and not _passed_are_fair(events, known, positives):
+    if settings.labels.absent == "unknown" and not _passed_are_fair(events, known, positives):
         known[PASSED] = positives[PASSED] = 0
     # Labels may reach flagged events more often than others, so each flag is scaled up to all its events.
     has_outcomes = known.sum(axis=1) > 0
-    scale = (events.sum(axis=1) / np.maximum(known.sum(axis=1), 1e-9) * has_outcomes)[:, None]
-    known, positives = known * scale, positives * scale
+    weight = (events.sum(axis=1) / np.maximum(known.sum(axis=1), 1e-9) * has_outcomes)[:, None]
+    known, positives = known * weight, positives * weight
     ranked = has_outcomes[PASSED] and 0 < positives.sum() < known.sum()
     gini, ks = _separation((known - positives).sum(axis=0), positives.sum(axis=0)) if ranked else (None, None)
-    priced = bool(counts.money.any())
+    scale, priced = settings.values.scale, bool(counts.money.any())
     return Cohort(
         *names,
         events=int(events.sum()),
@@ -59,11 +60,11 @@ def cohort_figures(
         ks=ks,
         precision=_share(positives[FLAGGED].sum(), known[FLAGGED].sum()),
         recall=_share(positives[FLAGGED].sum(), positives.sum()) if has_outcomes.all() else None,
-        mean_score=_share((known @ _SCORES).sum(), known.sum()),
+        mean_score=_mean_score(known.sum(axis=0), scale) if has_outcomes.any() else None,
         positive_rate=_share(positives.sum(), known.sum()),
         money_missed=round(float(counts.missed_money) / 100, 2) if priced and has_outcomes[PASSED] else None,
         money_blocked=int(counts.money[flagged].sum()) / 100 if priced else None,
-        bands=_bands(events, known.sum(axis=0), positives.sum(axis=0)),
+        bands=_bands(events, known.sum(axis=0), positives.sum(axis=0), scale),
     )
 
 
@@ -96,25 +97,32 @@ def _band_floors(events: np.ndarray) -> np.ndarray:
     return filled[np.unique(np.r_[0, above[above < len(filled)]])] if len(filled) else np.zeros(1, int)
 
 
-def _bands(events: np.ndarray, known: np.ndarray, positives: np.ndarray) -> list[ScoreBand]:
+def _bands(events: np.ndarray, known: np.ndarray, positives: np.ndarray, scale: ScoreScale) -> list[ScoreBand]:
     total = events.sum(axis=0)
     floors = _band_floors(total)
-    bands = []
+    bands, edges = [], _EDGES
+    if not isinstance(scale.range, str):  # the outermost bins of the grid reach to the ends of a bounded scale
+        edges = np.r_[0, _EDGES[1:-1], 1]
     for first, stop in zip(floors, [*floors[1:], np.flatnonzero(total)[-1] + 1], strict=True):
         own = slice(first, stop)
         rate = _share(positives[own].sum(), known[own].sum())
+        low, high = sorted(scale.from_unit(edges[[first, stop]]))
         bands.append(
             ScoreBand(
-                low=rounded(_EDGES[first]),
-                high=rounded(_EDGES[stop]),
+                low=rounded(low),
+                high=rounded(high),
                 events=int(total[own].sum()),
                 flagged=int(events[FLAGGED, own].sum()),
-                mean_score=rounded(np.average(_SCORES[own], weights=total[own])),
+                mean_score=_mean_score(total[own], scale, own),
                 positives=None if rate is None else round(float(positives[own].sum()), 1),
                 positive_rate=rate,
             )
         )
     return bands[::-1]
+
+
+def _mean_score(events: np.ndarray, scale: ScoreScale, bins: slice = slice(None)) -> float:
+    return rounded(np.average(scale.from_unit(_SCORES[bins]), weights=events))
 
 
 def _share(part: float, whole: float) -> float | None:

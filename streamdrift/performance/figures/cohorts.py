@@ -90,7 +90,7 @@ class Cohorts:
                 (self._model, version, month, instant(now)),
                 self._counts(state, kept, rows, now),
                 kept.flagged,
-                self._settings.labels,
+                self._settings,
                 provisional=not kept.outcomes.mature[rows].all(),
             )
 

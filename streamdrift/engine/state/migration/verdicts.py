@@ -5,6 +5,7 @@ Format 1 has no history of recent windows. Each version begins one from the refe
 """
 
 import numpy as np
+from msgspec.structs import asdict
 
 from streamdrift.baseline.features import FeatureReference
 from streamdrift.baseline.forest_rows import ForestRows
@@ -19,7 +20,7 @@ from streamdrift.drift.sequential.runs import Run
 from streamdrift.drift.sequential.tracker import TrackerState
 from streamdrift.engine.judge.model_monitor import MonitorState
 from streamdrift.engine.judge.version_monitor import VersionState, VersionWarmup
-from streamdrift.engine.state import format1
+from streamdrift.engine.state import codec, format1
 from streamdrift.engine.state.migration import labels
 from streamdrift.engine.state.migration.convert import changed, unchanged
 from streamdrift.engine.state.migration.summaries import sample
@@ -33,7 +34,9 @@ def part(old: format1.Frozen, name: str) -> tuple[str, str, object]:
     """`name` is the old one without its first word. Returns the present owner, name and value."""
     match old:
         case format1.AssessorHead():
-            return "monitor", "state", unchanged(old, MonitorState)
+            kept = asdict(old)
+            told = ["one_class"] if kept.pop("told_of_one_class") else []
+            return "monitor", "state", codec.decode(codec.encode(kept | {"told": told}), MonitorState)
         case format1.Lesson():
             return "reference", f"window/{name}", _window_counts(old)
         case format1.LearnedReference():
