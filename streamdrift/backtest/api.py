@@ -61,4 +61,5 @@ def _from_pandas(column: Any) -> pa.Array:
     if set(map(type, column.dropna())) == {dict}:
         cells = [cell if isinstance(cell, dict) else {} for cell in column]
         return pl.DataFrame(cells, infer_schema_length=None, strict=False).to_struct().to_arrow()
-    return pa.array(column.astype("string"))
+    texts = pa.array(column.astype("string"))
+    return texts.dictionary_encode() if column.dtype == "category" else texts

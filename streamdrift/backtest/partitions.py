@@ -45,5 +45,5 @@ def _decoded(source: Source, chunks: Iterable[Chunk], settings: Settings) -> Ite
         return
     for chunk in chunks:
         assert chunk.received is not None
-        rows = chunk.rows(settings.fields)
+        rows = chunk.rows(settings.guarded_fields)
         yield Decoded(chunk, rows, read_labels(rows, settings, chunk.received))

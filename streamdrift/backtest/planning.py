@@ -67,7 +67,7 @@ def next_plan(source: Input, extent: Extent, time: int) -> Plan:
     if not (period := settings.retraining.period):
         raise UserError("retraining.period is null, which turns plans off. Set it to a duration such as 1d.")
     start = -(-time // period) * period
-    planner = Planner(extent.model, settings, source.settings.fields.features != "auto", {})
+    planner = Planner(extent.model, settings, settings.fields.features != "auto", {})
     cutoff = grid.BINS if settings.cutoff == "auto" else int(grid.bins(settings.cutoff))
     # The planner joins the summaries of a period, so the file may be in any order.
     flags = False
@@ -103,7 +103,7 @@ def write_weights(source: Input, extent: Extent, plan: Plan, out: Path) -> int:
                 weight = weights_at(plan.periods, time, positive & known) * extent.holds(batch)
                 late += int((positive & ~known & (weight > 0)).sum())
                 rows = {
-                    "id": _ids(decoded, source.settings.fields.id),
+                    "id": _ids(decoded, source.settings.model(extent.model).fields.id),
                     "ts": pl.Series(time).set(pl.Series(time <= NO_TIME), None).cast(pl.Datetime("ms")),
                     "weight": weight,
                 }

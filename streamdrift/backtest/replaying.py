@@ -49,7 +49,7 @@ def replay(
         for name in sorted(settings.models.keys() - result.standings.keys())
     ]
     sizes = window_sizes.advice(result.windows, settings, result.intake.partitions)
-    return replace(result, notices=[*fields.notices(source), *absent, *result.notices, *sizes])
+    return replace(result, notices=[*fields.notices(source, labels is not None), *absent, *result.notices, *sizes])
 
 
 def without_plans(settings: Settings) -> Settings:

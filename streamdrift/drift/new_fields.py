@@ -11,8 +11,8 @@ _LEAST_SHARE, _FEWEST = 0.01, 5  # of the sampled events; a field in fewer is mo
 
 def new_fields(sample: Sample, reference: FeatureReference, listed: bool) -> dict[str, float]:
     """The share of events that have each. `listed` says that the user chose the features."""
-    table, known = sample.features, {*reference.ranks.names, *reference.left_out}
-    names = [name for name in table.names if name not in known]
+    table, known = sample.features, {name.casefold() for name in (*reference.ranks.names, *reference.left_out)}
+    names = [name for name in table.names if name.casefold() not in known]
     if not names:
         return {}
     present = (~np.isnan(table.select(names, names))).sum(axis=0).reshape(2, -1).sum(axis=0)

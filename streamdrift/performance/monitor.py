@@ -48,6 +48,7 @@ class PerformanceState(Stored, frozen=True):
     reference: list[str] = []  # the keys of the labelled reference's windows, once all its labels are in
     normal_from: int = NO_TIME  # the labelled reference is picked among the windows from here on
     renewal: Renewal | None = None
+    updated: bool = False  # whether a label has come apart from its event with no labels topic, in a change feed
 
 
 PARTS: dict[str, type] = {"state": PerformanceState, "events": WindowEvents, "labels": JoinedLabels, **cohorts.PARTS}
@@ -107,7 +108,7 @@ class PerformanceMonitor:
 
         `paired` says that another version had events in this window too.
         """
-        if len(summary.labels) or self._joins or self._store.windows:
+        if len(summary.labels) or self._joins or self._state.updated or self._store.windows:
             events = WindowEvents.of(span, summary, quiet, offsets, self._joins and not from_file, paired)
             self._store.add(events, from_file)
 
@@ -124,7 +125,7 @@ class PerformanceMonitor:
             for window, joined in zip(windows, joined_before, strict=True)
             if window.joined is not joined or window.has_inline_label(before.now, span.end)
         }
-        self._state = replace(before, now=span.end)
+        self._state = replace(before, now=span.end, updated=before.updated or bool(len(labels) and not self._joins))
         if not labelled:
             return set()
         first_label = span.start if before.first_label == NO_TIME else before.first_label

@@ -77,6 +77,8 @@ class Summariser:
             for model, rows in _by_model(batch, reason == 0):
                 self._labels.append(ModelLabels(model or None, Labels.of(batch.take(rows))))
         else:
+            for model, rows in _by_model(batch, batch.label_update):  # as a change feed brings them
+                self._labels.append(ModelLabels(model, Labels.of(batch.take(rows))))
             self._limiter.refuse_models(batch, reason)
             for model, rows in _by_model(batch, reason != Reason.TOO_MANY_MODELS):
                 drafts = list(self._drafts(model, batch, rows, reason, set_aside, times, state))
