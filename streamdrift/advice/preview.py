@@ -14,11 +14,11 @@ from streamdrift.files.chunks import Decoded, decode
 from streamdrift.files.inputs import Input
 from streamdrift.files.intake import Intake
 from streamdrift.ingest.batch import Batch, Reason, read_labels
-from streamdrift.ingest.columns import UNKNOWN, YES
 from streamdrift.ingest.kinds import not_features
 from streamdrift.ingest.table import Table
 from streamdrift.times import NO_TIME
 from streamdrift.windows import grid
+from streamdrift.windows.watermark import ahead_of_clock
 
 ROLES = "score", "time", "id", "label", "label_time", "flagged", "model", "version", "segment", "entity", "amount"
 _FEATURE_ROWS = 2000  # of each model
@@ -38,7 +38,7 @@ class ModelPreview:
 
     def flag_rate(self, settings: ModelSettings) -> float:
         cutoff = find_cutoff(self.scores) if settings.cutoff == "auto" else int(grid.bins(settings.cutoff))
-        return float((self.scores[YES].sum() + self.scores[UNKNOWN, cutoff:].sum()) / self.scores.sum())
+        return float(self.scores.ravel() @ grid.is_flagged(np.arange(grid.CELLS), cutoff) / self.scores.sum())
 
 
 @dataclass
@@ -61,7 +61,9 @@ def preview(source: Input) -> Preview:
     for number in sorted(scored):
         own = (chunk for topic, at, chunk, _ in parts if (topic, at) == (settings.topics.scored, number))
         for decoded in decode(own, settings):
-            reasons = summariser.add(Source(False, number), decoded.batch, now)
+            future = ahead_of_clock(decoded.batch.time, decoded.batch.received, now)
+            set_aside = np.where(future, Reason.FUTURE, Reason.NONE)
+            reasons = summariser.add(Source(False, number), decoded.batch, now, set_aside=set_aside)
             _note(seen, source, decoded, reasons)
             batch = decoded.batch.take(np.flatnonzero(np.isin(reasons, (Reason.NONE, Reason.LATE))))
             for code in np.unique(batch.model.codes):

@@ -23,6 +23,11 @@ def ahead_of_record(time: np.ndarray, received: np.ndarray) -> np.ndarray:
     return stamped(received) & (time > received + CLOCK_SKEW)
 
 
+def ahead_of_clock(time: np.ndarray, received: np.ndarray, now: int) -> np.ndarray:
+    """Which events are yet to happen by the wall clock, though their records' timestamps bear them out."""
+    return (time > now + CLOCK_SKEW) & ~ahead_of_record(time, received)
+
+
 class Watermark(Struct, array_like=True, forbid_unknown_fields=True):
     """A partition's watermark: the running maximum of the median of its last few event times, in offset order.
 
