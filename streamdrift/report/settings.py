@@ -7,9 +7,10 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from streamdrift.config import ModelSettings, Settings
+from streamdrift.config.scale import UnitScore
 
 # Only these are shown. The rest say where to connect and as whom, which changes no verdict and may be secret.
-_SHOWN = ("fields", *ModelSettings.model_fields)
+_SHOWN = tuple(ModelSettings.model_fields)
 
 
 class Setting(NamedTuple):
@@ -33,6 +34,7 @@ def _rows(section: BaseModel, usual: BaseModel, prefix: str) -> Iterator[Setting
         if isinstance(value := getattr(section, name), BaseModel):
             yield from _rows(value, getattr(usual, name), f"{prefix}{name}.")
         else:
+            written = value.written if isinstance(value, UnitScore) else written
             text = written if isinstance(written, str) else json.dumps(written, ensure_ascii=False)
             meaning = type(section).model_fields[name].description or ""
             yield Setting(prefix + name, text, value != getattr(usual, name), meaning)

@@ -152,6 +152,15 @@ class IncidentView:
         return next((window for window in self._windows if window.slices or window.examples), None)
 
     @property
+    def earlier_slices(self) -> list[Window]:
+        """Its windows whose best slice is on other features than any later one's, and so tells of another cause."""
+        by_features: dict[frozenset[str], Window] = {}
+        for window in self._windows:
+            if window.slices:
+                by_features.setdefault(frozenset(each.feature for each in window.slices[0].where), window)
+        return [window for window in by_features.values() if window is not self.located]
+
+    @property
     def labelled(self) -> Window | None:
         windows = [*self._present, self.incident.events[-1].window, *self._windows]
         return next((window for window in windows if window.labels), None)

@@ -193,8 +193,12 @@ def test_each_other_command_works_with_its_listed_rights_and_only_an_operator_ca
         assert (status, "acknowledged by kim" in page, "Waiting for" in page) == (200, True, False)
         assert f"--set kafka.group={rig.settings.kafka.group}" in page
         assert PASSWORD not in page
+        secure.broker.kill()
+        assert server.get("/")[0] == 200
+        secure.broker.start()
+        assert "is now its normal" in call("operator", "accept", "cards", "--wait", PATIENCE)
+        until(lambda: "Resolved at" in server.get(f"/incidents/{incident}")[1])
         server.stop()
-    assert "is now its normal" in call("operator", "accept", "cards")
     assert len(rig.read(rig.layout.commands)) == 3
 
 

@@ -62,6 +62,11 @@ def test_a_model_lists_only_the_settings_in_which_it_differs():
     assert changed == {"window.size": "2h", "models.aml.window.size": "1h", "models.aml.window.lateness": "1d"}
 
 
+def test_a_cutoff_is_listed_in_the_scores_own_units():
+    rows = settings_used(load(None, ["values.score_range=[0, 999]", "cutoff=600"]))
+    assert [float(row.value) for row in rows if row.key == "cutoff"] == [600]
+
+
 def test_a_file_name_that_is_not_text_and_a_place_that_cannot_be_written(drifted, tmp_path):
     file = write_report(dataclasses.replace(drifted, source="caf\udce9.csv"), tmp_path)
     assert "caf?.csv" in file.read_text("utf-8")
