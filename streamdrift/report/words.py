@@ -16,7 +16,6 @@ VERDICTS = {
 FIGURES = {"auc": "AUC", "precision": "Precision", "recall": "Recall"}
 HARMS = {"missed": "Positives missed", "precision": "Precision", "auc": "AUC", "log_loss": "Log loss"}
 LIMITS = {"flag_rate": "Flag rate", "mean_score": "Mean score", "events": "Events"}
-COMMANDS = {"ack": "acknowledged", "accept": "accepted", "expect": "expected"}
 OMISSIONS = {
     "broken_feature": "a feature was broken",
     "expected": "a change was expected",
