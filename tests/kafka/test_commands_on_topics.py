@@ -8,6 +8,7 @@ import pytest
 
 from streamdrift.kafka.runtime.judge_stage import JudgeStage
 from streamdrift.outputs import DriftEvent, Evidence, Window
+from streamdrift.outputs.monthly import Cohort, Stability
 from streamdrift.outputs.operations import Applied, Command
 from streamdrift.times import HOUR, MINUTE, SECOND, instant
 from tests.kafka.memory import MemoryClient, Simulation
@@ -63,6 +64,12 @@ def test_commands_are_applied_once_through_crashes_and_a_replay_follows_them(cop
     windows = sim.published(Window)
     assert [window.start for window in windows] == [instant(START + hour * HOUR) for hour in range(len(windows))]
     assert {window.verdict for window in windows if window.start >= answers["accept"].time} == {"stable"}
+
+    assert (
+        {each.month for each in sim.published(Cohort)}
+        == {each.month for each in sim.published(Stability)}
+        == {"2024-10"}
+    )
 
     result = sim.replayed(tmp_path)
     assert (result.events, result.windows[: len(windows)]) == (sim.drift(), windows)
