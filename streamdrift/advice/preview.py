@@ -80,10 +80,10 @@ def preview(source: Input) -> Preview:
 
 
 def _note(seen: Preview, source: Input, decoded: Decoded, reasons: np.ndarray) -> None:
-    fields, intake = source.settings.fields, seen.intake
+    intake = seen.intake
     intake.fields = intake.fields or decoded.rows.seen()
     intake.outcomes += Counter(map(Reason, reasons.tolist()))
-    intake.sample(decoded, reasons, fields, source.where)
+    intake.sample(decoded, reasons, source.where)
     for own in {decoded.batch.fields_of(model) for model in decoded.batch.model.names}:
         rows = decoded.chunk.rows(own)
         seen.found |= {role for role in ROLES if (path := getattr(own, role)) and rows.column(path) is not None}

@@ -4,12 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import polars as pl
 
-from streamdrift.backtest.partitions import chunk_rows, feed
+from streamdrift.backtest.partitions import chunk_rows, feed, reader
 from streamdrift.backtest.result import Result
-from streamdrift.backtest.run import Run
 from streamdrift.config import Settings
 from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.messages import Source
@@ -20,7 +21,7 @@ from streamdrift.files.inputs import Input
 from streamdrift.files.sorting import Sorter
 
 
-def replay_dump(source: Input, bootstrap: BootstrapData) -> Result:
+def replay_dump(source: Input, bootstrap: BootstrapData, label_file: Path | pl.DataFrame | None) -> Result:
     """Partitions come in long runs, so they are first set apart on disk."""
     commands = recordings.commands(source.files)
     bootstrap = replace(bootstrap, commands=lambda model: [each for each in commands if each.command.model == model])
@@ -41,9 +42,13 @@ def replay_dump(source: Input, bootstrap: BootstrapData) -> Result:
             for (topic, partition), sorter in sorters.items()
             if topic in roles
         }
-        run = Run(source.settings, bootstrap, source.where, list(partitions), source.run)
+        readers = {where: reader(where, chunks, source.settings) for where, chunks in partitions.items()}
         total = sum(records[topic] for topic in roles)
-        feed(run, partitions, lambda done: source.on_progress("Replaying", done / total, done))
+
+        def on_records(done: int) -> None:
+            source.on_progress("Replaying", min(1, done / total), done)
+
+        run = feed(source, source.settings, bootstrap, readers, label_file, on_records)
     notes = [f"{records[topic]:,} records of the topic {topic} were passed over." for topic in records.keys() - roles]
     notes += [
         f"{count:,} records of {topic} were in the dump twice, and count once." for topic, count in repeats.items()

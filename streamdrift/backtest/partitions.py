@@ -1,13 +1,19 @@
 """Replays a topic's partitions side by side, each in offset order, as a monitor would have read them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
 
 import numpy as np
+import polars as pl
 
+from streamdrift.backtest import label_file
+from streamdrift.backtest.label_file import LabelFile
 from streamdrift.backtest.run import Run
 from streamdrift.config import Settings
+from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.messages import Source
 from streamdrift.files.chunks import Chunk, Decoded, decode
+from streamdrift.files.inputs import Input
 from streamdrift.ingest.batch import read_labels
 from streamdrift.times import NO_TIME
 from streamdrift.windows.watermark import SPAN
@@ -18,12 +24,34 @@ def chunk_rows(partitions: int) -> int:
     return max(500, 50_000 // partitions)
 
 
-def feed(run: Run, partitions: Mapping[Source, Iterable[Chunk]], on_records: Callable[[int], None]) -> None:
-    """Chunks need their `received`. `on_records` is told how many records have been read so far."""
-    side_by_side(run, {source: _decoded(source, each, run.settings) for source, each in partitions.items()}, on_records)
+def feed(
+    source: Input,
+    settings: Settings,
+    bootstrap: BootstrapData,
+    readers: Mapping[Source, Iterator[Decoded]],
+    labels: Path | pl.DataFrame | None,
+    on_records: Callable[[int], None] = lambda _: None,
+) -> Run:
+    """A run that has had all of these readers, and of `labels`. `on_records` is told how many have been read."""
+    file = None if labels is None else LabelFile(labels, settings)
+    if file:
+        readers = {where: own if where.labels else file.inlined(own) for where, own in readers.items()}
+        readers[label_file.SOURCE] = file.dated()
+    if file and file.has_dated and not settings.topics.labels:  # so that events are indexed
+        settings = with_labels_topic(settings, "labels")
+    run = Run(settings, bootstrap, source.where, list(readers), source.run)
+    _side_by_side(run, readers, on_records)
+    if file:
+        run.engine.wait_until(file.last)
+        file.account(run.intake)
+    return run
 
 
-def side_by_side(run: Run, readers: Mapping[Source, Iterator[Decoded]], on_records: Callable[[int], None]) -> None:
+def with_labels_topic(settings: Settings, topic: str | None) -> Settings:
+    return settings.model_copy(update={"topics": settings.topics.model_copy(update={"labels": topic})})
+
+
+def _side_by_side(run: Run, readers: Mapping[Source, Iterator[Decoded]], on_records: Callable[[int], None]) -> None:
     """Always reads the source that is furthest behind, so that few windows are open at once."""
     reached, records = dict.fromkeys(sorted(readers), NO_TIME), 0
     while reached:
@@ -39,7 +67,8 @@ def side_by_side(run: Run, readers: Mapping[Source, Iterator[Decoded]], on_recor
         on_records(records := records + len(batch))
 
 
-def _decoded(source: Source, chunks: Iterable[Chunk], settings: Settings) -> Iterator[Decoded]:
+def reader(source: Source, chunks: Iterable[Chunk], settings: Settings) -> Iterator[Decoded]:
+    """Of one partition, whose chunks need their `received`."""
     if not source.labels:
         yield from decode(chunks, settings)
         return

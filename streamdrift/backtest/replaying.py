@@ -8,12 +8,9 @@ from pathlib import Path
 import polars as pl
 
 from streamdrift.advice import fields, window_sizes
-from streamdrift.backtest import label_file
 from streamdrift.backtest.dumps import replay_dump
-from streamdrift.backtest.label_file import LabelFile
-from streamdrift.backtest.partitions import side_by_side
+from streamdrift.backtest.partitions import feed, with_labels_topic
 from streamdrift.backtest.result import Result
-from streamdrift.backtest.run import Run
 from streamdrift.config import ModelSettings, Settings
 from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.local import ONLY
@@ -41,7 +38,7 @@ def replay(
     if tell and (delay := window_sizes.many_plans(source.head.batch, settings)):
         tell(delay)
     bootstrap = read_bootstrap(settings)
-    result = replay_dump(source, bootstrap) if source.dump else _replay_file(source, bootstrap, labels)
+    result = (replay_dump if source.dump else _replay_file)(source, bootstrap, labels)
     if not result.intake.summarised:
         raise UserError(fields.nothing_usable(source, result.intake))
     absent = [
@@ -49,7 +46,8 @@ def replay(
         for name in sorted(settings.models.keys() - result.standings.keys())
     ]
     sizes = window_sizes.advice(result.windows, settings, result.intake.partitions)
-    return replace(result, notices=[*fields.notices(source, labels is not None), *absent, *result.notices, *sizes])
+    notices = [*fields.notices(source, labels is not None), *absent, *result.notices, *sizes]
+    return replace(result, settings=source.settings, notices=notices)
 
 
 def without_plans(settings: Settings) -> Settings:
@@ -74,13 +72,5 @@ def _replay_file(source: Input, bootstrap: BootstrapData, labels: Path | pl.Data
 def _run(
     source: Input, bootstrap: BootstrapData, events: Iterator[Decoded], labels: Path | pl.DataFrame | None
 ) -> Result:
-    file = None if labels is None else LabelFile(labels, source.settings)
-    # Ids are indexed only if there are labels to find them, whatever the settings say of a topic.
-    topics = source.settings.topics.model_copy(update={"labels": "labels" if file and file.has_dated else None})
-    readers = {ONLY: file.inlined(events), label_file.SOURCE: file.dated()} if file else {ONLY: events}
-    run = Run(source.settings.model_copy(update={"topics": topics}), bootstrap, source.where, list(readers))
-    side_by_side(run, readers, lambda _: None)
-    if file:
-        run.engine.wait_until(file.last)
-        file.account(run.intake)
-    return replace(run.finish(source.name, source.notes), settings=source.settings)
+    settings = with_labels_topic(source.settings, None)  # a file has none, so its ids need no index
+    return feed(source, settings, bootstrap, {ONLY: events}, labels).finish(source.name, source.notes)

@@ -14,7 +14,7 @@ from streamdrift.backtest import notebook
 from streamdrift.backtest.tables import as_csv, flat, flat_within
 from streamdrift.config import Settings
 from streamdrift.errors import UserError
-from streamdrift.files.formats import OUTPUTS, find
+from streamdrift.files.formats import OUTPUTS, TABLES, find
 from streamdrift.files.intake import Intake
 from streamdrift.outputs import DriftEvent, Evidence, Notice, Standing, Verdict, Window, details
 from streamdrift.outputs.details import Detail
@@ -24,7 +24,7 @@ from streamdrift.outputs.plans import Plan
 from streamdrift.outputs.status import ModelStatus
 
 WINDOWS, EVENTS, PLANS = OUTPUTS[:3]
-STABILITY, PERFORMANCE = "stability.csv", "performance.csv"
+STABILITY, PERFORMANCE = TABLES
 DETAILS = "_details.jsonl"  # the rest of what `serve` shows; its underscore keeps it from being taken for events
 _MONTH = "model", "version", "month"
 

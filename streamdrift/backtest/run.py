@@ -53,7 +53,7 @@ class Run:
             self.intake.label_records += Counter({Reason(at): int(n) for at, n in enumerate(np.bincount(reasons))})
         else:
             self.intake.fields = self.intake.fields or decoded.rows.seen()
-            self.intake.sample(decoded, reasons, self.settings.fields, self._where)
+            self.intake.sample(decoded, reasons, self._where)
         self._outputs += self.engine.advance()
 
     def finish(self, name: str, notes: Iterable[str] = ()) -> Result:

@@ -33,6 +33,7 @@ Format = Literal["JSON Lines", "CSV", "Parquet", "recording"]
 Piece = tuple[Chunk, float]  # with the share of its file that has been read
 
 OUTPUTS, SWEEP = ("windows.jsonl", "events.jsonl", "plans.jsonl"), "sweep.jsonl"  # a folder of events may hold them
+TABLES = "stability.csv", "performance.csv"  # which are written beside the outputs
 ROWS = 50_000  # in a chunk, unless they are wide
 _CELLS = 2_000_000
 _BYTES = 16_000_000
@@ -126,7 +127,7 @@ def _visible(folder: Path) -> list[Path]:
         for file in sorted(folder.rglob("*"))
         if file.is_file()
         and not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
-        and not (file.name in OUTPUTS and all(file.with_name(name).exists() for name in OUTPUTS))
+        and not (file.name in (*OUTPUTS, *TABLES) and all(file.with_name(name).exists() for name in OUTPUTS))
         and file.name != SWEEP
     ]
 

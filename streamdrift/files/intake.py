@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamdrift.config import FieldSettings
 from streamdrift.config.paths import OBJECT, overlaps
 from streamdrift.files.chunks import Decoded
 from streamdrift.ingest.batch import Reason
@@ -119,11 +118,8 @@ class Intake:
         more = f" and {len(self.fields) - _FIELDS} more" if len(self.fields) > _FIELDS else ""
         return f"The fields seen were: {', '.join(name[:60] for name in self.fields[:_FIELDS]) or 'none'}{more}."
 
-    def sample(self, decoded: Decoded, reasons: np.ndarray, named: FieldSettings, where: Callable[[int], str]) -> None:
-        """Counts the labels of a batch of scored events, and keeps the first few records of each fault.
-
-        Each record goes by the fields of its own model, so `named` is not needed.
-        """
+    def sample(self, decoded: Decoded, reasons: np.ndarray, where: Callable[[int], str]) -> None:
+        """Counts the labels of a batch of scored events, and keeps the first few records of each fault."""
         batch, used = decoded.batch, reasons == 0
         self.positives += int(((used | batch.label_update) & (batch.label == YES)).sum())
         self.unreadable_labels += len(lost := np.flatnonzero(used & batch.label_unreadable))

@@ -230,7 +230,7 @@ class DriftEvent(Struct, frozen=True):
 
 
 class Comparison(Struct, frozen=True):
-    """The share of events in each bin, in the reference and in a window."""
+    """The share of events in each bin, in the reference and in an incident's windows."""
 
     name: str
     bins: list[str]
@@ -239,7 +239,7 @@ class Comparison(Struct, frozen=True):
 
 
 class Evidence(Struct, frozen=True):
-    """What a report draws for a drift event. It is not published."""
+    """What a report draws for a drift event."""
 
     event: str  # its id
     scores: Comparison

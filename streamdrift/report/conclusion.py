@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from streamdrift.drift.blame.changes import percent
+from streamdrift.drift.blame.words import percent
 from streamdrift.ingest.batch import DEFAULT
 from streamdrift.outputs import Verdict, Window
 from streamdrift.report.history import History, ModelHistory

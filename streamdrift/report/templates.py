@@ -5,7 +5,7 @@ from importlib.metadata import version
 import msgspec
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from streamdrift.drift.blame.changes import percent
+from streamdrift.drift.blame.words import percent
 from streamdrift.incidents import sensitivity_wording
 from streamdrift.incidents.wording import slice_words, subject
 from streamdrift.outputs.operations import Applied

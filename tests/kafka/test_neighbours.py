@@ -11,7 +11,7 @@ import pytest
 import streamdrift
 from streamdrift.cli.findings import say_account
 from streamdrift.config import limits, load
-from streamdrift.engine.judge.model_monitor import ModelMonitor
+from streamdrift.engine.judge.model.monitor import ModelMonitor
 from streamdrift.engine.state.formats import decode_message
 from streamdrift.errors import UserError
 from streamdrift.times import HOUR, MINUTE

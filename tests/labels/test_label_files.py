@@ -12,6 +12,9 @@ import pytest
 
 import streamdrift
 from benchmarks.traffic import Traffic
+from streamdrift.config import load
+from streamdrift.files import recordings
+from streamdrift.ingest.block import Block
 from tests.kafka.payments import by_model, called
 from tests.kafka.rig import Rig, until
 from tests.verdicts.replays import letters
@@ -71,6 +74,16 @@ def test_a_list_of_ids_with_no_times_is_known_from_each_event():
     result = streamdrift.replay(payments, SETTINGS, labels=ids)
     assert result.windows == streamdrift.replay(events.drop("label_ts"), SETTINGS).windows
     assert (result.intake.labels["joined"], result.intake.labels["unmatched"]) == (len(chargebacks), 1)
+
+
+def test_a_recording_takes_a_file_of_labels_and_its_outputs_are_not_taken_for_events(tmp_path):
+    payments, chargebacks = apart(*stealth(rate=600))
+    values, stamps = payments.write_ndjson().encode().splitlines(), payments["ts"].dt.epoch("ms").to_list()
+    block = Block("scored-events", 0, [*range(len(values))], stamps, [None] * len(values), values)
+    recordings.write(tmp_path / "scored.rec", [block], load())
+    expected = streamdrift.replay(payments, SETTINGS, labels=chargebacks)
+    expected.write(tmp_path / "backtest")
+    assert streamdrift.replay(tmp_path, SETTINGS, labels=chargebacks).events == expected.events != []
 
 
 def test_the_recipe_leads_from_a_chargeback_file_to_a_confirmed_incident(tmp_path, monkeypatch):

@@ -175,6 +175,7 @@ def test_accepting_confirmed_harm_makes_it_normal():
     [
         (50, "accept", {"model": "other"}, "not known"),
         (50, "ack", {"incident": "abc"}, "no open incident"),
+        (0, "expect", {"since": at(60), "until": at(70)}, "its first window"),
         (10, "accept", {}, "still learning"),
         (50, "accept", {"since": at(51)}, "use `expect`"),
         (50, "expect", {"since": at(40), "until": at(50)}, "already judged"),

@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.traffic import HOUR, Traffic
 from streamdrift.config import load
 from streamdrift.engine.bootstrap import BootstrapData
-from streamdrift.engine.judge.model_monitor import ModelMonitor
+from streamdrift.engine.judge.model.monitor import ModelMonitor
 from streamdrift.engine.local import Local
 from streamdrift.engine.messages import Source
 from streamdrift.engine.summarise.summariser import Summariser

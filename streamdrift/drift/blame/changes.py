@@ -14,8 +14,6 @@ from streamdrift.drift.slices.stretch import Side, Stretch
 from streamdrift.outputs import Change, MovedFeature, rounded
 from streamdrift.stats.shares import angle
 
-__all__ = ["Moved", "appearance", "describe", "percent", "spelled"]
-
 _NEARLY_ALL = 0.95
 
 

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from streamdrift.config import Settings, limits
 from streamdrift.engine.bootstrap import BootstrapData
-from streamdrift.engine.judge import commands
 from streamdrift.engine.judge.event_time import EventTime
 from streamdrift.engine.judge.inbox import Cursor, Inbox
 from streamdrift.engine.judge.judge_state import JudgeState
+from streamdrift.engine.judge.model import commands
 from streamdrift.engine.judge.model_windows import ModelWindows, Output, load_of
 from streamdrift.engine.losses import SetAside, with_losses
 from streamdrift.engine.messages import Message, ModelLabels, Progress

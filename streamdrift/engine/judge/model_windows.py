@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from streamdrift.config import Settings
 from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.judge.inbox import Cursor, Inbox
-from streamdrift.engine.judge.model_monitor import ModelMonitor
+from streamdrift.engine.judge.model.monitor import ModelMonitor
 from streamdrift.engine.judge.open_ids import OpenIds
 from streamdrift.engine.state.parts import ModelParts
 from streamdrift.engine.state.windowing import Windowing, check_windowing, windowing

@@ -6,9 +6,9 @@ Each begins with the number of its format. Whatever is older goes through `migra
 from base64 import b85decode, b85encode
 from collections.abc import Iterator, Mapping
 
-from streamdrift.engine.judge import model_monitor
 from streamdrift.engine.judge.inbox import LabelChunk
 from streamdrift.engine.judge.judge_state import JudgeState
+from streamdrift.engine.judge.model import monitor
 from streamdrift.engine.judge.model_windows import ModelState
 from streamdrift.engine.messages import Message, ModelLabels, Progress
 from streamdrift.engine.state import codec, migration
@@ -29,7 +29,7 @@ PARTS: dict[str, dict[str, type]] = {
     "inbox": {"chunk": LabelChunk},
     "windows": {"state": ModelState, "open": Summary, "passed": Summary, "ids": EventIds},
     "retraining": planner.PARTS,
-    **model_monitor.PARTS,
+    **monitor.PARTS,
 }
 
 

@@ -25,7 +25,7 @@ from streamdrift.kafka.runtime.rejections import rejection, set_aside_record
 from streamdrift.kafka.runtime.windowing_guard import WindowingGuard
 from streamdrift.times import NO_TIME
 from streamdrift.windows.summary import Summary
-from streamdrift.windows.watermark import CLOCK_SKEW, ahead_of_record
+from streamdrift.windows.watermark import ahead_of_clock
 
 log = logging.getLogger(__name__)
 
@@ -166,7 +166,7 @@ class SummariseStage:
         batch = self._summariser.decode(source, payloads, np.where(stamps < 0, NO_TIME, stamps))
         # A producer with a fast clock may stamp its records by it too. Then only our own clock shows the fault.
         time = batch.label_time if source.labels else batch.time
-        by_clock = (batch.reason == 0) & (time > now + CLOCK_SKEW) & ~ahead_of_record(time, batch.received)
+        by_clock = (batch.reason == 0) & ahead_of_clock(time, batch.received, now)
         set_aside = np.where(by_clock, Reason.FUTURE, Reason.NONE)
         reasons = self._summariser.add(source, batch, now, np.array(gathered.offsets), set_aside)
         counts = {Reason(code): count for code, count in enumerate(np.bincount(reasons).tolist()) if count}

@@ -74,7 +74,7 @@ class Metric(Enum):
     EVENTS_SUMMARISED_TOTAL = "", "Events that entered a window."
     EVENTS_REJECTED_TOTAL = "reason", "Records of the scored topic that could not be used."
     EVENTS_LATE_TOTAL = "", "Events whose window had closed."
-    EVENTS_SKIPPED_TOTAL = "", "Tombstones on the scored topic."
+    EVENTS_SKIPPED_TOTAL = "", "Tombstones, and updates and deletes of a change feed, on the scored topic."
     MODEL_EVENTS_TOTAL = "model", "Events of one model that entered a window."
     MODEL_EVENTS_LOST_TOTAL = "model reason", "Events of one model that were late or rejected."
     LABELS_READ_TOTAL = "", "Records read from the labels topic."

@@ -18,8 +18,8 @@ from streamdrift.drift.monitor import DriftState
 from streamdrift.drift.sequential.alarms import Alarm
 from streamdrift.drift.sequential.runs import Run
 from streamdrift.drift.sequential.tracker import TrackerState
-from streamdrift.engine.judge.model_monitor import MonitorState
-from streamdrift.engine.judge.version_monitor import VersionState, VersionWarmup
+from streamdrift.engine.judge.model.monitor import MonitorState
+from streamdrift.engine.judge.model.version_monitor import VersionState, VersionWarmup
 from streamdrift.engine.state import codec, format1
 from streamdrift.engine.state.migration import labels
 from streamdrift.engine.state.migration.convert import changed, unchanged

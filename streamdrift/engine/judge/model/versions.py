@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from streamdrift.baseline.history import Rows
 from streamdrift.baseline.reference import Reference
 from streamdrift.baseline.version import VersionScale
-from streamdrift.engine.judge.version_monitor import VersionMonitor, VersionState, VersionWarmup, bands_of
+from streamdrift.engine.judge.model.version_monitor import VersionMonitor, VersionState, VersionWarmup, bands_of
 from streamdrift.ingest.batch import DEFAULT
 from streamdrift.labels.bands import Bands
 from streamdrift.outputs import Window

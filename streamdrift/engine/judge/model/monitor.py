@@ -14,11 +14,11 @@ from streamdrift.drift import stability
 from streamdrift.drift.findings import Findings
 from streamdrift.drift.limits import LimitState, check_limits
 from streamdrift.drift.stability import MonthlyStability
-from streamdrift.engine.judge import commands, notices, references
-from streamdrift.engine.judge.commands import CommandState
-from streamdrift.engine.judge.references import References
-from streamdrift.engine.judge.versions import PARTS as VERSION_PARTS
-from streamdrift.engine.judge.versions import Versions
+from streamdrift.engine.judge.model import commands, notices, references
+from streamdrift.engine.judge.model.commands import CommandState
+from streamdrift.engine.judge.model.references import References
+from streamdrift.engine.judge.model.versions import PARTS as VERSION_PARTS
+from streamdrift.engine.judge.model.versions import Versions
 from streamdrift.engine.state.parts import ModelParts
 from streamdrift.incidents import lifecycle, wording
 from streamdrift.incidents.lifecycle import Incident
@@ -375,7 +375,8 @@ class ModelMonitor:
     def _line(self, span: Span, summary: Summary) -> Window:
         verdict = Verdict.REFERENCE if self._judgeable(summary) else Verdict.INSUFFICIENT
         version, start, end = summary.slot.version, instant(span.start), instant(span.end)
-        return Window(self._model, version, start, end, summary.events, verdict, shadow=self._is_shadow(summary))
+        shadow, expected = self._is_shadow(summary), self._state.commands.expected_since(span) is not None
+        return Window(self._model, version, start, end, summary.events, verdict, shadow=shadow, expected=expected)
 
     def _gap(self, span: Span) -> Iterator[Finding]:
         """A run of empty windows is one line, which can be written only once it has ended."""

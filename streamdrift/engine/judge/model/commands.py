@@ -34,6 +34,8 @@ class CommandState(Stored, frozen=True):
 
 def refusal(command: Command, state: CommandState, incidents: Collection[str], judging: bool, now: int) -> str | None:
     """Why a command cannot be applied. `judging` says that the model has a reference."""
+    if now == NO_TIME:
+        return f"Model {command.model} has yet to close its first window. Try again when it has."
     if command.kind == "ack":
         return None if command.incident in incidents else f"Model {command.model} has no open incident with that id."
     if command.kind == "accept":

@@ -200,7 +200,6 @@ class VersionMonitor:
                 paired=paired,
                 slices=findings.slices,
                 examples=findings.examples,
-                expected=state.expected_since is not None,
             )
             self.state = replace(self.state, latest=window, judged=window)
         elif review:

@@ -1,0 +1,1 @@
+"""One model: its references, versions and commands, and the verdicts that come of them."""
