@@ -30,7 +30,7 @@ with tempfile.TemporaryDirectory() as folder:
     command = [Path(sys.executable).with_name("streamdrift"), "plan", file, "--set", "retraining.horizon=1d"]
     plan = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
 
-weights = sample_weight(plan, past["ts"])
+weights = sample_weight(plan, past["ts"], labels=past["label"])
 planned = LogisticRegression().fit(past[FEATURES], past["label"], sample_weight=weights)
 
 uniform = LogisticRegression().fit(past[FEATURES], past["label"], sample_weight=weights > 0)
