@@ -143,7 +143,7 @@ def main() -> None:
     args = parser.parse_args()
     if args.what == "gain":
         heads = [f"{model}, of {rival}" for model in MODELS for rival in ("uniform", "best simple")]
-        print(f"| drift | DDG-DA used | {' | '.join(heads)} |\n{'| --- ' * (2 + len(heads))}|")
+        print(f"| drift | DDG-DA leads | {' | '.join(heads)} |\n{'| --- ' * (2 + len(heads))}|")
         for name, case in CASES.items():
             print(gain(name, case, args.seed), flush=True)
         return
