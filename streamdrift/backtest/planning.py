@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from streamdrift.advice.fields import other_label
+from streamdrift.backtest.tables import FORMULA
 from streamdrift.errors import UserError
 from streamdrift.files.chunks import Decoded
 from streamdrift.files.inputs import Input
@@ -23,8 +24,6 @@ from streamdrift.times import NO_TIME, instant, millis, spoken
 from streamdrift.windows import grid
 from streamdrift.windows.summary import Slot, Summary
 from streamdrift.windows.tumbling import Draft
-
-_FORMULA = r"^(\s*[=+@]|[\t\r]|\s*-(?:\d*\D|$))"  # how a spreadsheet's formula can start; -7 is just a number
 
 
 @dataclass(frozen=True)
@@ -158,4 +157,4 @@ def _ids(decoded: Decoded, path: str | None) -> pl.Series:
     """As text that a spreadsheet will not run."""
     column = decoded.rows.column(path) if path else None
     cells = [None] * len(decoded.batch) if column is None else column
-    return pl.Series([columns.spelled(cell) or None for cell in cells], dtype=pl.String).str.replace(_FORMULA, "'$1")
+    return pl.Series([columns.spelled(cell) or None for cell in cells], dtype=pl.String).str.replace(FORMULA, "'$1")

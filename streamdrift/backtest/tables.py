@@ -10,7 +10,7 @@ from streamdrift.incidents.wording import slice_words
 from streamdrift.outputs import Breach, MovedFeature, MovedSegment
 from streamdrift.outputs.slices import Slice
 
-_FORMULA = r"^(\s*[=+@]|[\t\r]|\s*-(?:\d*\D|$))"  # how a spreadsheet's formula can start; -7 is just a number
+FORMULA = r"^(\s*[=+@]|[\t\r]|\s*-(?:\d*\D|$))"  # how a spreadsheet's formula can start; -7 is just a number
 _TYPES: dict[type, Any] = {
     inspect.BoolType: pl.Boolean,
     inspect.IntType: pl.Int64,
@@ -44,7 +44,7 @@ def flat_within(records: Sequence[Struct], kind: type[Struct], field: str, keys:
 
 def as_csv(table: pl.DataFrame) -> bytes:
     """Names come from events, so any that a spreadsheet would run gets an apostrophe."""
-    guarded = table.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$1"))
+    guarded = table.with_columns(pl.col(pl.String).str.replace(FORMULA, "'$1"))
     return guarded.write_csv(datetime_format="%FT%TZ").encode()
 
 

@@ -11,8 +11,7 @@ from streamdrift.labels.bands import FLAGGED, PASSED, Bands
 from streamdrift.labels.counts import BandCounts, DependentRows, EntityCounts, by_entity, without_copies
 from streamdrift.labels.events import JoinedLabels, WindowEvents
 from streamdrift.labels.index import EventIndex, RowLabels, short_ids
-from streamdrift.times import FOREVER as FOREVER
-from streamdrift.times import NO_TIME
+from streamdrift.times import FOREVER, NO_TIME
 from streamdrift.windows import grid
 from streamdrift.windows.ids import amounts_of
 from streamdrift.windows.summary import label_parts

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from streamdrift.config import ModelSettings
 from streamdrift.ingest.hashing import hash_text
-from streamdrift.labels.window import FOREVER
 from streamdrift.outputs.plans import Advice, Omission, Plan
 from streamdrift.retraining import advice, guard
 from streamdrift.retraining.broken_features import BrokenFeatures
@@ -24,7 +23,7 @@ from streamdrift.retraining.stand_in.training_data import TASKS, TrainingData
 from streamdrift.retraining.standing import Omissions, Standing
 from streamdrift.retraining.trials import Trial
 from streamdrift.stored import Stored
-from streamdrift.times import Span, instant
+from streamdrift.times import FOREVER, Span, instant
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import Summary
 
