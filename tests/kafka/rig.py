@@ -95,14 +95,15 @@ class Rig(ExitStack):
     def create(self, partitions, topic=None, **configs):
         topic = topic or self.topics.scored
         create(self.admin, [Topic(topic, partitions, configs)], self.cluster.address)
-        self._use(topic, partitions)
+        self.use(topic, partitions)
 
     def grow(self, partitions):
         """Adds partitions to the scored topic, up to so many."""
         self.admin.create_partitions({self.topics.scored: partitions})
-        self._use(self.topics.scored, partitions)
+        self.use(self.topics.scored, partitions)
 
-    def _use(self, topic, partitions):
+    def use(self, topic, partitions):
+        """Sends to so many partitions of a topic from now on."""
         until(lambda: len(self._producer.partitions_for(topic)) == partitions)
         self._turns[topic] = cycle(range(partitions))
 

@@ -13,7 +13,7 @@ from streamdrift.engine.judge.judge import Judge
 from streamdrift.engine.state.formats import decode_message
 from streamdrift.ingest.batch import Reason
 from streamdrift.kafka.client.compacted import read_table
-from streamdrift.kafka.client.topics import outputs, partition_counts
+from streamdrift.kafka.client.topics import Topic, create, outputs
 from streamdrift.kafka.runtime.state_store import Store
 from streamdrift.times import DAY, HOUR, MINUTE
 from tests.kafka.payments import MODELS, SMALL, START, encoded, payments, replayed
@@ -39,7 +39,8 @@ class Upstream:
         self.rig, self.unsent, self.rng = rig, iter(records), rng
         self.left, self.future = len(records), 0
         self.garbage = []  # where each is
-        self._create(4)
+        rig.create(4)
+        self._begin_all(4)
 
     def send(self, count):
         self._send(self._take(count))
@@ -86,12 +87,13 @@ class Upstream:
         rig = self.rig
         rig.settle()
         rig.admin.delete_topics([rig.topics.scored])
-        until(lambda: not partition_counts(rig.admin, [rig.topics.scored]))
-        self._create(self.rng.randint(1, max(1, self.partitions - 1)))
+        topic = Topic(rig.topics.scored, self.rng.randint(1, max(1, self.partitions - 1)))
+        until(lambda: create(rig.admin, [topic], rig.cluster.address))  # some brokers may still list the old one
+        self._begin_all(topic.partitions)
 
-    def _create(self, partitions):
+    def _begin_all(self, partitions):
         self.partitions = partitions
-        self.rig.create(partitions)
+        self.rig.use(self.rig.topics.scored, partitions)
         for partition in range(partitions):
             self._begin(partition)
 
