@@ -13,6 +13,19 @@ class SignalSpec(NamedTuple):
     at_rest: float = 0.0  # its value when nothing has moved
 
 
+class ScoreTerms(NamedTuple):
+    """How a sentence speaks of a model's scores. `up` and `down` are moves on the scale from 0 to 1."""
+
+    noun: str = "scores"
+    up: str = "riskier"
+    down: str = "safer"
+    reversed: bool = False  # whether a percentile on that scale is counted from the top in the user's units
+
+
+RISK = ScoreTerms()
+REVERSED_RISK = ScoreTerms(up="lower, and so riskier,", down="higher, and so safer,", reversed=True)
+
+
 def _tail(quantile: float) -> SignalSpec:
     top = f"{100 - 100 * quantile:.2g}%"
     return SignalSpec(

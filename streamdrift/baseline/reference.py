@@ -32,7 +32,7 @@ class Reference:
     """Gathers windows until it has enough. From then on it has a `baseline`, and never changes."""
 
     def __init__(self, settings: ModelSettings, fields: FieldSettings, stored: Mapping[str, Any]) -> None:
-        self._settings, self._fields = settings, fields
+        self.settings, self._fields = settings, fields
         windows = (part for name, part in stored.items() if name.startswith("window/"))
         self.windows: list[WindowCounts] = sorted(windows, key=lambda window: (window.span, window.version))
         self._learned: LearnedReference | None = stored.get("learned")
@@ -50,7 +50,7 @@ class Reference:
         # Count windows share a span where many events have one time, so a version's repeats are told apart.
         repeats = Counter((window.span, window.version) for window in self.windows)
         windows = len({(span, at) for (span, _), count in repeats.items() for at in range(count)})
-        return min(1.0, windows / self._settings.reference.windows)
+        return min(1.0, windows / self.settings.reference.windows)
 
     @property
     def until(self) -> int:
@@ -71,7 +71,7 @@ class Reference:
 
     def learn(self, span: Span, summaries: Sequence[Summary]) -> None:
         """From the judgeable versions of one window."""
-        self._keep([(span, summary) for summary in summaries], self._settings.reference.windows * len(summaries))
+        self._keep([(span, summary) for summary in summaries], self.settings.reference.windows * len(summaries))
         if self.progress >= 1:
             self._complete(True, span.end)
 
@@ -92,7 +92,7 @@ class Reference:
     def _complete(self, timed: bool, until: int) -> None:
         spans = [window.span for window in self.windows]
         samples = [window.sample for window in self.windows if window.sample is not None]
-        zone = self._settings.window.timezone if timed else None
+        zone = self.settings.window.timezone if timed else None
         features = FeatureReference.of(spans, samples, self._fields.features != "auto", zone)
         shown = shown_features(features.ranks.names, self._fields)
         sample = ReferenceSample.of(self.windows, features.ranks.features, shown, zone)
@@ -103,5 +103,5 @@ class Reference:
     def _fit(self, learned: LearnedReference) -> None:
         """Fits are made again from what is stored, so that a changed threshold or cutoff takes effect."""
         self.baseline = FixedBaseline(
-            self.windows, learned.features, learned.sample, learned.timed, self._settings, self._fields
+            self.windows, learned.features, learned.sample, learned.timed, self.settings, self._fields
         )

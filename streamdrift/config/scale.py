@@ -20,6 +20,9 @@ class ScoreScale:
 
     range: Range = (0, 1)
 
+    def __str__(self) -> str:
+        return self.range if isinstance(self.range, str) else "[{:.15g}, {:.15g}]".format(*self.range)
+
     @property
     def is_probability(self) -> bool:
         return self.range == (0, 1)

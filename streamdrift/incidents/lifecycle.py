@@ -11,6 +11,7 @@ from streamdrift.drift.findings import Cause, FlagChange
 from streamdrift.incidents import wording
 from streamdrift.incidents.verdict import MATERIAL, Judgement, Need
 from streamdrift.outputs import DriftEvent, Severity, Verdict, Window
+from streamdrift.signals import RISK, ScoreTerms
 from streamdrift.stored import Stored
 from streamdrift.times import instant, millis
 
@@ -119,7 +120,12 @@ class Incident(Stored, frozen=True):
 
 
 def advance(
-    incident: Incident | None, judgement: Judgement, window: Window, change: FlagChange, now: int
+    incident: Incident | None,
+    judgement: Judgement,
+    window: Window,
+    change: FlagChange,
+    now: int,
+    terms: ScoreTerms = RISK,
 ) -> tuple[Incident | None, DriftEvent | None]:
     """The incident after this judgement, and the event that says so, if there is anything to say."""
     phase, kind = TRANSITIONS[incident.phase if incident else Phase.CLOSED][judgement.need]
@@ -146,7 +152,7 @@ def advance(
     first = {cause.name for cause in new if cause.is_feature}
     window = replace(window, features=sorted(window.features, key=lambda feature: feature.name not in first))
     later = [cause for cause in new if incident and cause.since >= millis(incident.latest.time)]
-    summary = wording.drifting(window, judgement, pages=phase.value[1] == "page", new=later, worse=worse)
+    summary = wording.drifting(window, judgement, pages=phase.value[1] == "page", new=later, worse=worse, terms=terms)
     last = incident.latest if incident else None
     since = min(last.since, instant(judgement.since)) if last else instant(judgement.since)
     event = _event(last, "updated" if last else "opened", window, phase.value[1], millis(since), now, summary)

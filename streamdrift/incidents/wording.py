@@ -10,28 +10,31 @@ from streamdrift.incidents.verdict import Judgement
 from streamdrift.ingest.batch import DEFAULT
 from streamdrift.outputs import Breach, Harm, MovedFeature, Signal, Verdict, Window
 from streamdrift.outputs.slices import Slice
-from streamdrift.signals import SIGNALS, TAILS
+from streamdrift.signals import RISK, SIGNALS, TAILS, ScoreTerms
 from streamdrift.times import instant, millis, spoken
 
 _PLAINEST_FIRST = "flag_rate", "flag_shortfall", "score_mean", *TAILS, "margin_density", "score_spread", "score_kl"
 _INVERTED = 1.4  # a disagreement from which the correlation has not just gone, but turned round
 
 
-def drifting(window: Window, judgement: Judgement, pages: bool, new: Sequence[Cause], worse: bool) -> str:
+def drifting(
+    window: Window, judgement: Judgement, pages: bool, new: Sequence[Cause], worse: bool, terms: ScoreTerms = RISK
+) -> str:
     """`new` holds the causes that have begun since the incident's last event."""
     name, start = subject(window), spoken(instant(judgement.since))
     harm = window.labels.harm if window.labels else None
     if new:
         known = "labels have confirmed harm" if harm else f"it has been suspected since {start}"
         again = spoken(instant(min(cause.since for cause in new)))
-        return f"Something new has happened to {name} since {again}: {_suspicion(window, new, worse)}; {known}."
+        return f"Something new has happened to {name} since {again}: {_suspicion(window, new, worse, terms)}; {known}."
     if harm and worse:
-        return f"The behaviour of {name}, for which labels have confirmed harm, has changed further: {_scores(window)}."
+        what = _scores(window, terms)
+        return f"The behaviour of {name}, for which labels have confirmed harm, has changed further: {what}."
     if harm:
         gone = "" if pages or window.shadow else ", which is no longer in service,"
         return f"Labels confirm that {name}{gone} got worse: {_harm(harm)}{_blame_for(harm, window, judgement.causes)}."
     if window.verdict == Verdict.SUSPECTED:
-        what = _suspicion(window, judgement.causes, pages)
+        what = _suspicion(window, judgement.causes, pages, terms)
         if {cause.kind for cause in judgement.causes} == {"broken"}:
             return f"An input of {name} has been broken since {start}: {what}."
         if worse:
@@ -93,20 +96,20 @@ def slice_words(found: Slice) -> str:
     return f"{' and '.join(where)}: {share} of events, normally {usual}"
 
 
-def _suspicion(window: Window, causes: Sequence[Cause], by_flag_rate: bool) -> str:
+def _suspicion(window: Window, causes: Sequence[Cause], by_flag_rate: bool, terms: ScoreTerms) -> str:
     kinds = {cause.kind for cause in causes}
     if breaches := [
         each for each in window.breaches if any(c.kind == "limit" and c.name == each.figure for c in causes)
     ]:
         return _breach(breaches[0]) + _blame(window)
     if "scores" in kinds or (by_flag_rate and _is_exceeded(window, "flag_rate")):
-        return _scores(window)
+        return _scores(window, terms)
     if segments := [
         each for each in window.segments if any(c.kind == "segment" and c.name == each.name for c in causes)
     ]:
         top = segments[0]
-        return f'in segment "{top.name}", {_statistic(top.signal, top.observed, top.expected)}{_blame(window)}'
-    return (window.features and _feature(window)) or _scores(window)
+        return f'in segment "{top.name}", {_statistic(top.signal, top.observed, top.expected, terms)}{_blame(window)}'
+    return (window.features and _feature(window)) or _scores(window, terms)
 
 
 def _breach(breach: Breach) -> str:
@@ -149,7 +152,7 @@ def _loss(harm: Harm) -> str:
     return f"{when} its {figure} was {observed}, against an expected {expected}"
 
 
-def _scores(window: Window) -> str:
+def _scores(window: Window, terms: ScoreTerms) -> str:
     signals, where = window.signals, _segment(window) + _blame(window)
     if _is_exceeded(window, "score_ties"):
         return f"{percent(signals['score_ties'].value)} of events have one and the same score{_blame(window)}"
@@ -165,7 +168,8 @@ def _scores(window: Window) -> str:
     for name in ("flag_rate", "score_mean"):
         slow = signals.get(f"slow_{name}")
         if slow and slow.observed is not None and slow.expected is not None and not _is_exceeded(window, name):
-            return f"little by little, so that over a week {_statistic(name, slow.observed, slow.expected)}{where}"
+            what = _statistic(name, slow.observed, slow.expected, terms)
+            return f"little by little, so that over a week {what}{where}"
     shown = [name for name in _PLAINEST_FIRST if name in signals]
     if not shown:
         return f"its scores are unlike the reference's{_blame(window)}"
@@ -182,7 +186,7 @@ def _scores(window: Window) -> str:
                 f"its scores are distributed unlike the usual ones (divergence {value}, threshold {threshold}){where}"
             )
         return f"the share of its scores near the cutoff has changed by {value} (threshold {threshold}){where}"
-    return _statistic(name, found.observed, found.expected) + where
+    return _statistic(name, found.observed, found.expected, terms) + where
 
 
 def _reach(signal: Signal) -> float:
@@ -193,15 +197,17 @@ def _is_exceeded(window: Window, name: str) -> bool:
     return name in window.signals and window.signals[name].exceeded
 
 
-def _statistic(name: str, observed: float, expected: float) -> str:
+def _statistic(name: str, observed: float, expected: float, terms: ScoreTerms) -> str:
     if name == "score_mean":
-        way = "riskier" if observed > expected else "safer"  # on some scales the riskier are the lower
+        way = terms.up if observed > expected else terms.down
+        if terms.reversed:
+            observed, expected = 1 - observed, 1 - expected
         now, usual = apart(100 * observed, 100 * expected, ".{}f", 0)
-        return f"scores are {way} than usual, at a mean percentile of {now} (normally {usual})"
+        return f"{terms.noun} are {way} than usual, at a mean percentile of {now} (normally {usual})"
     if name == "score_spread":
         now, usual = apart(50 * observed**0.5, 50 * expected**0.5, ".{}f", 0)
         way = "further from" if observed > expected else "closer to"
-        return f"scores lie {way} the usual median, typically {now} percentiles away (normally {usual})"
+        return f"{terms.noun} lie {way} the usual median, typically {now} percentiles away (normally {usual})"
     if name == "flag_shortfall":
         return f"{percent(observed)} of events are flagged, where such scores normally give {percent(expected)}"
     return f"{percent(observed)} of events {SIGNALS[name].share_of} (normally {percent(expected)})"

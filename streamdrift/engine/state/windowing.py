@@ -1,21 +1,27 @@
-"""The settings by which a model's events are cut up. State that was made under others cannot be used."""
+"""The settings by which a model's events are counted and cut up. State that was made under others cannot be used."""
 
 from streamdrift.config import Settings
 from streamdrift.errors import UserError
 
 Windowing = dict[str, str | None]
+_USUAL: Windowing = {"values.score_range": "[0, 1]"}  # not stored, since format 1 knew no others
 
 
 def windowing(settings: Settings, model: str) -> Windowing:
     own = settings.model(model)
     period = own.retraining.period
-    return {"window.size": str(own.window.size), "retraining.period": None if period is None else str(period)}
+    found = {
+        "window.size": str(own.window.size),
+        "retraining.period": None if period is None else str(period),
+        "values.score_range": str(own.values.scale),
+    }
+    return {name: value for name, value in found.items() if (name, value) not in _USUAL.items()}
 
 
 def check_windowing(stored: Windowing, settings: Settings, model: str) -> Windowing:
     """Returns the windowing to store from now on. Retraining may be turned off and on again, with its state kept."""
-    current = windowing(settings, model)
-    for name, value in current.items():
+    current, stored = windowing(settings, model), _USUAL | stored
+    for name, value in (_USUAL | current).items():
         if value and stored[name] and value != stored[name]:
             key = f"models.{model}.{name}" if model in settings.models else name
             raise UserError(

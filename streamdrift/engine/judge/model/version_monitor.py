@@ -23,6 +23,7 @@ from streamdrift.outputs import DriftEvent, Pairing, Verdict, Window
 from streamdrift.performance.figures.pairing import Disagreement
 from streamdrift.performance.harm import HarmState
 from streamdrift.performance.review import PerformanceReview
+from streamdrift.signals import REVERSED_RISK, RISK
 from streamdrift.stored import Stored
 from streamdrift.times import DAY, NO_TIME, Span, instant
 from streamdrift.windows import grid
@@ -263,8 +264,9 @@ class VersionMonitor:
         last = self.state.incident
         if last and not findings:  # what the last judged window showed still stands
             judgement = judgement._replace(causes=[*judgement.causes, *last.standing_causes()])
+        terms = REVERSED_RISK if self._reference.settings.values.scale.is_reversed else RISK
         incident, event = lifecycle.advance(
-            last, judgement, window, findings.flag_change if findings else FlagChange(), now
+            last, judgement, window, findings.flag_change if findings else FlagChange(), now, terms
         )
         if event and event.type == "resolved" and event.severity == "info" and self.state.accepted:
             event = replace(event, summary=wording.accepted(window))
