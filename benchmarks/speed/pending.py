@@ -81,6 +81,7 @@ class Payments:
             model=model,
             version=version,
             segment=segment,
+            more_segments=Names(np.zeros((len(rows), 0), np.int64), []),
             features=lambda picked: self._features.take(rows[picked]),
             id_texts=lambda picked: [""] * len(picked),
         )

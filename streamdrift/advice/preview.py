@@ -86,7 +86,9 @@ def _note(seen: Preview, source: Input, decoded: Decoded, reasons: np.ndarray) -
     intake.sample(decoded, reasons, source.where)
     for own in {decoded.batch.fields_of(model) for model in decoded.batch.model.names}:
         rows = decoded.chunk.rows(own)
-        seen.found |= {role for role in ROLES if (path := getattr(own, role)) and rows.column(path) is not None}
+        seen.found |= {
+            role for role in ROLES if own.paths(role) and all(rows.column(path) is not None for path in own.paths(role))
+        }
 
 
 def _model(batches: list[tuple[int, Batch]], auto: bool) -> ModelPreview:

@@ -13,6 +13,7 @@ from streamdrift.baseline.features import FeatureReference
 from streamdrift.baseline.history import Pace, Rows
 from streamdrift.baseline.sample.atoms import Atoms
 from streamdrift.baseline.sample.reference import ReferenceSample
+from streamdrift.baseline.segments import watched_in
 from streamdrift.baseline.statistics.layout import Layout
 from streamdrift.baseline.statistics.scores import Measurement, ScoreStatistics
 from streamdrift.baseline.variability import Variability
@@ -22,10 +23,7 @@ from streamdrift.ingest.columns import YES
 from streamdrift.ingest.selection import feature_names
 from streamdrift.times import DAY, HOUR, Span
 from streamdrift.windows.counts import WindowCounts, all_by_flag
-from streamdrift.windows.summary import SEGMENT_CELLS
-from streamdrift.windows.tally import Tally
 
-SEGMENT_EVENTS = 100  # that a segment needs in the reference to be watched: its mean rank is then known to 0.1 SD
 _UNTIMED_MOVEMENT = (
     0.06  # in log odds, or 0.05 SD for a mean rank: assumed where the reference has no times to show its own
 )
@@ -42,33 +40,38 @@ class FixedBaseline:
         timed: bool,
         settings: ModelSettings,
         fields: FieldSettings,
+        later: Sequence[tuple[int, str]] = (),
     ) -> None:
+        """`later` has the code and the name of each segment that has come to be watched since."""
         self.settings, self.features, self.timed = settings, features, timed
         self.sample = sample or ReferenceSample.imitating(features)
         self.atoms, self.shown = Atoms(features.ranks.features), shown_features(features.ranks.names, fields)
-        self.segment_field = fields.segment
+        self.segment_fields = fields.segments
         self.listed = fields.features != "auto"
         self.by_version: dict[str, list[WindowCounts]] = defaultdict(list)
         for window in windows:
             self.by_version[window.version].append(window)
         self.by_version = dict(self.by_version)
         self.primary = max(self.by_version, key=lambda version: len(self.by_version[version]))
-        self._use_flags, self._segments = bool(all_by_flag(windows)[YES].any()), _watched_segments(windows)
+        self.segment_names = watched_in(windows) | dict(later)  # of those that are watched
+        self._use_flags, self._segments = bool(all_by_flag(windows)[YES].any()), np.array([*self.segment_names], int)
         self.scales = {version: self.scale_of(own) for version, own in self.by_version.items()}
         self.scale = self.scales[self.primary]
         self.fingerprint = crc32(np.r_[windows[-1].span, self.scale.histogram.counts].astype("<i8").tobytes())
 
-        names = {code: name for window in windows for code, name in window.segment_names.items()}
-        self.segment_names = {code: names[code] for code in self._segments.tolist()}  # of those that are watched
         self.context = features.contextual
         # A feature that was excluded after the reference was made is no longer read, and has not vanished.
         wanted = feature_names([f"features.{name}" for name in features.ranks.names], fields).values()
         self.excluded = set(features.ranks.names) - set(wanted)
-        self.layout = Layout(list(self.segment_names.values()), self.scale.dispersion(), features, self.excluded)
+        self.layout = Layout(
+            list(self.segment_names.values()), self.scale.dispersion(), features, self.excluded, len(later)
+        )
         # Where the business sets the flag or the cutoff, a flag rate means the same whatever a version's scale.
         self.on_any_scale = (self.layout.signal[self.layout.scores] == "flag_rate") & (
             settings.cutoff != "auto" or self._use_flags
         )
+        # A segment that the reference lacks has nothing to be converted to, so each version learns its own level.
+        self.unconverted = self.on_any_scale | self.layout.later[self.layout.scores]
         # A history that was measured under other settings cannot be compared with later windows.
         self.definition = f"{settings.cutoff} {settings.alerts.margin} {fields.entity} {settings.window.size}"
 
@@ -108,6 +111,7 @@ class FixedBaseline:
         measured = []
         for at, window in enumerate(windows):
             scores = self.scales[window.version].measure(window)
+            scores = Measurement(scores.observed, scores.events * ~self.layout.later[self.layout.scores])
             if window.version != self.primary:
                 scores = Measurement(scores.observed, scores.events * self.on_any_scale)
             features = Measurement(self.features.observed[at], self.features.events[at])
@@ -126,10 +130,3 @@ class FixedBaseline:
 def shown_features(names: Sequence[str], fields: FieldSettings) -> set[str]:
     """Those whose values may be spelled out, however many they have."""
     return {name for name in names if any(covers(own, f"{OBJECT}.{name}") for own in fields.show_values)}
-
-
-def _watched_segments(windows: Sequence[WindowCounts]) -> np.ndarray:
-    """Those that recur in the reference. One that does not may be a name, and has no normal to compare with."""
-    each = [Tally.of(window.segments.keys // SEGMENT_CELLS, window.segments.counts) for window in windows]
-    events, seen = Tally.join(each), Tally.of(np.concatenate([tally.keys for tally in each]))
-    return events.keys[(events.counts >= SEGMENT_EVENTS) & (seen.counts >= max(2, len(windows) / 8))]

@@ -79,6 +79,17 @@ class Rows(Stored, frozen=True):
         """Which statistics may be learned from."""
         return np.isnan(self.substitute) & (self.events > 0)
 
+    def widened(self, at: int, columns: int) -> "Rows":
+        """With so many more statistics before the one `at` this place, of which these windows had no events."""
+        observed, events = (np.insert(each, [at] * columns, 0, axis=1) for each in (self.observed, self.events))
+        substitute = np.insert(self.substitute, [at] * columns, np.nan, axis=1)
+        return replace(self, observed=observed, events=events, substitute=substitute)
+
+    def without(self, columns: np.ndarray) -> "Rows":
+        """As if these statistics had had no events."""
+        substitute = np.where(columns, np.float16(np.nan), self.substitute)
+        return replace(self, events=self.events * ~columns, substitute=substitute) if columns.any() else self
+
     def between(self, first: int, end: int) -> "Rows":
         first = max(first, self.first)
         rows = slice(first - self.first, max(0, end - self.first))

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from streamdrift.baseline.features import FeatureReference
 from streamdrift.baseline.fixed import FixedBaseline, shown_features
 from streamdrift.baseline.sample.reference import ReferenceSample
+from streamdrift.baseline.segments import LaterSegments
 from streamdrift.config import FieldSettings, ModelSettings
 from streamdrift.stored import Stored
 from streamdrift.times import NO_TIME, Span
@@ -29,13 +30,14 @@ class LearnedReference(Stored, frozen=True):
 
 
 class Reference:
-    """Gathers windows until it has enough. From then on it has a `baseline`, and never changes."""
+    """Gathers windows until it has enough. From then on it has a `baseline`, which only gains segments."""
 
     def __init__(self, settings: ModelSettings, fields: FieldSettings, stored: Mapping[str, Any]) -> None:
         self.settings, self._fields = settings, fields
         windows = (part for name, part in stored.items() if name.startswith("window/"))
         self.windows: list[WindowCounts] = sorted(windows, key=lambda window: (window.span, window.version))
         self._learned: LearnedReference | None = stored.get("learned")
+        self._later: LaterSegments = stored.get("later") or LaterSegments()
         if self._learned:
             self._fit(self._learned)
 
@@ -79,8 +81,20 @@ class Reference:
         self._keep(windows, len(windows))
         self._complete(timed, NO_TIME)
 
+    def watch_new_segments(self, summaries: Sequence[Summary]) -> list[str]:
+        """Counts a later window's segments, if their fields are a list. Returns those that are watched from now on."""
+        if not self._learned or not summaries or not isinstance(self._fields.segment, tuple):
+            return []
+        before = len(self._later.watched)
+        self._later = self._later.after(summaries, self.baseline.segment_names, len(self.baseline.rows))
+        if added := [name for _, name in self._later.watched[before:]]:
+            self._fit(self._learned)
+        return added
+
     def parts(self) -> dict[str, object]:
         parts: dict[str, object] = {f"window/{at}": window for at, window in enumerate(self.windows)}
+        if self._later.windows:
+            parts["later"] = self._later
         return parts | ({"learned": self._learned} if self._learned else {})
 
     def _keep(self, windows: Sequence[tuple[Span, Summary]], among: int) -> None:
@@ -103,5 +117,11 @@ class Reference:
     def _fit(self, learned: LearnedReference) -> None:
         """Fits are made again from what is stored, so that a changed threshold or cutoff takes effect."""
         self.baseline = FixedBaseline(
-            self.windows, learned.features, learned.sample, learned.timed, self.settings, self._fields
+            self.windows,
+            learned.features,
+            learned.sample,
+            learned.timed,
+            self.settings,
+            self._fields,
+            self._later.watched,
         )

@@ -34,34 +34,34 @@ class VersionScale:
         if self.primary:
             return Measurement(observed, events)
         # A share that is scaled up is as noisy as it was. A statistic that its windows lacked cannot be converted.
-        events = events * np.minimum(1, np.exp(-self.offset)) * ((self._own.events > 0) | self.fixed.on_any_scale)
+        events = events * np.minimum(1, np.exp(-self.offset)) * ((self._own.events > 0) | self.fixed.unconverted)
         return Measurement(times_odds(observed, self.offset), events)
 
     @cached_property
     def offset(self) -> np.ndarray:
         """The log odds that turn its statistics into the reference's."""
         if self.primary:
-            return np.zeros(len(self.fixed.on_any_scale))
+            return np.zeros(len(self.fixed.unconverted))
         observed, events = self._own
         own = (observed * events + 0.25) / (events + 0.5)
-        return np.where(self.fixed.on_any_scale, 0, log_odds(self._forecast) - log_odds(own))
+        return np.where(self.fixed.unconverted, 0, log_odds(self._forecast) - log_odds(own))
 
     @cached_property
     def offset_variance(self) -> np.ndarray:
         """That of its error, as an angle."""
         if self.primary:
-            return np.zeros(len(self.fixed.on_any_scale))
+            return np.zeros(len(self.fixed.unconverted))
         variability, scores = self.fixed.variability, self.fixed.layout.scores
         sampling = variability.per_event[scores] / np.maximum(self._own.events, 1)
         movement = variability.movement[:, -1, scores].mean(axis=0) * self._forecast * (1 - self._forecast)
-        return np.where(self.fixed.on_any_scale, 0, sampling + movement)
+        return np.where(self.fixed.unconverted, 0, sampling + movement)
 
     @cached_property
     def learned(self) -> np.ndarray:
         """The log odds by which the forecast had left the reference. A new scale makes that part of what is normal."""
         if self.primary:
-            return np.zeros(len(self.fixed.on_any_scale))
-        return np.where(self.fixed.on_any_scale, 0, log_odds(self._forecast) - log_odds(self._by_reference))
+            return np.zeros(len(self.fixed.unconverted))
+        return np.where(self.fixed.unconverted, 0, log_odds(self._forecast) - log_odds(self._by_reference))
 
     @cached_property
     def probits(self) -> np.ndarray:
@@ -88,5 +88,6 @@ class VersionScale:
     def _forecast(self) -> np.ndarray:
         if self.beyond_reference is None:
             return self._by_reference
-        forecast = self._by_reference + self.beyond_reference / max(1, self._own.events[MEAN])
+        forecast = self._by_reference.copy()
+        forecast[self.fixed.layout.in_reference] += self.beyond_reference / max(1, self._own.events[MEAN])
         return np.clip(forecast, self._by_reference / 5, 1 - (1 - self._by_reference) / 5)

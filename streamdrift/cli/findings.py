@@ -85,7 +85,7 @@ def _say_records(seen: Preview, settings: Settings) -> Iterator[str]:
         say(f"  {line}", "yellow")
     say()
     for role in ROLES:
-        if path := getattr(settings.fields, role):
+        if path := "`, `".join(settings.fields.paths(role)):
             missing = f"not found, so {_WITHOUT[role]}" if role in _WITHOUT else "not found"
             state = "found" if role in seen.found else missing
             say(f"  {f'fields.{role}':<18} `{path}` {state}")
@@ -97,7 +97,7 @@ def _say_records(seen: Preview, settings: Settings) -> Iterator[str]:
         yield f"Too many labels in {topic} cannot be read: set values.positive and values.negative."
     yield from intake.feature_doubts
     for role in ("segment", "entity", "amount"):
-        if (path := getattr(settings.fields, role)) and role not in seen.found:
+        if (path := "`, or none has `".join(settings.fields.paths(role))) and role not in seen.found:
             yield f"No event has `{path}`: correct fields.{role}."
 
 

@@ -17,6 +17,7 @@ from streamdrift.config.values import (
     Moment,
     Pattern,
     ScoreRange,
+    Segments,
     Servers,
     Size,
     Topic,
@@ -120,7 +121,7 @@ class FieldSettings(Section):
     """The model's name; "default" when absent."""
     version: str | None = "model_version"
     """The model's version; "default" when absent."""
-    segment: str | None = None
+    segment: Segments = None
     """A field with few values, such as a country, each of which is watched on its own."""
     entity: str | None = None
     """The card, customer or order whose events are not independent. It is hashed, and never shown."""
@@ -140,15 +141,23 @@ class FieldSettings(Section):
         return self.label_time_format or self.time_format
 
     @property
+    def segments(self) -> tuple[str, ...]:
+        return self.paths("segment")
+
+    def paths(self, role: str) -> tuple[str, ...]:
+        """The fields that are named for a role, such as `score`."""
+        named = getattr(self, role)
+        return named if isinstance(named, tuple) else (named,) if named else ()
+
+    @property
     def hidden(self) -> tuple[str, ...]:
         """The fields whose values are never shown."""
         return (*self.exclude, self.entity) if self.entity else self.exclude
 
     @model_validator(mode="after")
     def _hidden_is_not_shown(self) -> Self:
-        for role in ("segment", "model", "version", "amount"):
-            if not (path := getattr(self, role)):
-                continue
+        shown = [(role, path) for role in ("segment", "model", "version", "amount") for path in self.paths(role)]
+        for role, path in shown:
             if self.entity and overlaps(self.entity, path):
                 raise ValueError(
                     f"{self.entity} is the entity, which is never shown, "

@@ -88,6 +88,14 @@ def _features(value: object) -> tuple[str, ...] | Literal["auto"]:
     raise ValueError("use auto, or a list of names such as [amount, country]")
 
 
+def _segments(value: object) -> object:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, list | tuple) and all(name and isinstance(name, str) for name in value):
+        return tuple(dict.fromkeys(value)) or None
+    raise ValueError("name one field, or a list of them such as [country, channel]")
+
+
 def _words(value: object) -> object:
     listed = value if isinstance(value, list | tuple) else [value]
     if not listed or not all(isinstance(word, str | int | float) for word in listed):
@@ -155,6 +163,7 @@ Bounds = Annotated[tuple[float | None, float | None], BeforeValidator(_bounds)]
 Cutoff = Annotated[float | Literal["auto"], BeforeValidator(_cutoff), PlainSerializer(_written)]
 ScoreRange = Annotated[Range, BeforeValidator(_range)]
 Features = Annotated[tuple[str, ...] | Literal["auto"], BeforeValidator(_features)]
+Segments = Annotated[str | tuple[str, ...] | None, BeforeValidator(_segments)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 Moment = Annotated[datetime, BeforeValidator(_moment)]
 Pattern = Annotated[str, AfterValidator(_pattern)]

@@ -81,7 +81,7 @@ class DriftMonitor:
         self._unread = ~fixed.layout.measured[fixed.layout.features][: len(self._owner)]
         self._forest_rows = fixed.features.forest_rows and fixed.features.forest_rows.blind_to(self._unread)
         self.beyond_reference = np.zeros(
-            fixed.layout.scores.stop
+            fixed.layout.in_reference.stop
         )  # the latest forecast, less what the reference predicts
 
     @property
@@ -130,7 +130,7 @@ class DriftMonitor:
         due = not self._state.sensitivity or rows.end % self._fixed.pace.day == 0
         if due and not release and isinstance(self._rule, CalibratedRule):
             self._state = replace(self._state, sensitivity=sensitivity(pools, self._fixed.window_hours))
-        scores = self._fixed.layout.scores
+        scores = self._fixed.layout.in_reference
         if not scale.primary:
             self.beyond_reference = (pools.window_expected[0] - self._fixed.expectation.by_clock(rows.spans)[0])[scores]
         self._keep(window.span, summary, sample, decision, vetted, pools)

@@ -1,5 +1,6 @@
 """The state that a version's tests begin with."""
 
+import numpy as np
 from msgspec.structs import replace
 
 from streamdrift.baseline.fixed import FixedBaseline
@@ -19,6 +20,18 @@ def carried_on(serving: DriftMonitor) -> DriftState:
     }
     tracker = replace(state.tracker, alarms=alarms, first=end)
     return DriftState(state.definition, tracker, new_fields=state.new_fields, known_fields=state.known_fields)
+
+
+def widened(state: DriftState, at: int, columns: int) -> DriftState:
+    """For a layout that has gained so many statistics before the one `at` this place."""
+
+    def moved(alarm: Alarm) -> Alarm:
+        step = alarm.step
+        return replace(alarm, step=replace(step, column=step.column + columns)) if step and step.column >= at else alarm
+
+    alarms, accepted = {key: moved(alarm) for key, alarm in state.tracker.alarms.items()}, state.tracker.accepted
+    accepted = None if accepted is None else np.insert(accepted, [at] * columns, 0)
+    return replace(state, tracker=replace(state.tracker, alarms=alarms, accepted=accepted))
 
 
 def first_state(earlier: DriftState, fixed: FixedBaseline, days_since_reference: float) -> DriftState:

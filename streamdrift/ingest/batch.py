@@ -129,7 +129,8 @@ class Batch:
     amount: np.ndarray  # in hundredths; zero for none
     model: Names
     version: Names
-    segment: Names
+    segment: Names  # by the first field of `fields.segment`
+    more_segments: Names  # by the others, with a column for each
     features: Callable[[np.ndarray], Table]
     id_texts: Callable[[np.ndarray], list[str]]  # the ids of some rows, spelled out
     # Whether the record has a label that is UNKNOWN here because its value, or its time, could not be read.
@@ -146,6 +147,11 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.reason)
+
+    @property
+    def segments(self) -> list[Names]:
+        """By each field."""
+        return [self.segment, *(Names(codes, self.more_segments.names) for codes in self.more_segments.codes.T)]
 
     def take(self, rows: np.ndarray) -> "Batch":
         return replace(
@@ -339,7 +345,9 @@ def _read(
     def hashes(path: str | None) -> np.ndarray:
         return np.zeros(count, np.uint64) if (values := column(path)) is None else columns.ids(values)
 
-    model, version, segment = (_names(rows, path) for path in (named.model, named.version, named.segment))
+    first, *others = named.segments or [""]
+    model, version, segment = (_names(rows, path) for path in (named.model, named.version, first))
+    more_segments = columns.side_by_side({path: _names(rows, path) for path in others}, count)
     zones = np.array([settings.model(name or DEFAULT).window.timezone for name in model.names])
 
     def times(path: str | None, pattern: str | None) -> np.ndarray:
@@ -361,7 +369,10 @@ def _read(
         Reason.BAD_SCORE: (score < 0) | (score > 1),
         Reason.BAD_TIME: time == BAD_TIME,
         Reason.BAD_FLAG: flag == UNREADABLE,
-        Reason.NAME_TOO_LONG: model.too_long() | version.too_long() | segment.too_long(),
+        Reason.NAME_TOO_LONG: model.too_long()
+        | version.too_long()
+        | segment.too_long()
+        | more_segments.too_long().any(axis=1),
     }
     reason = _first_fault(rows.faults, faults)
     amount = np.zeros(count, np.int64) if (values := column(named.amount)) is None else columns.hundredths(values)
@@ -384,6 +395,7 @@ def _read(
         model=model,
         version=version,
         segment=segment,
+        more_segments=more_segments,
         features=lambda picked: rows.features(picked, named),
         id_texts=id_texts,
         fields_of=lambda name: settings.model(name).fields,

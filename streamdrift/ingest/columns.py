@@ -43,12 +43,30 @@ class Names(Struct, frozen=True):
         return np.array([len(name) > NAME_LENGTH for name in self.names], bool)[self.codes]
 
 
+def side_by_side(columns: dict[str, Names], rows: int) -> Names:
+    """With a column of codes for each field. A name is `field=value`."""
+    codes, names = np.zeros((rows, len(columns)), np.int64), [""]
+    for at, (field, own) in enumerate(columns.items()):
+        codes[:, at] = np.where(own.equal(""), 0, own.codes + len(names))
+        names += [f"{field}={name}" for name in own.names]
+    return Names(codes, names)
+
+
+def widened(table: np.ndarray, width: int) -> np.ndarray:
+    """With more columns, which hold no value: NaN, or zero."""
+    blank = np.nan if table.dtype.kind == "f" else 0
+    return np.pad(table, ((0, 0), (0, width - table.shape[1])), constant_values=blank)
+
+
 def overlaid(column: Any, rows: np.ndarray, other: Any) -> Any:
     """An array, or `Names`, with `other` in place of these rows."""
     if isinstance(column, Names):
         codes = overlaid(column.codes, rows, other.codes + len(column.names))
         distinct, recoded = np.unique(np.array(column.names + other.names, object), return_inverse=True)
         return Names(recoded[codes], distinct.tolist())
+    if column.ndim == 2 and column.shape[1] != other.shape[1]:
+        width = max(column.shape[1], other.shape[1])
+        column, other = widened(column, width), widened(other, width)
     laid = column.copy()
     laid[rows] = other
     return laid

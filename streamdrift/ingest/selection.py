@@ -16,7 +16,7 @@ ROLES = (
 
 def role_paths(fields: FieldSettings) -> list[str]:
     """The fields that are read for every event."""
-    return sorted({path for role in ROLES if (path := getattr(fields, role))})
+    return sorted({path for role in ROLES for path in fields.paths(role)})
 
 
 def named_paths(fields: FieldSettings) -> list[str]:
@@ -49,7 +49,7 @@ def _feature_names(paths: tuple[str, ...], fields: FieldSettings) -> Mapping[str
     else:
         inside = {path: name for path, name in names.items() if path != name}
         wanted = names if all(name.partition(".")[0].isdecimal() for name in inside.values()) else inside
-        roles = set(role_paths(fields)) - {fields.segment, fields.amount}
+        roles = set(role_paths(fields)) - {*fields.segments, fields.amount}
         outer, _, last = fields.score.rpartition(".")
         if last.isdecimal():  # the other entries are the other classes' scores
             roles.add(outer.removesuffix(".values"))

@@ -18,7 +18,7 @@ class Repeats(Stored, frozen=True):
     """What to take off a window's counts for each entity to count once. It has an entry for each sampled repeat."""
 
     cell: np.ndarray
-    segment_key: np.ndarray
+    segment_key: np.ndarray  # for one field of `fields.segment` after another
     events: np.ndarray
     largest: int  # the events of the busiest entity
 
@@ -32,9 +32,11 @@ class Repeats(Stored, frozen=True):
         stands_for = np.where(rows[entity] >= _SCALED_FROM, summary.weights(), 1)
         of_entity = np.where(sample.entity == 0, 1, np.bincount(entity, stands_for)[entity])
         repeated = of_entity > 1
-        cell, segment = sample.cell[repeated], segment_codes(sample.segment[repeated])
+        by_field = [sample.segment, *(() if sample.more_segments is None else sample.more_segments.T)]
+        cell = sample.cell[repeated]
+        keys = np.concatenate([segment_keys(segment_codes(each[repeated]), cell) for each in by_field])
         surplus = stands_for * (1 - 1 / of_entity)
-        return cls(cell, segment_keys(segment, cell), surplus[repeated].astype(np.float32), round(of_entity.max()))
+        return cls(cell, keys, surplus[repeated].astype(np.float32), round(of_entity.max()))
 
 
 class WindowCounts(Stored, frozen=True):
@@ -67,7 +69,8 @@ class WindowCounts(Stored, frozen=True):
         """The same for the keys of `segments`."""
         if not self.repeats:
             return self.segments.keys, self.segments.counts
-        return np.r_[self.segments.keys, self.repeats.segment_key], np.r_[self.segments.counts, -self.repeats.events]
+        keys = self.repeats.segment_key
+        return np.r_[self.segments.keys, keys], np.r_[self.segments.counts, -np.resize(self.repeats.events, len(keys))]
 
 
 def by_flag(scores: Tally) -> np.ndarray:

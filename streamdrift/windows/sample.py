@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from streamdrift.ingest.columns import widened
 from streamdrift.ingest.table import Table
 from streamdrift.stored import Stored
 from streamdrift.windows import grid
@@ -16,7 +17,7 @@ BANDS = len(_BAND_FLOORS) + 1
 STRATA = 2 * BANDS  # a stratum is band * 2 + positive
 
 
-class Sample(Stored, frozen=True):
+class Sample(Stored, frozen=True, omit_defaults=True):
     """Rows in order of hash, so the first `UNIFORM` are a simple random sample."""
 
     hash: np.ndarray
@@ -29,34 +30,65 @@ class Sample(Stored, frozen=True):
     label_time: np.ndarray  # a label must not be used before this
     segment: np.ndarray  # hashed; zero for none
     features: Table
+    more_segments: np.ndarray | None = None  # hashed, with a column for each further field of `fields.segment`
 
     @classmethod
     def join(cls, samples: Sequence["Sample"]) -> "Sample":
         """All their rows, one sample after another."""
         if len(samples) == 1:
             return samples[0]
-        columns = {name: np.concatenate([getattr(s, name) for s in samples]) for name in cls.__struct_fields__[:-1]}
+        columns = {name: np.concatenate([getattr(s, name) for s in samples]) for name in _COLUMNS}
+        columns |= {name: table for name in _TABLES if (table := _stacked(samples, name)) is not None}
         return cls(**columns, features=Table.join([sample.features for sample in samples]))
 
     def __len__(self) -> int:
         return len(self.hash)
 
     def take(self, rows: np.ndarray | slice) -> "Sample":
-        columns = {name: getattr(self, name)[rows].copy() for name in self.__struct_fields__[:-1]}
+        columns = {name: getattr(self, name)[rows].copy() for name in _COLUMNS}
+        columns |= {name: table[rows].copy() for name, table in self._tables.items()}
         return Sample(**columns, features=self.features.take(rows))
 
     def trimmed(self) -> "Sample":
         """The rows that belong in the sample, in order."""
         order = np.argsort(self.hash)
         if (np.diff(self.hash[order]) == 0).any():  # events that differ in nothing that is hashed
+            more = [column for table in self._tables.values() for column in table.T]
             order = np.lexsort(
-                (self.entity, self.features.digest(), self.segment, self.label_time, self.label, self.cell, self.hash)
+                (
+                    *more,
+                    self.entity,
+                    self.features.digest(),
+                    self.segment,
+                    self.label_time,
+                    self.label,
+                    self.cell,
+                    self.hash,
+                )
             )
         return self.take(order[chosen(self.stratum[order])])
 
     def uniform(self, most: int = UNIFORM) -> "Sample":
         most = min(most, UNIFORM)
         return self if len(self) <= most else self.take(slice(most))
+
+    @property
+    def _tables(self) -> dict[str, np.ndarray]:
+        return {name: table for name in _TABLES if (table := getattr(self, name)) is not None}
+
+
+_FEATURES = Sample.__struct_fields__.index("features")
+_COLUMNS, _TABLES = Sample.__struct_fields__[:_FEATURES], Sample.__struct_fields__[_FEATURES + 1 :]
+
+
+def _stacked(samples: Sequence[Sample], name: str) -> np.ndarray | None:
+    """Samples that were taken under other settings may have fewer columns of a table, or none."""
+    tables = [getattr(sample, name) for sample in samples]
+    widest = max((table for table in tables if table is not None), key=lambda table: table.shape[1], default=None)
+    if widest is None:
+        return None
+    tables = [np.empty((len(s), 0), widest.dtype) if t is None else t for s, t in zip(samples, tables, strict=True)]
+    return np.concatenate([widened(table, widest.shape[1]) for table in tables])
 
 
 def strata(cells: np.ndarray, positive: np.ndarray) -> np.ndarray:

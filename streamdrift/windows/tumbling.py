@@ -60,8 +60,9 @@ class Draft:
     def summary(self, rows: np.ndarray, features: Table, joins: bool = False) -> Summary:
         """`joins` says that labels have a source of their own, and must find their events by id."""
         batch, cell = self._batch, self._cell
-        labelled, segment = batch.label != UNKNOWN, batch.segment.hashes()
-        present = [batch.segment.names[code] for code in np.flatnonzero(np.bincount(batch.segment.codes))]
+        labelled, segments = batch.label != UNKNOWN, [each.hashes() for each in batch.segments]
+        present = [each.names[code] for each in batch.segments for code in np.flatnonzero(np.bincount(each.codes))]
+        more = [each[rows] for each in segments[1:] if each.any()]
         present = [name for name in present if name]
         sample = Sample(
             self._hash[rows],
@@ -72,8 +73,9 @@ class Draft:
             cell[rows].astype(np.int16),
             batch.label[rows],
             batch.label_time[rows],
-            segment[rows],
+            segments[0][rows],
             features,
+            np.column_stack(more) if more else None,
         )
         positive, by_id = batch.label == YES, IdSample.of(batch.id, cell, NO_IDS.known)
         keys = label_keys(self._known[positive], np.array(YES), cell[positive])
@@ -84,7 +86,7 @@ class Draft:
             self._rejected,
             Tally.of(cell),
             Tally.of(label_keys(self._known[labelled], batch.label[labelled], cell[labelled])),
-            Tally.of(segment_keys(segment_codes(segment), cell)[segment > 0]),
+            Tally.join([Tally.of(segment_keys(segment_codes(each), cell)[each > 0]) for each in segments]),
             dict(zip(segment_codes(hash_texts(present)).tolist(), present, strict=True)),
             np.bincount(self._stratum, minlength=STRATA),
             sample.trimmed(),

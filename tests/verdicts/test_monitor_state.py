@@ -23,8 +23,8 @@ ONLY = Source(False, 0)
 BASE = ["reference.windows=12", "retraining.period=null"]
 
 
-def summaries(events):
-    settings, values = load(None, BASE), events.write_ndjson().encode().splitlines()
+def summaries(events, *options):
+    settings, values = load(None, [*BASE, *options]), events.write_ndjson().encode().splitlines()
     summariser, stamps = Summariser(settings, {ONLY: ""}, 0), events["ts"].dt.epoch("ms").to_numpy()
     summariser.read(ONLY, Payloads(values, settings.fields), stamps, 0)
     return summariser.flush(0, [ONLY], ())[:-1]

@@ -47,8 +47,9 @@ class Layout:
         score_dispersion: np.ndarray,
         reference: FeatureReference,
         excluded: Collection[str],
+        later: int = 0,
     ) -> None:
-        """`excluded` names features of the reference that are no longer read."""
+        """`excluded` names features of the reference that are no longer read. It lacks the last `later` segments."""
         names, (owner, aspect) = reference.ranks.names, features.layout(reference.ranks)
         self.scores = slice(len(score_dispersion))
         self.features = slice(self.scores.stop, self.scores.stop + len(owner))
@@ -60,6 +61,11 @@ class Layout:
         self.subjects += [*(Subject("feature", name) for name in names), JOINT]
         self.subject = np.r_[np.zeros(OVERALL, int), of_segments, of_features, len(self.subjects) - 1]
         self.columns = {subject: np.flatnonzero(self.subject == at) for at, subject in enumerate(self.subjects)}
+
+        self.segments_end = OVERALL + len(of_segments)
+        self.in_reference = slice(self.segments_end - later * len(SEGMENT_SIGNALS))  # the scores and its segments
+        self.later = np.zeros(len(self.subject), bool)
+        self.later[self.in_reference.stop : self.segments_end] = True
 
         self.signal = np.array([*statistic_names(len(segments)), *[""] * len(owner), "domain_auc"])
         self.aspect = self._of_features(aspect, -1)

@@ -53,7 +53,7 @@ class ScoreStatistics:
     def __init__(
         self, windows: Sequence[WindowCounts], settings: ModelSettings, segments: np.ndarray, use_flags: bool
     ) -> None:
-        """`segments` holds the sorted codes of those that are watched.
+        """`segments` holds the codes of those that are watched.
 
         Without `use_flags` the flag rate is that of the cutoff, as it must be where the reference had no flags.
         """
@@ -67,7 +67,7 @@ class ScoreStatistics:
         self._margin = MarginDensity(self.histogram, grid.FLOORS[max(1, self.cutoff)], settings.alerts.margin)
         self.kl = ScoreKL(self.histogram, KL_BINS.stop - KL_BINS.start)
         self.tails = dict(zip(TAILS, self.histogram.cuts(list(TAILS.values())), strict=True))
-        self._segments = segments
+        self._segments, self._order = segments, np.argsort(segments)
 
         rank = np.tile(midranks(self.histogram.counts.reshape(-1, COARSE).sum(axis=1)), grid.FLAGS)
         by_coarse_cell = {
@@ -111,7 +111,8 @@ class ScoreStatistics:
         keys, counts = window.segments_by_entity()
         code, cell = np.divmod(keys, SEGMENT_CELLS)
         watched = np.isin(code, self._segments)
-        at, cell, counts = np.searchsorted(self._segments, code[watched]), cell[watched], counts[watched]
+        at = self._order[np.searchsorted(self._segments, code[watched], sorter=self._order)]
+        cell, counts = cell[watched], counts[watched]
         sums = [np.bincount(at, counts * values[cell], len(self._segments)) for values in self._by_coarse_cell]
         return np.ravel(sums, "F"), np.bincount(at, counts, len(self._segments)).repeat(len(SEGMENT_SIGNALS))
 

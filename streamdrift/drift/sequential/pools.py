@@ -113,7 +113,8 @@ class Pools:
     def other_expectations(self) -> list[np.ndarray]:
         """By the clock alone, by the mix alone, and by the fixed reference."""
         by_reference = self.by_reference(self.recent.spans)
-        by_reference[:, SHORTFALL] = self._forecast.regression[:, SHORTFALL]
+        lacking = np.r_[SHORTFALL, np.flatnonzero(self.thresholds.layout.later)]
+        by_reference[:, lacking] = self._forecast.regression[:, lacking]
         others = [
             self.fit.expectation.possible(self._mean(each[::-1])) for each in (*self._forecast.others, by_reference)
         ]

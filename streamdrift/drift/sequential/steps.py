@@ -45,6 +45,7 @@ def stepped(subject: Subject, feature: Feature | None, alarm: Alarm, pools: Pool
     observed, forecast, reference = (angle(np.average(each[rows, column], weights=weights)) for each in series)
     # After a long alarm the forecast may be further out of date than the reference.
     from_reference = abs(observed - reference) < abs(observed - forecast) and tolerance > OUT_OF_DATE
+    from_reference = from_reference and not pools.thresholds.layout.later[column]
     step = Step(column, float(observed - (reference if from_reference else forecast)), bool(from_reference))
     return replace(alarm, step=step, recovering_from=pools.recent.end)
 

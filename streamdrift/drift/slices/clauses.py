@@ -94,7 +94,7 @@ def clauses_on(column: int, stretch: Stretch, sides: Sides, fine: bool) -> list[
 
 def in_segment(name: str, stretch: Stretch) -> Clause:
     code = stretch.segments[name]
-    return Clause(SEGMENT, code, code, (Condition(stretch.fixed.segment_field or "segment", equals=name),))
+    return Clause(SEGMENT, code, code, (Condition(next(iter(stretch.fixed.segment_fields), "segment"), equals=name),))
 
 
 def ranges(column: int, stretch: Stretch, sides: Sides, fine: bool) -> list[Clause]:

@@ -36,8 +36,8 @@ def _rules(
     search, blamed = Search(stretch, influence), {cause.name for cause in causes if cause.is_feature}
     found = [(name in blamed, search.best(column)) for name, column in _columns(stretch, moved).items()]
     if scores and stretch.fixed.sample.real:
-        segments = [cause.name for cause in causes if cause.kind == "segment"][:SLICES]
-        found += [(True, search.best(SCORE, (in_segment(name, stretch),))) for name in segments]
+        segments = [cause.name for cause in causes if cause.kind == "segment" and cause.name in stretch.segments]
+        found += [(True, search.best(SCORE, (in_segment(name, stretch),))) for name in segments[:SLICES]]
     if scores and any(cause.kind == "scores" for cause in causes):
         found.append((not blamed, search.best(SCORE)))
 

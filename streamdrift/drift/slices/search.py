@@ -153,7 +153,7 @@ class Search:
         usable = [at for at, each in enumerate(features) if each.name not in fixed.excluded and not fixed.context[at]]
         usable.sort(key=lambda at: (not len(features[at].familiar), -self._influence[features[at].name]))
         columns = usable[:_WHERE_FEATURES]
-        if fixed.segment_field not in {features[at].name for at in columns}:
+        if not {features[at].name for at in columns}.intersection(fixed.segment_fields[:1]):
             columns.append(SEGMENT)
         columns = columns if fixed.sample.real else []
         clauses = [each for column in columns for each in clauses_on(column, self._stretch, self._choose, fine=False)]

@@ -9,6 +9,7 @@ import numpy as np
 from streamdrift.baseline import rhythm
 from streamdrift.baseline.fixed import FixedBaseline
 from streamdrift.baseline.sample.columns import SCORE, SCORES, columns_of, effective_size, narrowed
+from streamdrift.baseline.statistics.layout import Subject
 from streamdrift.baseline.version import VersionScale
 from streamdrift.detectors.feature_ranks import FAMILIAR_FROM, Feature
 from streamdrift.stored import Stored
@@ -143,8 +144,13 @@ class Stretch:
 
     @cached_property
     def segments(self) -> dict[str, float]:
-        """The code of each that is watched."""
-        return {name: float(code) for code, name in _by_narrow_code(self.fixed.segment_names).items()}
+        """The code of each that the column of segments can show: those of the first field that the reference has."""
+        layout, others = self.fixed.layout, tuple(f"{field}=" for field in self.fixed.segment_fields[1:])
+        return {
+            name: float(code)
+            for code, name in _by_narrow_code(self.fixed.segment_names).items()
+            if not name.startswith(others) and not layout.later[layout.columns[Subject("segment", name)]].any()
+        }
 
     @cached_property
     def _now(self) -> tuple[np.ndarray, np.ndarray]:

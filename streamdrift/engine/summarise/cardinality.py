@@ -96,6 +96,6 @@ class CardinalityLimiter:
         """The same for the versions and segments among these rows, which are all of one model."""
         for limit, names, why in (
             (self._versions[model], batch.version, Reason.TOO_MANY_VERSIONS),
-            (self._segments[model], batch.segment, Reason.TOO_MANY_SEGMENTS),
+            *((self._segments[model], names, Reason.TOO_MANY_SEGMENTS) for names in batch.segments),
         ):
             reason[limit.refuse(names, batch.time, rows[reason[rows] == 0])] = why

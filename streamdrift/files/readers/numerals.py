@@ -22,7 +22,7 @@ class Numerals:
     @classmethod
     def of(cls, frame: pl.DataFrame, fields: FieldSettings) -> "Numerals":
         """A column that could be read both ways, such as 1.234, goes by the score, else by the other columns."""
-        named = (fields.id, fields.label_id, fields.model, fields.version, fields.segment, fields.entity, UNREADABLE)
+        named = (fields.id, fields.label_id, fields.model, fields.version, *fields.segments, fields.entity, UNREADABLE)
         cells = {
             name: s.filter(~s.is_in(_NULLS + _NO_NUMBERS)) for name, s in columns_of(frame).items() if name not in named
         }

@@ -141,6 +141,7 @@ class ModelMonitor:
         if not final:
             self._check_limits(span, [each for each in summaries if not self._is_shadow(each)])
         outputs += self._judge(span, summaries, judged, labels)
+        self._versions.watch_new_segments(self._deciding(summaries))
         outputs += self._learn(span, self._deciding(summaries))
         for summary in summaries:
             scale = self._versions.monitors[summary.slot.version].scale if self._reference.complete else None

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from streamdrift.baseline.reference import LearnedReference, Reference
+from streamdrift.baseline.segments import LaterSegments
 from streamdrift.config import ModelSettings
 from streamdrift.engine.state.parts import ModelParts
 from streamdrift.stored import Stored
@@ -17,7 +18,7 @@ class Begun(Stored, frozen=True):
 
 _BEGUN = Begun()
 PARTS: dict[str, dict[str, type]] = {
-    "reference": {"window": WindowCounts, "learned": LearnedReference},
+    "reference": {"window": WindowCounts, "learned": LearnedReference, "later": LaterSegments},
     "next_reference": {"window": WindowCounts, "begun": Begun},
 }
 

@@ -14,7 +14,7 @@ from streamdrift.baseline.version import VersionScale
 from streamdrift.drift.findings import Cause, Findings, FlagChange
 from streamdrift.drift.limits import OpenBreach
 from streamdrift.drift.monitor import DriftMonitor, DriftState, Release
-from streamdrift.drift.succession import carried_on, first_state
+from streamdrift.drift.succession import carried_on, first_state, widened
 from streamdrift.incidents import lifecycle, wording
 from streamdrift.incidents.lifecycle import Incident
 from streamdrift.incidents.verdict import Circumstances, Judgement, judge
@@ -131,7 +131,8 @@ class VersionMonitor:
         """Begins its tests, with the history of a version that is in service or else with the reference."""
         fixed, live = self._reference.baseline, self._reference.until != NO_TIME
         if serving and serving.drift:
-            state, history = carried_on(serving.drift), serving.drift.history
+            state = carried_on(serving.drift)
+            history = {at: rows.without(fixed.layout.later) for at, rows in serving.drift.history.items()}
         else:
             # It has been judged before only if the state is of an older format, or a setting has changed.
             days = (span.start - self._reference.until) / DAY if live else self.state.number / fixed.pace.day
@@ -247,6 +248,13 @@ class VersionMonitor:
         """The same version under another reference. It keeps its incident, and what labels have shown."""
         state = replace(self.state, number=0, drift=DriftState(), cleared=0, recovered_at=None, shift=0.0)
         return VersionMonitor(reference, VersionWarmup(self.warmup.first), state, {})
+
+    def widened(self, at: int, columns: int) -> "VersionMonitor":
+        """The same version, once the reference has gained so many statistics before the one `at` this place."""
+        history = self.drift.history if self.drift else {}
+        history = {block: rows.widened(at, columns) for block, rows in history.items()}
+        state = replace(self.state, drift=widened(self.state.drift, at, columns))
+        return VersionMonitor(self._reference, self.warmup, state, history)
 
     @property
     def _expects(self) -> bool:

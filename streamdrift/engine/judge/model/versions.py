@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from streamdrift.baseline.history import Rows
 from streamdrift.baseline.reference import Reference
+from streamdrift.baseline.statistics.scores import SEGMENT_SIGNALS
 from streamdrift.baseline.version import VersionScale
 from streamdrift.engine.judge.model.version_monitor import VersionMonitor, VersionState, VersionWarmup, bands_of
 from streamdrift.ingest.batch import DEFAULT
@@ -76,6 +77,13 @@ class Versions:
         self.monitors = {name: monitor.renewed(reference) for name, monitor in self.monitors.items()}
         if self._nameless and (busiest := self.busiest):
             busiest.warmup = replace(busiest.warmup, takes_after=DEFAULT)
+
+    def watch_new_segments(self, summaries: Sequence[Summary]) -> None:
+        """Between two windows."""
+        if added := self._reference.watch_new_segments(summaries):
+            columns = len(added) * len(SEGMENT_SIGNALS)
+            at = self._reference.baseline.layout.segments_end - columns
+            self.monitors = {name: monitor.widened(at, columns) for name, monitor in self.monitors.items()}
 
     def bands(self, names: Collection[str]) -> dict[str, Bands]:
         """A version that only a reference file has was never monitored."""
