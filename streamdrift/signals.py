@@ -64,5 +64,16 @@ SIGNALS = {
 }
 TAILS = {name: spec.quantile for name, spec in SIGNALS.items() if spec.quantile}
 
+RATE = "rate_"  # with a cutoff's name after it
+
+
+def spec_of(name: str) -> SignalSpec:
+    """That of any signal, also of one that is named after a setting."""
+    if name.startswith(RATE):
+        reach = f"reach the cutoff {name.removeprefix(RATE)}"
+        return SignalSpec(f"Rate at {name.removeprefix(RATE)}", f"change in the share of events that {reach}", reach)
+    return SIGNALS.get(name, SignalSpec(name, ""))
+
+
 # The signals that are a mean over events of something from 0 to 1. Stored arrays have an entry for each, in this order.
 SCORE_MEANS = ("score_mean", "score_spread", "flag_rate", *TAILS, "margin_density")

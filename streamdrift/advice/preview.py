@@ -37,7 +37,7 @@ class ModelPreview:
     scores: np.ndarray = field(default_factory=lambda: np.zeros((grid.FLAGS, grid.BINS)))  # counts by flag and bin
 
     def flag_rate(self, settings: ModelSettings) -> float:
-        cutoff = find_cutoff(self.scores) if settings.cutoff == "auto" else int(grid.bins(settings.cutoff))
+        cutoff = find_cutoff(self.scores) if settings.fixed_cutoff is None else int(grid.bins(settings.fixed_cutoff))
         return float(self.scores.ravel() @ grid.is_flagged(np.arange(grid.CELLS), cutoff) / self.scores.sum())
 
 

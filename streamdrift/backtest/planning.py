@@ -67,7 +67,7 @@ def next_plan(source: Input, extent: Extent, time: int) -> Plan:
         raise UserError("retraining.period is null, which turns plans off. Set it to a duration such as 1d.")
     start = -(-time // period) * period
     planner = Planner(extent.model, settings, settings.fields.features != "auto", {})
-    cutoff = grid.BINS if settings.cutoff == "auto" else int(grid.bins(settings.cutoff))
+    cutoff = grid.BINS if settings.fixed_cutoff is None else int(grid.bins(settings.fixed_cutoff))
     # The planner joins the summaries of a period, so the file may be in any order.
     flags = False
     for _, run in groupby(_drafts(source, extent, start, period), lambda drafted: drafted[0].slot):

@@ -64,16 +64,23 @@ class FixedBaseline:
         wanted = feature_names([f"features.{name}" for name in features.ranks.names], fields).values()
         self.excluded = set(features.ranks.names) - set(wanted)
         self.layout = Layout(
-            list(self.segment_names.values()), self.scale.dispersion(), features, self.excluded, len(later)
+            list(self.segment_names.values()),
+            self.scale.dispersion(),
+            features,
+            self.excluded,
+            len(later),
+            self.scale.shares,
         )
         # Where the business sets the flag or the cutoff, a flag rate means the same whatever a version's scale.
         self.on_any_scale = (self.layout.signal[self.layout.scores] == "flag_rate") & (
             settings.cutoff != "auto" or self._use_flags
         )
+        self.on_any_scale[self.layout.segments_end :] = True  # as does a named share
         # A segment that the reference lacks has nothing to be converted to, so each version learns its own level.
         self.unconverted = self.on_any_scale | self.layout.later[self.layout.scores]
         # A history that was measured under other settings cannot be compared with later windows.
-        self.definition = f"{settings.cutoff} {settings.alerts.margin} {fields.entity} {settings.window.size}"
+        cutoff = settings.named_cutoffs or settings.cutoff
+        self.definition = f"{cutoff} {settings.alerts.margin} {fields.entity} {settings.window.size}"
 
         self.rows = self._as_rows(windows)
         spans = [Span(*span) for span in self.rows.spans.tolist()]

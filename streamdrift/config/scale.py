@@ -67,10 +67,23 @@ class ScoreScale:
 class UnitScore(float):
     """A score from the settings, mapped onto 0 to 1. It remembers how it was `written`."""
 
-    written: float
+    written: float | dict[str, float]
 
     @classmethod
     def of(cls, written: float, scale: ScoreScale) -> Self:
         score = cls(scale.to_unit(written))
         score.written = written
         return score
+
+
+class NamedCutoffs(UnitScore):
+    """Several cutoffs. As one score it is the least risky of them, from which the business does anything at all."""
+
+    named: dict[str, float]  # on the scale from 0 to 1
+
+    @classmethod
+    def of_all(cls, written: dict[str, float], scale: ScoreScale) -> Self:
+        named = {name: float(scale.to_unit(score)) for name, score in sorted(written.items())}
+        cutoffs = cls(min(named.values()))
+        cutoffs.written, cutoffs.named = written, named
+        return cutoffs

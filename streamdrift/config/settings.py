@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from streamdrift.config.paths import covers, overlaps
-from streamdrift.config.scale import ScoreScale, UnitScore
+from streamdrift.config.scale import NamedCutoffs, ScoreScale, UnitScore
 from streamdrift.config.values import (
     Address,
     Bounds,
@@ -323,13 +323,23 @@ class ModelSettings(Section):
     alerts: AlertSettings = AlertSettings()
     retraining: RetrainingSettings = RetrainingSettings()
 
+    @property
+    def fixed_cutoff(self) -> float | None:
+        """From 0 to 1. None for auto."""
+        return self.cutoff if isinstance(self.cutoff, float) else None
+
+    @property
+    def named_cutoffs(self) -> dict[str, float]:
+        return self.cutoff.named if isinstance(self.cutoff, NamedCutoffs) else {}
+
     @field_validator("cutoff")
     @classmethod
     def _on_the_scale(cls, cutoff: Any, info: ValidationInfo) -> Any:
         if cutoff == "auto" or "values" not in info.data:
             return cutoff
         scale = info.data["values"].scale
-        if not 0 < (score := UnitScore.of(cutoff, scale)) < 1:
+        score = NamedCutoffs.of_all(cutoff, scale) if isinstance(cutoff, dict) else UnitScore.of(cutoff, scale)
+        if not all(0 < each < 1 for each in (score, *getattr(score, "named", {}).values())):
             raise ValueError("use auto, or a score between {:g} and {:g}, as values.score_range".format(*scale.bounds))
         return score
 

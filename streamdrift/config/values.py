@@ -14,6 +14,7 @@ from streamdrift.config.scale import Range, UnitScore
 from streamdrift.times import DAY, HOUR, MINUTE, SECOND, YEAR, Duration
 
 COUNTED_UNITS = {"days": DAY, "hours": HOUR, "minutes": MINUTE, "seconds": SECOND, "milliseconds": 1}
+_CUTOFFS = 10
 
 
 def _duration(value: object) -> Duration:
@@ -57,11 +58,20 @@ def _pattern(pattern: str) -> str:
     )
 
 
-def _cutoff(value: object) -> float | Literal["auto"]:
-    if value == "auto":
-        return "auto"
+def _cutoff(value: object) -> object:
+    value = getattr(value, "written", value)
+    if isinstance(value, dict):
+        if not 0 < len(value) <= _CUTOFFS or not all(re.fullmatch(r"\w{1,40}", str(name), re.ASCII) for name in value):
+            raise ValueError(
+                f"name up to {_CUTOFFS} cutoffs with letters, digits and underscores, as in {{step_up: 0.6}}"
+            )
+        return {str(name): _score(score) for name, score in value.items()}
+    return "auto" if value == "auto" else _score(value)
+
+
+def _score(value: object) -> float:
     with suppress(ValueError):
-        if math.isfinite(score := float(str(getattr(value, "written", value)))):
+        if math.isfinite(score := float(str(value))):
             return score
     raise ValueError("use auto, or a score within values.score_range, which by default is between 0 and 1")
 
@@ -160,7 +170,7 @@ Wait = Annotated[int, PlainValidator(_duration), PlainSerializer(_written), _TEX
 Length = Annotated[int, PlainValidator(_span), PlainSerializer(_written), _TEXT]
 Size = Annotated[int, PlainValidator(_size), PlainSerializer(_written), WithJsonSchema({"type": ["string", "integer"]})]
 Bounds = Annotated[tuple[float | None, float | None], BeforeValidator(_bounds)]
-Cutoff = Annotated[float | Literal["auto"], BeforeValidator(_cutoff), PlainSerializer(_written)]
+Cutoff = Annotated[float | Literal["auto"] | dict[str, float], BeforeValidator(_cutoff), PlainSerializer(_written)]
 ScoreRange = Annotated[Range, BeforeValidator(_range)]
 Features = Annotated[tuple[str, ...] | Literal["auto"], BeforeValidator(_features)]
 Segments = Annotated[str | tuple[str, ...] | None, BeforeValidator(_segments)]

@@ -10,7 +10,7 @@ from streamdrift.incidents.verdict import Judgement
 from streamdrift.ingest.batch import DEFAULT
 from streamdrift.outputs import Breach, Harm, MovedFeature, Signal, Verdict, Window
 from streamdrift.outputs.slices import Slice
-from streamdrift.signals import RISK, SIGNALS, TAILS, ScoreTerms
+from streamdrift.signals import RISK, SIGNALS, TAILS, ScoreTerms, spec_of
 from streamdrift.times import instant, millis, spoken
 
 _PLAINEST_FIRST = "flag_rate", "flag_shortfall", "score_mean", *TAILS, "margin_density", "score_spread", "score_kl"
@@ -170,7 +170,8 @@ def _scores(window: Window, terms: ScoreTerms) -> str:
         if slow and slow.observed is not None and slow.expected is not None and not _is_exceeded(window, name):
             what = _statistic(name, slow.observed, slow.expected, terms)
             return f"little by little, so that over a week {what}{where}"
-    shown = [name for name in _PLAINEST_FIRST if name in signals]
+    named = sorted((name for name in signals if name not in SIGNALS), key=lambda name: -_reach(signals[name]))
+    shown = named + [name for name in _PLAINEST_FIRST if name in signals]
     if not shown:
         return f"its scores are unlike the reference's{_blame(window)}"
     # An alarm holds through windows in which no signal is over its threshold. The nearest one then speaks.
@@ -210,7 +211,7 @@ def _statistic(name: str, observed: float, expected: float, terms: ScoreTerms) -
         return f"{terms.noun} lie {way} the usual median, typically {now} percentiles away (normally {usual})"
     if name == "flag_shortfall":
         return f"{percent(observed)} of events are flagged, where such scores normally give {percent(expected)}"
-    return f"{percent(observed)} of events {SIGNALS[name].share_of} (normally {percent(expected)})"
+    return f"{percent(observed)} of events {spec_of(name).share_of} (normally {percent(expected)})"
 
 
 def _segment(window: Window) -> str:

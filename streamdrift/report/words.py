@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from streamdrift.outputs import Verdict
-from streamdrift.signals import SIGNALS, SignalSpec
+from streamdrift.signals import SIGNALS, SignalSpec, spec_of
 
 VERDICTS = {
     Verdict.REFERENCE: "still learning what is normal",
@@ -32,11 +32,11 @@ _MEASURES = {
 
 
 def signal(name: str) -> SignalSpec:
-    return SIGNALS.get(name, SignalSpec(name, ""))
+    return spec_of(name)
 
 
-def signal_order(name: str) -> int:
-    return [*SIGNALS, name].index(name)
+def signal_order(name: str) -> tuple[int, str]:
+    return [*SIGNALS, name].index(name), name
 
 
 def count(number: int, thing: str) -> str:

@@ -49,6 +49,28 @@ def test_a_sentence_about_a_reversed_scale_is_true_in_its_units():
     assert int(said[1]) == pytest.approx(100 * np.searchsorted(np.sort(before), after).mean() / len(before), abs=3)
 
 
+@pytest.mark.parametrize(
+    ("scale", "cutoffs"), [((0, 999), {"step_up": 300, "decline": 700}), ((850, 300), {"step_up": 685, "decline": 465})]
+)
+def test_each_named_cutoff_has_a_rate_of_its_own(scale, cutoffs):
+    traffic = Traffic(9, ONSET + 8, rate=1500, bias=-2)
+    traffic.logit += np.where(traffic.after(ONSET) & (traffic.risk > 0.3) & (traffic.risk < 0.9), 0.9 - traffic.risk, 0)
+    events = traffic.frame().select("ts", "score")
+    result = replay(on_scale(events, scale), values__score_range=scale, cutoff=cutoffs)
+    assert ONSET <= letters(result).index("S") <= ONSET + 3
+    assert "of events reach the cutoff decline (normally" in result.events[0].summary
+    signals, late = result.windows[-1].signals, events["score"].to_numpy()[traffic.after(ONSET)]
+    assert signals["rate_decline"].observed == pytest.approx(np.mean(late >= 0.7), rel=0.15)
+    assert signals["rate_step_up"].observed == signals["flag_rate"].observed
+    assert not signals["rate_step_up"].exceeded
+
+
+@pytest.mark.parametrize("cutoffs", ["{a: 0.5, b: 600}", "{a b: 0.5}", "{a: high}"])
+def test_a_named_cutoff_needs_a_plain_name_and_a_score_on_the_scale(cutoffs):
+    with pytest.raises(UserError, match="Bad value for `cutoff`"):
+        load(None, [f"cutoff={cutoffs}"])
+
+
 @pytest.mark.parametrize(("before", "after"), [("[0, 1]", "[0, 999]"), ("any", "[0, 1]"), ("[0, 9]", "[9, 0]")])
 def test_a_changed_range_is_refused_against_stored_state(before, after):
     old, changed = (load(None, [f"values.score_range={each}"]) for each in (before, after))

@@ -9,7 +9,7 @@ from streamdrift.baseline.features import FeatureReference
 from streamdrift.baseline.statistics import features
 from streamdrift.baseline.statistics.scores import OVERALL, SEGMENT_SIGNALS, statistic_names
 from streamdrift.detectors.feature_ranks import Aspect
-from streamdrift.signals import SCORE_MEANS, TAILS
+from streamdrift.signals import RATE, SCORE_MEANS, TAILS
 
 _AUC_DISPERSION = 1 / 3  # that of ranks, of which an AUC is a mean
 _LEVEL_DISPERSION = 0.03  # about that of a normal distribution on the scale of `Aspect.LEVEL`
@@ -48,6 +48,7 @@ class Layout:
         reference: FeatureReference,
         excluded: Collection[str],
         later: int = 0,
+        shares: Sequence[str] = (),
     ) -> None:
         """`excluded` names features of the reference that are no longer read. It lacks the last `later` segments."""
         names, (owner, aspect) = reference.ranks.names, features.layout(reference.ranks)
@@ -59,7 +60,9 @@ class Layout:
         of_segments = np.arange(1, len(self.subjects)).repeat(len(SEGMENT_SIGNALS))
         of_features = len(self.subjects) + owner
         self.subjects += [*(Subject("feature", name) for name in names), JOINT]
-        self.subject = np.r_[np.zeros(OVERALL, int), of_segments, of_features, len(self.subjects) - 1]
+        self.subject = np.r_[
+            np.zeros(OVERALL, int), of_segments, np.zeros(len(shares), int), of_features, len(self.subjects) - 1
+        ]
         self.columns = {subject: np.flatnonzero(self.subject == at) for at, subject in enumerate(self.subjects)}
 
         self.segments_end = OVERALL + len(of_segments)
@@ -67,13 +70,14 @@ class Layout:
         self.later = np.zeros(len(self.subject), bool)
         self.later[self.in_reference.stop : self.segments_end] = True
 
-        self.signal = np.array([*statistic_names(len(segments)), *[""] * len(owner), "domain_auc"])
+        self.signal = np.array([*statistic_names(len(segments)), *shares, *[""] * len(owner), "domain_auc"])
         self.aspect = self._of_features(aspect, -1)
         self.dispersion = np.r_[score_dispersion, reference.dispersion, _AUC_DISPERSION]
         self.dispersion[self.aspect == Aspect.LEVEL] = _LEVEL_DISPERSION
         self.of_scores = np.arange(self.auc + 1) < self.scores.stop
-        self.is_tail = np.isin(self.signal, ["flag_rate", "flag_shortfall", *TAILS])
-        shape = np.isin(self.signal, [*SCORE_MEANS, "flag_shortfall"]) & (self.signal != "score_mean")
+        self.is_tail = np.isin(self.signal, ["flag_rate", "flag_shortfall", *TAILS, *shares])
+        rates = [name for name in shares if name.startswith(RATE)]
+        shape = np.isin(self.signal, [*SCORE_MEANS, "flag_shortfall", *rates]) & (self.signal != "score_mean")
         self.shape = np.flatnonzero(shape & (self.subject == 0))
         self.only_rises = np.isin(self.aspect, _ONE_SIDED) | (self.signal == "domain_auc")
         self.only_falls = self.signal == "flag_shortfall"

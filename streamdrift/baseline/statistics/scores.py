@@ -8,7 +8,7 @@ import numpy as np
 from streamdrift.config import ModelSettings
 from streamdrift.detectors import Histogram, MarginDensity, ScoreKL
 from streamdrift.ingest.columns import NO, UNKNOWN, YES
-from streamdrift.signals import SCORE_MEANS, TAILS
+from streamdrift.signals import RATE, SCORE_MEANS, TAILS
 from streamdrift.stats.ranks import midranks
 from streamdrift.stats.shares import TINY, dispersion
 from streamdrift.windows import grid
@@ -16,7 +16,8 @@ from streamdrift.windows.counts import WindowCounts, all_by_flag
 from streamdrift.windows.summary import COARSE, SEGMENT_CELLS
 
 # The statistics of the scores, in order: `SCORE_MEANS`, the share in each bin of KL, the flag rate again, and then
-# those of each segment. The second flag rate is expected from the window's own scores, and not from their forecast.
+# those of each segment, and the named shares.
+# The second flag rate is expected from the window's own scores, and not from their forecast.
 MEAN, FLAG_RATE = SCORE_MEANS.index("score_mean"), SCORE_MEANS.index("flag_rate")
 KL_BINS = slice(len(SCORE_MEANS), len(SCORE_MEANS) + 16)
 SHORTFALL = KL_BINS.stop
@@ -59,7 +60,7 @@ class ScoreStatistics:
         """
         counts = all_by_flag(windows)
         self.histogram = Histogram(counts.sum(axis=0))
-        self.cutoff = find_cutoff(counts) if settings.cutoff == "auto" else int(grid.bins(settings.cutoff))
+        self.cutoff = find_cutoff(counts) if settings.fixed_cutoff is None else int(grid.bins(settings.fixed_cutoff))
         self.has_flags = bool(counts[[NO, YES]].any())
         cells = np.arange(grid.CELLS)
         self._counts_as_flagged = self.flagged(cells) if use_flags else cells % grid.BINS >= self.cutoff
@@ -67,6 +68,8 @@ class ScoreStatistics:
         self._margin = MarginDensity(self.histogram, grid.FLOORS[max(1, self.cutoff)], settings.alerts.margin)
         self.kl = ScoreKL(self.histogram, KL_BINS.stop - KL_BINS.start)
         self.tails = dict(zip(TAILS, self.histogram.cuts(list(TAILS.values())), strict=True))
+        self._named_cutoffs = [int(grid.bins(each)) for each in settings.named_cutoffs.values()]
+        self.shares = [RATE + name for name in settings.named_cutoffs]  # the signals that settings name
         self._segments, self._order = segments, np.argsort(segments)
 
         rank = np.tile(midranks(self.histogram.counts.reshape(-1, COARSE).sum(axis=1)), grid.FLAGS)
@@ -93,17 +96,26 @@ class ScoreStatistics:
             "margin_density": self._margin.density(histogram) * events,
         }
         segment_sums, segment_events = self._sum_segments(window)
+        shares = [counts[cut:].sum() for cut in self._named_cutoffs]
         all_sums = np.concatenate(
-            [[sums[name] for name in SCORE_MEANS], histogram.between(self.kl.cuts), [sums["flag_rate"]], segment_sums]
+            [
+                [sums[name] for name in SCORE_MEANS],
+                histogram.between(self.kl.cuts),
+                [sums["flag_rate"]],
+                segment_sums,
+                shares,
+            ]
         )
-        all_events = np.maximum(np.concatenate([np.full(OVERALL, events), segment_events]), 0)
+        all_events = np.maximum(
+            np.concatenate([np.full(OVERALL, events), segment_events, np.full(len(shares), events)]), 0
+        )
         return Measurement(np.clip(all_sums / np.maximum(all_events, TINY), 0, 1), all_events)
 
     def dispersion(self) -> np.ndarray:
         shares, total = self.histogram.counts / self.histogram.total, self.histogram.total
         values = {"score_mean": self.ranks, "score_spread": spread_of(self.ranks)}
         of_ranks = {name: dispersion(shares @ each, shares @ each**2, total) for name, each in values.items()}
-        return np.array([of_ranks.get(name, 1.0) for name in statistic_names(len(self._segments))])
+        return np.array([of_ranks.get(name, 1.0) for name in (*statistic_names(len(self._segments)), *self.shares)])
 
     def _sum_segments(self, window: WindowCounts) -> tuple[np.ndarray, np.ndarray]:
         if not len(self._segments):
@@ -118,7 +130,7 @@ class ScoreStatistics:
 
 
 def statistic_names(segments: int) -> list[str]:
-    """The signal that each statistic of the scores belongs to."""
+    """The signal that each statistic of the scores belongs to, up to the named shares."""
     return [*SCORE_MEANS, *["score_kl"] * (KL_BINS.stop - KL_BINS.start), "flag_shortfall", *SEGMENT_SIGNALS * segments]
 
 

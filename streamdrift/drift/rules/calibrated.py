@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from scipy.special import chdtri
 
 from streamdrift.baseline.statistics.layout import JOINT, SCORES
-from streamdrift.baseline.statistics.scores import KL_BINS, OVERALL
+from streamdrift.baseline.statistics.scores import KL_BINS
 from streamdrift.baseline.variability import UP
 from streamdrift.baseline.version import VersionScale
 from streamdrift.detectors.score_kl import divergence
@@ -38,8 +38,9 @@ def _means(pools: Pools, scale: VersionScale, in_alarm: bool) -> dict[str, Signa
 
     Without one it is from the window alone or, during an alarm, from as much of that as can be pooled.
     """
-    names = pools.thresholds.layout.signal
-    columns = np.flatnonzero(pools.usable[ONE, :OVERALL] & (names[:OVERALL] != "score_kl"))
+    layout = pools.thresholds.layout
+    names, own = layout.signal, layout.columns[SCORES]
+    columns = own[pools.usable[ONE, own] & (names[own] != "score_kl")]
     otherwise = pools.usable[:, columns].sum(axis=0) - 1 if in_alarm else ONE
     flagged = pools.flagged[:, columns]
     at = np.where(flagged.any(axis=0), flagged.argmax(axis=0), otherwise), columns

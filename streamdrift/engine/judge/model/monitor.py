@@ -117,8 +117,8 @@ class ModelMonitor:
 
     def cutoff(self, version: str) -> int:
         """The first flagged bin of the grid, as far as is known by now."""
-        if self._settings.cutoff != "auto":
-            return int(grid.bins(self._settings.cutoff))
+        if self._settings.fixed_cutoff is not None:
+            return int(grid.bins(self._settings.fixed_cutoff))
         if self._reference.complete and version in self._versions.monitors:
             return self._versions.monitors[version].scale.statistics.cutoff
         seen = self._reference.windows[-_FOR_A_CUTOFF:]
