@@ -21,8 +21,11 @@ topics:
   plans: retraining-plans
   rejected: rejected-events
 
+task: binary                    # or multiclass, or regression
+
 fields:                         # dotted paths reach into nested events
   score: score                  # the only field that an event must have
+  classes: []                   # under multiclass, their names, in the order of a list of probabilities
   time: ts                      # else the Kafka record's timestamp
   time_format: null             # such as "%d/%m/%Y %H:%M"
   id: id
@@ -33,7 +36,7 @@ fields:                         # dotted paths reach into nested events
   flagged: flagged              # whether the business acted on the score
   model: model
   version: model_version
-  segment: null
+  segment: null                 # one field, or a list of them
   entity: null
   amount: null
   features: auto                # the `features` object, else the other fields; or a list

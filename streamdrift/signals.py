@@ -23,7 +23,6 @@ class ScoreTerms(NamedTuple):
 
 
 RISK = ScoreTerms()
-REVERSED_RISK = ScoreTerms(up="lower, and so riskier,", down="higher, and so safer,", reversed=True)
 
 
 def _tail(quantile: float) -> SignalSpec:
@@ -64,7 +63,20 @@ SIGNALS = {
 }
 TAILS = {name: spec.quantile for name, spec in SIGNALS.items() if spec.quantile}
 
-RATE = "rate_"  # with a cutoff's name after it
+RATE, SHARE = "rate_", "share_"  # with the name of a cutoff, or of a class, after it
+PREDICTED = "\0predicted"  # the field by which predicted classes are counted among segments; no event has such a one
+_TOPS = {"highest": "are predicted as high as", "least_sure": "are as unsure as"}
+SIGNALS |= {
+    f"{slow}{top}_{percent.replace('.', '_')}": SignalSpec(
+        f"{top.replace('_', ' ').capitalize()} {percent}%{', slowly' if slow else ''}",
+        f"change in the share of events that {share}",
+        share,
+    )
+    for top, are in _TOPS.items()
+    for slow, percent in (("", "10"), ("", "2"), ("", "0.5"), ("", "0.1"), ("slow_", "10"))
+    for share in [f"{are} the reference's {top.replace('_', ' ')} {percent}%"]
+}
+TOPS = [name for name in SIGNALS if name.startswith(tuple(_TOPS))]  # the tails of other tasks than binary
 
 
 def spec_of(name: str) -> SignalSpec:
@@ -72,6 +84,9 @@ def spec_of(name: str) -> SignalSpec:
     if name.startswith(RATE):
         reach = f"reach the cutoff {name.removeprefix(RATE)}"
         return SignalSpec(f"Rate at {name.removeprefix(RATE)}", f"change in the share of events that {reach}", reach)
+    if name.startswith(SHARE):
+        given = f'are predicted to be "{name.removeprefix(SHARE)}"'
+        return SignalSpec(f"Share of {name.removeprefix(SHARE)}", f"change in the share of events that {given}", given)
     return SIGNALS.get(name, SignalSpec(name, ""))
 
 

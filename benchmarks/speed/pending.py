@@ -76,6 +76,7 @@ class Payments:
             score=self._scores[rows],
             flag=unknown,
             label=unknown,
+            outcome=np.empty((len(rows), 0)),
             label_time=stamps,
             amount=np.zeros(len(rows), np.int64),
             model=model,

@@ -9,9 +9,11 @@ import numpy as np
 
 from streamdrift.advice import meanings
 from streamdrift.advice.candidates import Candidates
+from streamdrift.advice.tasks import other_task
 from streamdrift.advice.window_sizes import count_options, spelled
 from streamdrift.config import FieldSettings
 from streamdrift.config.paths import OBJECT, overlaps, within
+from streamdrift.engine.summarise.summariser import refuse_unnamed_classes
 from streamdrift.errors import UserError
 from streamdrift.files.inputs import Input
 from streamdrift.files.intake import Intake
@@ -51,6 +53,9 @@ def check(source: Input) -> None:
     untimed = not source.timed and not all(own.window.counted for own in (settings, *settings.models.values()))
     if not (unscored or untimed):
         return
+    if unscored and (task := other_task(source)):
+        raise UserError(task)
+    refuse_unnamed_classes(settings)
     lacking = [f"score in `{settings.fields.score}`"] if unscored else []
     if untimed:
         lacking.append(f"time in `{settings.fields.time}`")
@@ -88,6 +93,8 @@ def notices(source: Input, labels_apart: bool = False) -> Iterator[Notice]:
         order = "so events were taken in the order of the file. Times in the outputs count its rows, as ms from 1970"
         yield Notice("", f"There are no times in `{fields.time}`, {order}.", False)
     yield from _absent_fields(source, labels_apart)
+    if task := other_task(source):
+        yield Notice("", task)
     _add_scales(advice := _paths(source), source)
     if lines := advice.said():
         yield Notice("", " ".join(lines))
@@ -100,7 +107,8 @@ def notices(source: Input, labels_apart: bool = False) -> Iterator[Notice]:
     ):
         yield Notice("", f"There are no labels in `{fields.label}`. {other}")
     yield from meanings.notices(source)
-    if not fields.amount and (labels_apart or labelled) and (amounts := candidates.amounts()):
+    in_money = source.settings.task == "binary" and not fields.amount
+    if in_money and (labels_apart or labelled) and (amounts := candidates.amounts()):
         option = spelled([f"fields.amount={amounts[0]}"])
         yield Notice("", f"If `{amounts[0]}` is the money at stake, {option} tells harm in money too.", False)
 
@@ -122,6 +130,8 @@ def nothing_usable(source: Input, intake: Intake) -> str:
     if time and (intake.outcomes[Reason.BAD_TIME] or intake.outcomes[Reason.FUTURE]):  # noqa: SIM102
         if pattern := dates.pattern_of([source.head.chunk.column(time, source.settings.fields)], time):
             advice.options["fields.time_format"] = pattern
+    if task := other_task(source):
+        return "\n".join([*lines, task])
     return "\n".join([*lines, *advice.said(*(meanings.flag_options(source) if flags else ()))])
 
 
@@ -129,7 +139,8 @@ def _absent_fields(source: Input, labels_apart: bool) -> Iterator[Notice]:
     fields, seen = source.settings.fields, source.head.rows.seen()
     seen += [name.removeprefix(f"{OBJECT}.") for name in seen]
     of_labels = {fields.label_id, fields.label, fields.label_time} if labels_apart else {fields.label_id}
-    for name in sorted(set(named_paths(fields)) - set(named_paths(FieldSettings())) - of_labels):
+    of_classes = {path for paths in fields.class_paths for path in (fields.score, *paths)}
+    for name in sorted(set(named_paths(fields)) - set(named_paths(FieldSettings())) - of_labels - of_classes):
         if not any(overlaps(name, other) for other in seen) and source.head.chunk.column(name, fields) is None:
             close = "".join(f" Did you mean `{other}`?" for other in get_close_matches(name, seen, 1))
             yield Notice("", f"The settings name the field `{name}`, which the first records lack.{close}")
@@ -139,6 +150,8 @@ def _paths(source: Input) -> _Advice:
     """For each role whose field holds several values or none, the path that would give one."""
     fields, advice = source.settings.fields, _Advice()
     for role in ("score", "time", "label", "label_time", "flagged", "amount"):
+        if role == "score" and fields.classes:
+            continue
         if not (path := getattr(fields, role)) or not (kind := _kind(source, path)):
             continue
         if kind == describing.BASE64:
@@ -187,8 +200,8 @@ def _add_scales(advice: _Advice, source: Input) -> None:
         own = settings.model(name)
         values = candidates.numbers(path := advice.options.get("fields.score", own.fields.score))
         values = values[np.isfinite(values) & (model.equal(name)[: len(values)] | (len(names) == 1))]
-        lowest, highest = own.values.scale.bounds
-        if ((values < lowest) | (values > highest)).sum() > len(values) / 2:
+        lowest, highest = own.scale.bounds
+        if not own.fields.classes and ((values < lowest) | (values > highest)).sum() > len(values) / 2:
             ranges[name] = meanings.score_range(values, candidates.direction(path))
             whose = f" of model {name}" if len(names) > 1 else ""
             advice.lines.append(

@@ -38,7 +38,7 @@ def sounds_positive(word: str) -> bool:
 
 def notices(source: Input) -> Iterator[Notice]:
     fields, batch = source.settings.fields, source.head.batch
-    if batch.label_unreadable.any() and (options := label_options(source)):
+    if source.settings.task == "binary" and batch.label_unreadable.any() and (options := label_options(source)):
         yield Notice("", f"The labels in `{fields.label}` are not 0 and 1. Check this guess. Try: {spelled(options)}")
     if (batch.reason == Reason.BAD_FLAG).any():
         yield Notice("", f"The decisions in `{fields.flagged}` are words. Try: {spelled(flag_options(source))}")
@@ -61,7 +61,7 @@ def label_options(source: Input) -> list[str]:
     if len(left := [word for word in words if (read | guessed)[word] == UNREADABLE]) == 1:
         guessed |= {} if YES in (read | guessed).values() else {left[0]: YES}
     return [
-        f"values.{setting}={_listed([word for word, own in (read | guessed).items() if own == truth])}"
+        f"values.{setting}={listed([word for word, own in (read | guessed).items() if own == truth])}"
         for setting, truth in (("positive", YES), ("negative", NO))
         if truth in guessed.values()
     ]
@@ -71,7 +71,7 @@ def flag_options(source: Input) -> list[str]:
     """Every decision that sounds like acting, else all but the commonest."""
     words = _words(source, source.settings.fields.flagged)
     acting = list(filter(_ACTING.search, words)) or [word for word, _ in words.most_common()[1:]]
-    return [f"values.flagged={_listed(acting)}" if acting else "fields.flagged=null"]
+    return [f"values.flagged={listed(acting)}" if acting else "fields.flagged=null"]
 
 
 def score_range(scores: np.ndarray, direction: int) -> str:
@@ -95,5 +95,5 @@ def _words(source: Input, path: str | None) -> Counter[str]:
     return words if plain and len(words) <= _FEW else Counter()
 
 
-def _listed(words: list[str]) -> str:
+def listed(words: list[str]) -> str:
     return f"[{','.join(word if re.fullmatch(r'-?[A-Za-z0-9_]+', word) else json.dumps(word) for word in words)}]"

@@ -18,7 +18,7 @@ from streamdrift.ingest.batch import Batch, Reason
 from streamdrift.ingest.hashing import hash_text
 from streamdrift.labels.join import LabelIndex
 from streamdrift.times import NO_TIME
-from streamdrift.windows.labels import NO_LABELS, Labels
+from streamdrift.windows.labels import NO_LABELS, Labels, targets_of
 
 SOURCE = Source(True, -1)  # no partition of a labels topic has this number
 
@@ -28,6 +28,7 @@ class LabelFile:
 
     def __init__(self, source: Path | pl.DataFrame, settings: Settings) -> None:
         batches, undated = read_label_file(source, settings), [NO_LABELS]
+        self._settings = settings
         self._dated: Iterable[Decoded] = ()
         self._records = Counter[Reason]()  # those without a time
         for decoded in batches:  # those without a time come first
@@ -66,18 +67,20 @@ class LabelFile:
         )
 
     def _labelled(self, batch: Batch) -> Batch:
-        label, label_time = batch.label.copy(), batch.label_time.copy()
+        label, label_time, outcome = batch.label.copy(), batch.label_time.copy(), batch.outcome.copy()
         for model, version in np.unique([batch.model.codes, batch.version.codes], axis=1).T:
             rows = np.flatnonzero((batch.model.codes == model) & (batch.version.codes == version))
             positions, index = self._index(batch.model.names[model])
             found, at = index.find(batch.id[rows], hash_text(batch.version.names[version]))
             label[rows[found]], label_time[rows[found]] = self._undated.label[positions[at]], batch.time[rows[found]]
+            outcome[rows[found], :1] = targets_of(self._undated)[positions[at], None]
             self._used[positions[at]] = True
-        return replace(batch, label=label, label_time=label_time)
+        return replace(batch, label=label, outcome=outcome, label_time=label_time)
 
     def _index(self, model: str) -> tuple[np.ndarray, LabelIndex]:
         if model not in self._indexes:
             labels = self._undated
-            own = np.flatnonzero((labels.model == 0) | (labels.model == hash_text(model)))
+            nameless = (labels.model == 0) & self._settings.takes_nameless_labels(model)
+            own = np.flatnonzero(nameless | (labels.model == hash_text(model)))
             self._indexes[model] = own, LabelIndex(labels.id[own], labels.version[own])
         return self._indexes[model]

@@ -37,7 +37,7 @@ def replay(
     fields.check(source)
     if tell and (delay := window_sizes.many_plans(source.head.batch, settings)):
         tell(delay)
-    bootstrap = read_bootstrap(settings)
+    bootstrap = read_bootstrap(with_classes(settings, source.settings))
     result = (replay_dump if source.dump else _replay_file)(source, bootstrap, labels)
     if not result.intake.summarised:
         raise UserError(fields.nothing_usable(source, result.intake))
@@ -48,6 +48,16 @@ def replay(
     sizes = window_sizes.advice(result.windows, settings, result.intake.partitions)
     notices = [*fields.notices(source, labels is not None), *absent, *result.notices, *sizes]
     return replace(result, settings=source.settings, notices=notices)
+
+
+def with_classes(settings: Settings, settled: Settings) -> Settings:
+    """With the classes that were found in the events, so that a reference file is read in the same order."""
+
+    def fields(own: ModelSettings, other: ModelSettings) -> dict[str, object]:
+        return {"fields": own.fields.model_copy(update={"classes": other.fields.classes})}
+
+    models = {name: own.model_copy(update=fields(own, settled.model(name))) for name, own in settings.models.items()}
+    return settings.model_copy(update=fields(settings, settled) | {"models": models})
 
 
 def without_plans(settings: Settings) -> Settings:

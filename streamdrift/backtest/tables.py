@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import polars as pl
-from msgspec import Struct, inspect
+from msgspec import NODEFAULT, UNSET, Struct, inspect
 
 from streamdrift.incidents.wording import slice_words
 from streamdrift.outputs import Breach, MovedFeature, MovedSegment
@@ -53,7 +53,10 @@ def _columns(values: Sequence[Any], kind: inspect.Type, path: tuple[str, ...]) -
         kind = next(each for each in kind.types if not isinstance(each, inspect.NoneType))
     if isinstance(kind, inspect.StructType):
         for field in _fields(kind):
-            yield from _columns([getattr(value, field.name, None) for value in values], field.type, (*path, field.name))
+            own = [getattr(value, field.name, None) for value in values]
+            optional = not field.required and field.default is NODEFAULT and field.default_factory is NODEFAULT
+            if not optional or any(own):  # one that is left out where it is unused
+                yield from _columns([None if each is UNSET else each for each in own], field.type, (*path, field.name))
     elif isinstance(kind, inspect.DictType):
         for key in sorted({key for value in values for key in value or ()}):
             yield from _columns([(value or {}).get(key) for value in values], kind.value_type, (*path, key))

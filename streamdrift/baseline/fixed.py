@@ -21,6 +21,7 @@ from streamdrift.config import FieldSettings, ModelSettings
 from streamdrift.config.paths import OBJECT, covers
 from streamdrift.ingest.columns import YES
 from streamdrift.ingest.selection import feature_names
+from streamdrift.tasks import task_of
 from streamdrift.times import DAY, HOUR, Span
 from streamdrift.windows.counts import WindowCounts, all_by_flag
 
@@ -46,14 +47,14 @@ class FixedBaseline:
         self.settings, self.features, self.timed = settings, features, timed
         self.sample = sample or ReferenceSample.imitating(features)
         self.atoms, self.shown = Atoms(features.ranks.features), shown_features(features.ranks.names, fields)
-        self.segment_fields = fields.segments
+        self.task, self.segment_fields = task_of(settings), fields.segments
         self.listed = fields.features != "auto"
         self.by_version: dict[str, list[WindowCounts]] = defaultdict(list)
         for window in windows:
             self.by_version[window.version].append(window)
         self.by_version = dict(self.by_version)
         self.primary = max(self.by_version, key=lambda version: len(self.by_version[version]))
-        self.segment_names = watched_in(windows) | dict(later)  # of those that are watched
+        self.segment_names = watched_in(windows, self.task.classes) | dict(later)  # of those that are watched
         self._use_flags, self._segments = bool(all_by_flag(windows)[YES].any()), np.array([*self.segment_names], int)
         self.scales = {version: self.scale_of(own) for version, own in self.by_version.items()}
         self.scale = self.scales[self.primary]
@@ -70,6 +71,7 @@ class FixedBaseline:
             self.excluded,
             len(later),
             self.scale.shares,
+            self.task.untested,
         )
         # Where the business sets the flag or the cutoff, a flag rate means the same whatever a version's scale.
         self.on_any_scale = (self.layout.signal[self.layout.scores] == "flag_rate") & (

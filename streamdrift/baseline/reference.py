@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from streamdrift.baseline.features import FeatureReference
 from streamdrift.baseline.fixed import FixedBaseline, shown_features
 from streamdrift.baseline.sample.reference import ReferenceSample
-from streamdrift.baseline.segments import LaterSegments
+from streamdrift.baseline.segments import LaterSegments, class_codes
 from streamdrift.config import FieldSettings, ModelSettings
 from streamdrift.stored import Stored
 from streamdrift.times import NO_TIME, Span
@@ -86,7 +86,8 @@ class Reference:
         if not self._learned or not summaries or not isinstance(self._fields.segment, tuple):
             return []
         before = len(self._later.watched)
-        self._later = self._later.after(summaries, self.baseline.segment_names, len(self.baseline.rows))
+        known = [*self.baseline.segment_names, *class_codes(self._fields.classes).tolist()]
+        self._later = self._later.after(summaries, known, len(self.baseline.rows))
         if added := [name for _, name in self._later.watched[before:]]:
             self._fit(self._learned)
         return added

@@ -5,9 +5,11 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from streamdrift.config import limits
+from streamdrift.ingest.hashing import hash_texts
+from streamdrift.signals import PREDICTED
 from streamdrift.stored import Stored
 from streamdrift.windows.counts import WindowCounts
-from streamdrift.windows.summary import SEGMENT_CELLS, Summary
+from streamdrift.windows.summary import SEGMENT_CELLS, Summary, segment_codes
 from streamdrift.windows.tally import NO_COUNTS, Tally
 
 SEGMENT_EVENTS = 100  # that a segment needs to be watched: its mean rank is then known to 0.1 SD
@@ -22,7 +24,7 @@ class LaterSegments(Stored, frozen=True):
     windows: int = 0
 
     def after(self, summaries: Sequence[Summary], watched: Collection[int], length: int) -> "LaterSegments":
-        """With one more window. `watched` has the codes of all that are, and `length` is the reference's."""
+        """With one more window. `watched` has the codes that need no counting, and `length` is the reference's."""
         earlier = self if self.windows < length else LaterSegments()
         now = _by_code(Tally.join([summary.segments for summary in summaries]))
         now = now.take(~np.isin(now.keys, list(watched)))
@@ -33,12 +35,20 @@ class LaterSegments(Stored, frozen=True):
         return LaterSegments([*self.watched, *more], events, seen, earlier.windows + 1)
 
 
-def watched_in(windows: Sequence[WindowCounts]) -> dict[int, str]:
+def class_codes(classes: Sequence[str]) -> np.ndarray:
+    """Predicted classes are counted as segments are, but only their shares are watched."""
+    return segment_codes(hash_texts([f"{PREDICTED}={name}" for name in classes]))
+
+
+def watched_in(windows: Sequence[WindowCounts], classes: Sequence[str]) -> dict[int, str]:
     """The names of a reference's segments, by code."""
     each = [_by_code(window.segments) for window in windows]
     events, seen = Tally.join(each), Tally.of(np.concatenate([tally.keys for tally in each]))
     names = {code: name for window in windows for code, name in window.segment_names.items()}
-    return {code: names[code] for code in _recurring(events, seen, len(windows)).tolist()}
+    return {
+        code: names[code]
+        for code in np.setdiff1d(_recurring(events, seen, len(windows)), class_codes(classes)).tolist()
+    }
 
 
 def _by_code(segments: Tally) -> Tally:

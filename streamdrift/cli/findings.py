@@ -10,6 +10,7 @@ from streamdrift.incidents import sensitivity_wording
 from streamdrift.ingest.batch import Reason
 from streamdrift.kafka.runtime.accounts import STALLED, GroupAccount
 from streamdrift.kafka.runtime.loss_warnings import LARGE_SHARE, REREAD
+from streamdrift.tasks import task_of
 from streamdrift.times import DAY, HOUR, MINUTE, SECOND, Duration, instant, spoken
 
 _SHOWN = 30  # models, features or versions
@@ -134,7 +135,7 @@ def _say_windows(model: ModelPreview, own: ModelSettings, held: float, prefix: s
     reference = f"takes {windows} windows" if windows else "comes from reference.file"
     when = f"in about {_about(wait)}" if wait > 0 else "while the backlog is read"
     say(f"  The reference {reference}, so from a first start now the first verdict comes {when}.")
-    if own.alerts.rule == "calibrated":
+    if own.alerts.rule == "calibrated" and not task_of(own).top_share:
         _say_sensitivity(model.pace * HOUR, model.flag_rate(own), events / model.pace / HOUR, own)
 
 

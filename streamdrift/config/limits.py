@@ -11,3 +11,5 @@ VERSIONS = 100  # of one model, at one time
 SEGMENTS = 1000  # of one model, at one time
 OPEN_EVENTS = 2_000_000  # sampled events in the windows that are open, each window counting for at least 20
 WAITING_LABELS = 4_000_000  # read, but ahead of event time
+CLASSES = 50  # of a multiclass model
+MAGNITUDE = 1e30  # of a regression's prediction or label; a larger one is a placeholder

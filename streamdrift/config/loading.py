@@ -118,6 +118,8 @@ def _expand(text: str) -> str:
 
 def _explain(error: ErrorDetails) -> str:
     path = [str(part) for part in error["loc"]]
+    if error["type"] == "value_error" and (not path or (path[0] == "models" and len(path) == 2)):
+        path.append("task")  # the one setting that is checked against a whole model's
     key, value = ".".join(path), error["input"]
     if error["type"] == "extra_forbidden":
         return f"Unknown setting `{key}`. {_suggest(path)}"

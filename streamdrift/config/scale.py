@@ -7,11 +7,16 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from streamdrift.config import limits
+
 Range = tuple[float, float] | Literal["any", "any_reversed"]
 
 # An unbounded score is taken for a logit as far as logits usually go, and is compressed logarithmically from there,
 # with no kink, so that one of a million still lies within the 16 logits that scores are counted on.
 _STRAIGHT, _SOFTNESS = 10.0, 0.4
+# A regression's prediction is counted on a straight scale below the first size, and a logarithmic one up to the second.
+_SMALLEST, _LARGEST = 0.01, 1e10
+_LOGITS_PER_FOLD = 16 / math.asinh(_LARGEST / _SMALLEST)
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,27 @@ class ScoreScale:
             size = np.minimum(np.abs(logits), _STRAIGHT)
             size = size + _SOFTNESS * np.expm1((np.abs(logits) - size) / _SOFTNESS)
         return np.copysign(size, -logits if self.is_reversed else logits)
+
+
+class AnySize(ScoreScale):
+    """For numbers of any size and either sign, which it tells apart to about 3%."""
+
+    def to_unit(self, scores: ArrayLike) -> np.ndarray:
+        scores = np.asarray(scores, np.float64)
+        logits = _LOGITS_PER_FOLD * np.arcsinh(np.clip(scores, -_LARGEST, _LARGEST) / _SMALLEST)
+        return np.where(np.abs(scores) > limits.MAGNITUDE, np.inf, 1 / (1 + np.exp(-logits)))
+
+    def from_unit(self, units: ArrayLike) -> np.ndarray:
+        units = np.asarray(units, np.float64)
+        with np.errstate(divide="ignore"):
+            return _SMALLEST * np.sinh((np.log(units) - np.log1p(-units)) / _LOGITS_PER_FOLD)
+
+
+def scale_of(task: str, written: Range) -> ScoreScale:
+    """A classifier's confidence is at its most doubtful where it is lowest."""
+    if task == "multiclass":
+        return ScoreScale((1, 0))
+    return AnySize("any") if task == "regression" and written in ((0, 1), "any") else ScoreScale(written)
 
 
 class UnitScore(float):

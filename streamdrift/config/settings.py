@@ -7,10 +7,11 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from streamdrift.config.paths import covers, overlaps
-from streamdrift.config.scale import NamedCutoffs, ScoreScale, UnitScore
+from streamdrift.config.scale import NamedCutoffs, ScoreScale, UnitScore, scale_of
 from streamdrift.config.values import (
     Address,
     Bounds,
+    Classes,
     Cutoff,
     Features,
     Length,
@@ -101,6 +102,8 @@ class FieldSettings(Section):
 
     score: str = "score"
     """The score of the positive class: the only field that an event must have."""
+    classes: Classes = ()
+    """Under multiclass, the names of the classes, in the order of a list of probabilities."""
     time: str | None = "ts"
     """When the event happened; else the Kafka record's timestamp."""
     time_format: Pattern | None = None
@@ -144,6 +147,12 @@ class FieldSettings(Section):
     def segments(self) -> tuple[str, ...]:
         return self.paths("segment")
 
+    @property
+    def class_paths(self) -> list[list[str]]:
+        """Where the probabilities of the classes may be: in a list, in an object, or in fields of their own."""
+        ways = (".", range(len(self.classes))), (".", self.classes), ("_", self.classes)
+        return [[f"{self.score}{mark}{key}" for key in keys] for mark, keys in ways]
+
     def paths(self, role: str) -> tuple[str, ...]:
         """The fields that are named for a role, such as `score`."""
         named = getattr(self, role)
@@ -185,10 +194,6 @@ class ValueSettings(Section):
     """The labels that mean no; by default 0, false and no. Any other label is unknown, and is counted."""
     flagged: Words | None = None
     """The decisions that count as acting, such as [DECLINE]; any other then does not. By default 1, true and yes."""
-
-    @property
-    def scale(self) -> ScoreScale:
-        return ScoreScale(self.score_range)
 
     @model_validator(mode="after")
     def _unambiguous(self) -> Self:
@@ -311,6 +316,8 @@ class MetricsSettings(Section):
 class ModelSettings(Section):
     """The settings that can differ by model."""
 
+    task: Literal["binary", "multiclass", "regression"] = "binary"
+    """What the model predicts: a risk, one of several classes, or a number."""
     fields: FieldSettings = FieldSettings()
     values: ValueSettings = ValueSettings()
     cutoff: Cutoff = "auto"  # once read, it is on the scale from 0 to 1
@@ -322,6 +329,10 @@ class ModelSettings(Section):
     reference: ReferenceSettings = ReferenceSettings()
     alerts: AlertSettings = AlertSettings()
     retraining: RetrainingSettings = RetrainingSettings()
+
+    @property
+    def scale(self) -> ScoreScale:
+        return scale_of(self.task, self.values.score_range)
 
     @property
     def fixed_cutoff(self) -> float | None:
@@ -337,7 +348,7 @@ class ModelSettings(Section):
     def _on_the_scale(cls, cutoff: Any, info: ValidationInfo) -> Any:
         if cutoff == "auto" or "values" not in info.data:
             return cutoff
-        scale = info.data["values"].scale
+        scale = scale_of(info.data.get("task", ""), info.data["values"].score_range)
         score = NamedCutoffs.of_all(cutoff, scale) if isinstance(cutoff, dict) else UnitScore.of(cutoff, scale)
         if not all(0 < each < 1 for each in (score, *getattr(score, "named", {}).values())):
             raise ValueError("use auto, or a score between {:g} and {:g}, as values.score_range".format(*scale.bounds))
@@ -352,10 +363,36 @@ class ModelSettings(Section):
             raise ValueError(
                 f"alerts.examples would show {fields.id}, which is excluded or is the entity: change either"
             )
-        lowest, highest = values.scale.bounds if values else ScoreScale("any").bounds
+        lowest, highest = scale_of(info.data.get("task", ""), values.score_range if values else "any").bounds
         if any(bound is not None and not lowest <= bound <= highest for bound in alerts.limits.get("mean_score", ())):
             raise ValueError(f"limits.mean_score has bounds from {lowest:g} to {highest:g}, as values.score_range has")
         return alerts
+
+    @model_validator(mode="after")
+    def _fit_the_task(self) -> Self:
+        values = self.values
+        binary_only: dict[str, object] = {
+            "cutoff": self.cutoff != "auto",
+            "shadow": self.shadow,
+            "fields.amount": self.fields.amount,
+            "values.positive": values.positive,
+            "values.negative": values.negative,
+            "values.flagged": values.flagged,
+            "labels.absent": self.labels.absent != "unknown",
+            "alerts.rule": self.alerts.rule != "calibrated",
+            "alerts.limits.flag_rate": "flag_rate" in self.alerts.limits,
+        }
+        unfit: dict[str, dict[str, object]] = {
+            "binary": {"fields.classes": self.fields.classes},
+            "multiclass": binary_only | {"values.score_range": values.score_range != (0, 1)},
+            "regression": binary_only
+            | {"fields.classes": self.fields.classes, "a reversed values.score_range": self.scale.is_reversed},
+        }
+        if given := [key for key, is_given in unfit[self.task].items() if is_given]:
+            raise ValueError(
+                f"{self.task} has no use for {given[0]}: leave that at its default, or set it only for other models"
+            )
+        return self
 
 
 class Settings(ModelSettings):
@@ -370,6 +407,11 @@ class Settings(ModelSettings):
 
     def model(self, name: str) -> ModelSettings:
         return self.models.get(name, self)
+
+    def takes_nameless_labels(self, name: str) -> bool:
+        """A label that names no model is read as the shared task's, and would mean something else to another."""
+        own = self.model(name)
+        return (own.task, own.fields.classes) == (self.task, self.fields.classes)
 
     @property
     def guarded_fields(self) -> FieldSettings:

@@ -10,11 +10,13 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, PlainSerializer, PlainValidator, WithJsonSchema
 
+from streamdrift.config import limits
 from streamdrift.config.scale import Range, UnitScore
 from streamdrift.times import DAY, HOUR, MINUTE, SECOND, YEAR, Duration
 
 COUNTED_UNITS = {"days": DAY, "hours": HOUR, "minutes": MINUTE, "seconds": SECOND, "milliseconds": 1}
 _CUTOFFS = 10
+_CLASS_NAME = 100
 
 
 def _duration(value: object) -> Duration:
@@ -106,6 +108,17 @@ def _segments(value: object) -> object:
     raise ValueError("name one field, or a list of them such as [country, channel]")
 
 
+def _classes(names: tuple[str, ...]) -> tuple[str, ...]:
+    distinct = {name.strip().casefold() for name in names if 0 < len(name.strip()) <= _CLASS_NAME}
+    if names and not 2 <= len(distinct) == len(names) <= limits.CLASSES:
+        raise ValueError(f"name from 2 to {limits.CLASSES} classes, each once and in up to {_CLASS_NAME} characters")
+    return names
+
+
+def _texts(value: object) -> object:
+    return tuple(str(name) if isinstance(name, int) else name for name in value) if isinstance(value, list) else value
+
+
 def _words(value: object) -> object:
     listed = value if isinstance(value, list | tuple) else [value]
     if not listed or not all(isinstance(word, str | int | float) for word in listed):
@@ -174,6 +187,7 @@ Cutoff = Annotated[float | Literal["auto"] | dict[str, float], BeforeValidator(_
 ScoreRange = Annotated[Range, BeforeValidator(_range)]
 Features = Annotated[tuple[str, ...] | Literal["auto"], BeforeValidator(_features)]
 Segments = Annotated[str | tuple[str, ...] | None, BeforeValidator(_segments)]
+Classes = Annotated[tuple[str, ...], BeforeValidator(_texts), AfterValidator(_classes)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 Moment = Annotated[datetime, BeforeValidator(_moment)]
 Pattern = Annotated[str, AfterValidator(_pattern)]

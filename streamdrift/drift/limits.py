@@ -49,7 +49,7 @@ def check_limits(
     """`cutoffs` has the first flagged bin of each version. An empty window counts too."""
     totals = [each for each in state.totals if each.span.end > span.end - DAY]
     if summaries:
-        totals.append(_totals(span, summaries, cutoffs, settings.values.scale))
+        totals.append(_totals(span, summaries, cutoffs, settings.scale))
     began = span.start if state.began == NO_TIME else state.began
     figures = _figures(totals, span.end, settings.window.min_events) if span.end - began >= DAY else {}
 

@@ -40,6 +40,7 @@ from streamdrift.windows.summary import Summary
 
 NAMED = 20  # features at most in one window
 _TWICE = 2, 4  # of how many of the last windows a failed vetting, or a new field, must be in
+_ALL_OR_NONE = 3.0  # in log odds; a top tenth that has changed so much has nothing further to tell
 _BLAMED = 0.05  # standard deviations of the score that a feature's change must account for, to be a cause
 _BASE_INFLUENCE = 0.05  # that every feature is granted, so that those with none are still in order of their change
 
@@ -128,7 +129,8 @@ class DriftMonitor:
             stirring=pools.stirring,
         )
         due = not self._state.sensitivity or rows.end % self._fixed.pace.day == 0
-        if due and not release and isinstance(self._rule, CalibratedRule):
+        has_flags = not self._fixed.task.top_share  # sensitivity is told in terms of their rate
+        if due and has_flags and not release and isinstance(self._rule, CalibratedRule):
             self._state = replace(self._state, sensitivity=sensitivity(pools, self._fixed.window_hours))
         scores = self._fixed.layout.in_reference
         if not scale.primary:
@@ -204,7 +206,7 @@ class DriftMonitor:
         fixed, scores = self._fixed, scale.measure(window)
         comparable = fixed.on_any_scale if release else np.ones(len(fixed.on_any_scale), bool)
         if fixed.settings.cutoff == "auto" and not scale.statistics.has_flags:  # its cutoff is then a guess
-            comparable = comparable & ~fixed.on_any_scale
+            comparable = comparable & ~(fixed.on_any_scale & (fixed.layout.signal[fixed.layout.scores] == "flag_rate"))
         of_features = features.measure(
             fixed.features.ranks, fixed.features.risks, sample.features, encoded, entity_weights(sample)
         )
@@ -260,15 +262,19 @@ class DriftMonitor:
 
         starts = [alarm.since for subject, alarm in alarms.items() if subject.kind == "feature"] + [*fields.values()]
         starts += [] if decision.forest_since is None else [decision.forest_since]
-        signals = decision.signals | vetted
+        published = self._fixed.task.published
+        signals = {published(name): each for name, each in (decision.signals | vetted).items()}
+        segments = self._blame.segments(alarms, pools) if decision.judges_inputs else []
         flag_change = effects.flag_change(pools) if causes else FlagChange()
         if not any(cause.kind == "scores" for cause in causes):
             flag_change = flag_change._replace(least=0.0)
+        if self._fixed.task.top_share:
+            flag_change = FlagChange(*np.clip(flag_change, -_ALL_OR_NONE, _ALL_OR_NONE).tolist())
         return Findings(
             shift=effects.score_shift(pools, flag_change),
             signals=signals,
             features=sorted(moved, key=order)[:NAMED],
-            segments=self._blame.segments(alarms, pools) if decision.judges_inputs else [],
+            segments=[replace(each, signal=published(each.signal)) for each in segments],
             causes=causes,
             inputs_since=min(starts, default=None),
             burst=effects.burst(self.tracker.baseline.history, pools),

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from streamdrift.config import FieldSettings, Settings
+from streamdrift.config import FieldSettings, ModelSettings, Settings
 from streamdrift.engine.losses import RunDecisions
 from streamdrift.errors import UserError
 from streamdrift.files import formats, recordings
 from streamdrift.files.chunks import PER_FILE, Chunk, Decoded, decode
+from streamdrift.files.classes import classes_in
 from streamdrift.files.readers import dates, kcat, parquet
 from streamdrift.ingest.columns import numbers
 from streamdrift.ingest.framing import Unframer
@@ -59,6 +60,7 @@ class Input:
         self.dump = bool(head.origin) or kcat.is_dump(head)
         if not self.dump:  # that is read only as its topic would be
             self.settings = self.settings.with_fields(partial(self._settled_times, head))
+            self._settle_classes(head)
             self._settle_categories(head)
         head = max(islice(self._scored(None), 5), key=len, default=head) if self.dump else head
         self.head = next(decode([head], self.settings, scored))
@@ -153,6 +155,17 @@ class Input:
             elif role == "time":
                 dates.refuse_implausible(column, name)
         return fields
+
+    def _settle_classes(self, head: Chunk) -> None:
+        def settled(own: ModelSettings) -> FieldSettings:
+            if own.task != "multiclass" or own.fields.classes or not (classes := classes_in(head, own.fields)):
+                return own.fields
+            note = f"The classes were taken to be {', '.join(classes)}. On a topic, that needs fields.classes."
+            self.notes += [] if note in self.notes else [note]
+            return own.fields.model_copy(update={"classes": classes})
+
+        models = {name: own.model_copy(update={"fields": settled(own)}) for name, own in self.settings.models.items()}
+        self.settings = self.settings.model_copy(update={"fields": settled(self.settings), "models": models})
 
     def _settle_categories(self, head: Chunk) -> None:
         """A column whose type is categorical holds codes, even if they are numbers."""

@@ -10,7 +10,7 @@ import numpy as np
 from streamdrift.config.paths import OBJECT, overlaps
 from streamdrift.files.chunks import Decoded
 from streamdrift.ingest.batch import Reason
-from streamdrift.ingest.columns import YES
+from streamdrift.ingest.columns import NO, YES
 from streamdrift.ingest.describing import described
 from streamdrift.ingest.kinds import kinds
 from streamdrift.times import instant, spoken
@@ -44,9 +44,10 @@ class Intake:
     examples: dict[Reason, list[Example]] = field(default_factory=dict)
     label_records: Counter[Reason] = field(default_factory=Counter)  # the same for a labels topic
     labels: Counter[str] = field(default_factory=Counter)  # joined, repeated, unmatched or dropped
-    positives: int = 0  # among the labels that sit in events
+    positives: int = 0  # among the labels that sit in events; for other tasks than binary, all that could be read
     unreadable_labels: int = 0  # the same, for those whose value or time could not be read
     unreadable_examples: list[Example] = field(default_factory=list)
+    targets: bool = False  # whether any model has another task than binary
     has_features: dict[str, bool] = field(default_factory=dict)  # by model, of those that should have some
 
     @property
@@ -78,10 +79,12 @@ class Intake:
             doubts.append(f"{self.rejected + self.late:,} of {self.records:,} records were rejected or late.")
         # Positives are rare, so the labels that were lost could be most of them while being few of all.
         if self.unreadable_labels > self.positives:
-            doubts.append(
-                f"{self.unreadable_labels:,} labels could not be read, and only {self.positives:,} positives could: "
-                "see values.positive and values.negative."
+            could = (
+                "could: see fields.label"
+                if self.targets
+                else "positives could: see values.positive and values.negative"
             )
+            doubts.append(f"{self.unreadable_labels:,} labels could not be read, and only {self.positives:,} {could}.")
         refused = sum(count for reason, count in self.label_records.items() if reason.rejected)
         if refused > self.label_records[Reason.NONE]:
             doubts.append(f"{refused:,} of {self.label_records.total():,} label records were rejected.")
@@ -108,9 +111,10 @@ class Intake:
             sentence = f"{count:,} {outcome}: {reason.advice}."
             yield f"{sentence} See {examples}." if examples else sentence
         if self.unreadable_labels:
+            others = " (under regression, a number; under multiclass, one of fields.classes)" if self.targets else ""
             yield (
                 f"{self.unreadable_labels:,} labels are unknown, though their events count: a label must be 0 or 1, or "
-                "be in values.positive or values.negative, and its time must be a real one. "
+                f"be in values.positive or values.negative{others}, and its time must be a real one. "
                 f"See {', '.join(map(str, self.unreadable_examples))}."
             )
 
@@ -121,7 +125,9 @@ class Intake:
     def sample(self, decoded: Decoded, reasons: np.ndarray, where: Callable[[int], str]) -> None:
         """Counts the labels of a batch of scored events, and keeps the first few records of each fault."""
         batch, used = decoded.batch, reasons == 0
-        self.positives += int(((used | batch.label_update) & (batch.label == YES)).sum())
+        self.targets |= batch.outcome.shape[1] > 0
+        has_target = (batch.label == NO) & ~np.isnan(batch.outcome[:, 1:2]).all(axis=1)
+        self.positives += int(((used | batch.label_update) & ((batch.label == YES) | has_target)).sum())
         self.unreadable_labels += len(lost := np.flatnonzero(used & batch.label_unreadable))
         for row in lost[: _EXAMPLES - len(self.unreadable_examples)].tolist():
             shown = filter(None, (_shown(decoded, row, role) for role in ("label", "label_time")))

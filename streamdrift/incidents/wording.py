@@ -10,10 +10,25 @@ from streamdrift.incidents.verdict import Judgement
 from streamdrift.ingest.batch import DEFAULT
 from streamdrift.outputs import Breach, Harm, MovedFeature, Signal, Verdict, Window
 from streamdrift.outputs.slices import Slice
-from streamdrift.signals import RISK, SIGNALS, TAILS, ScoreTerms, spec_of
+from streamdrift.signals import RISK, SIGNALS, TAILS, TOPS, ScoreTerms, spec_of
 from streamdrift.times import instant, millis, spoken
 
-_PLAINEST_FIRST = "flag_rate", "flag_shortfall", "score_mean", *TAILS, "margin_density", "score_spread", "score_kl"
+_PLAINEST_FIRST = (
+    "flag_rate",
+    "flag_shortfall",
+    "score_mean",
+    *TAILS,
+    *TOPS,
+    "margin_density",
+    "score_spread",
+    "score_kl",
+)
+_FIGURES = {
+    "auc": "AUC",
+    "mae": "mean absolute error",
+    "bias": "mean error (prediction less label)",
+    "median_error": "median error (prediction less label)",
+}
 _INVERTED = 1.4  # a disagreement from which the correlation has not just gone, but turned round
 
 
@@ -145,10 +160,11 @@ def _loss(harm: Harm) -> str:
             else "none were"
         )
         return f"{when} it missed {harm.observed:,.0f} positives, where {expected} to be expected{age}"
-    if harm.kind == "precision":
-        return f"{when} its precision was {percent(harm.observed)}, against an expected {percent(harm.expected)}"
-    figure = "AUC" if harm.kind == "auc" else "log loss"
-    observed, expected = apart(harm.observed, harm.expected, ".{}g", 3)
+    figure = _FIGURES.get(harm.kind, harm.kind.replace("_", " ")) + (f' of "{harm.of_class}"' if harm.of_class else "")
+    if harm.kind in ("precision", "accuracy", "recall"):
+        return f"{when} its {figure} was {percent(harm.observed)}, against an expected {percent(harm.expected)}"
+    large = min(abs(harm.observed), abs(harm.expected)) >= 1 and max(abs(harm.observed), abs(harm.expected)) >= 999
+    observed, expected = apart(harm.observed, harm.expected, *((",.{}f", 0) if large else (".{}g", 3)))
     return f"{when} its {figure} was {observed}, against an expected {expected}"
 
 
@@ -165,9 +181,9 @@ def _scores(window: Window, terms: ScoreTerms) -> str:
     if _is_exceeded(window, "score_disagreement") and not window.features:
         inverted = signals["score_disagreement"].value > _INVERTED
         return f"its scores {'run against' if inverted else 'have ceased to follow'} the features"
-    for name in ("flag_rate", "score_mean"):
-        slow = signals.get(f"slow_{name}")
-        if slow and slow.observed is not None and slow.expected is not None and not _is_exceeded(window, name):
+    for name in (each.removeprefix("slow_") for each in signals if each.startswith("slow_")):
+        slow = signals[f"slow_{name}"]
+        if slow.observed is not None and slow.expected is not None and not _is_exceeded(window, name):
             what = _statistic(name, slow.observed, slow.expected, terms)
             return f"little by little, so that over a week {what}{where}"
     named = sorted((name for name in signals if name not in SIGNALS), key=lambda name: -_reach(signals[name]))

@@ -10,11 +10,13 @@ import numpy as np
 
 from streamdrift.config import FieldSettings, ModelSettings, Settings, limits
 from streamdrift.ingest import columns
-from streamdrift.ingest.columns import UNKNOWN, UNREADABLE, YES, Column, Names
+from streamdrift.ingest.columns import NO, UNKNOWN, UNREADABLE, YES, Column, Names
 from streamdrift.ingest.formats import envelopes
 from streamdrift.ingest.instants import BAD_TIME, instants
 from streamdrift.ingest.selection import role_paths
 from streamdrift.ingest.table import Table
+from streamdrift.signals import PREDICTED
+from streamdrift.tasks import SampledTask, task_of
 from streamdrift.times import NO_TIME, YEAR
 
 DEFAULT = "default"  # the model and the version of an event that names none
@@ -84,6 +86,11 @@ class Reason(IntEnum):
         "the record is in Confluent framing, and no known schema fits it; set registry.url to the registry that has it",
     )
     MODEL_FAILED = 25, "judging its model failed, which is a fault in streamdrift; see the log"
+    BAD_CLASSES = 26, "the probabilities of fields.classes are not numbers from 0 to 1 that add up to 1"
+    BAD_TARGET = (
+        27,
+        "the label is missing, or is not a number, or under multiclass one of fields.classes; see fields.label",
+    )
 
     @property
     def label(self) -> str:
@@ -124,7 +131,8 @@ class Batch:
     received: np.ndarray  # the record's timestamp; NO_TIME for a file's row
     score: np.ndarray
     flag: np.ndarray  # NO, YES or UNKNOWN
-    label: np.ndarray  # NO, YES or UNKNOWN
+    label: np.ndarray  # NO, YES or UNKNOWN. For a `SampledTask`, NO says only that there is one
+    outcome: np.ndarray  # for such a task, a column for the target and then those of the prediction; else none
     label_time: np.ndarray
     amount: np.ndarray  # in hundredths; zero for none
     model: Names
@@ -156,7 +164,7 @@ class Batch:
     def take(self, rows: np.ndarray) -> "Batch":
         return replace(
             self,
-            **{name: getattr(self, name).take(rows) for name in _COLUMNS},
+            **{name: columns.taken(getattr(self, name), rows) for name in _COLUMNS},
             features=lambda picked: self.features(rows[picked]),
             id_texts=lambda picked: self.id_texts(rows[picked]),
         )
@@ -201,7 +209,7 @@ def read_labels(rows: Rows, settings: Settings, received: np.ndarray) -> Batch:
     """Records of the labels topic. `time` and `score` are the event's, where the label repeats them."""
     batch = _by_model(read := partial(_labels, settings), rows, settings, received, "")
     # A label that names no model may be of any, so the fields and values of each are tried in turn.
-    for own in _readings(settings, list(settings.models)):
+    for own in _readings(settings, list(filter(settings.takes_nameless_labels, settings.models))):
         if not len(left := np.flatnonzero((batch.reason > 0) & (rows.faults == 0) & batch.model.equal(""))):
             break
         again = read(rows.take(left, own.fields), own, received[left])
@@ -227,11 +235,13 @@ def _by_model(read: _Reading, rows: Rows, settings: Settings, received: np.ndarr
 def _readings(settings: Settings, models: list[str]) -> list[ModelSettings]:
     """One of these models' settings for each way of reading records that is not the shared one."""
     own = (settings.models[name] for name in models if name in settings.models)
-    return list({(each.fields, each.values): each for each in own if not _reads_alike(each, settings)}.values())
+    return list(
+        {(each.task, each.fields, each.values): each for each in own if not _reads_alike(each, settings)}.values()
+    )
 
 
 def _reads_alike(one: ModelSettings, other: ModelSettings) -> bool:
-    return one is other or (one.fields, one.values) == (other.fields, other.values)
+    return one is other or (one.task, one.fields, one.values) == (other.task, other.fields, other.values)
 
 
 def _events(
@@ -281,7 +291,7 @@ def _labels(settings: Settings, rows: Rows, own: ModelSettings, received: np.nda
     faults = {
         Reason.BAD_TIME: batch.label_time == BAD_TIME,
         Reason.NO_ID: (batch.id == 0) & ((batch.time == NO_TIME) | np.isnan(batch.score)),
-        Reason.BAD_LABEL: label >= UNKNOWN,
+        Reason.BAD_TARGET if batch.outcome.shape[1] else Reason.BAD_LABEL: label >= UNKNOWN,
     }
     reason = _first_fault(batch.reason, faults)
     if change := _changes(rows, named, received):  # a row of a table may simply have no label yet
@@ -347,7 +357,7 @@ def _read(
 
     first, *others = named.segments or [""]
     model, version, segment = (_names(rows, path) for path in (named.model, named.version, first))
-    more_segments = columns.side_by_side({path: _names(rows, path) for path in others}, count)
+    further = {path: _names(rows, path) for path in others}
     zones = np.array([settings.model(name or DEFAULT).window.timezone for name in model.names])
 
     def times(path: str | None, pattern: str | None) -> np.ndarray:
@@ -358,15 +368,32 @@ def _read(
                 read[local] = instants(values, zone, pattern, previous)[local]
         return read
 
-    score = np.full(count, np.nan) if (values := column(named.score)) is None else columns.numbers(values)
-    score = meant.scale.to_unit(score)
+    def numbers(path: str) -> np.ndarray:
+        return np.full(count, np.nan) if (values := column(path)) is None else columns.numbers(values)
+
+    task = task_of(own)
+    predictions = task.predictions(numbers)
+    score = task.scores(predictions)
+    if task.classes:
+        further[PREDICTED] = Names(predictions.argmax(axis=1), list(task.classes))
+    more_segments = columns.side_by_side(further, count)
     ids, entity = hashes(id_path), hashes(named.entity)
     time = times(named.time, named.time_format)
     label_time = times(named.label_time, named.label_pattern)
-    flag = truths(named.flagged, lambda values: columns.decisions(values, meant.flagged))
-    label = truths(named.label, lambda values: columns.truths(values, meant.positive, meant.negative))
+    if isinstance(task, SampledTask):
+        values = column(named.label)
+        target = np.full(count, np.nan) if values is None else columns.targets(values, task.label_words)
+        label = np.select([np.isnan(target), np.isinf(target)], [UNKNOWN, UNREADABLE], NO).astype(np.int8)
+        flag, outcome = (
+            np.full(count, UNKNOWN, np.int8),
+            np.column_stack([np.where(label == NO, target, np.nan), predictions]),
+        )
+    else:
+        flag = truths(named.flagged, lambda values: columns.decisions(values, meant.flagged))
+        label = truths(named.label, lambda values: columns.truths(values, meant.positive, meant.negative))
+        outcome = np.empty((count, 0))
     faults = {
-        Reason.BAD_SCORE: (score < 0) | (score > 1),
+        Reason.BAD_CLASSES if task.classes else Reason.BAD_SCORE: (score < 0) | (score > 1),
         Reason.BAD_TIME: time == BAD_TIME,
         Reason.BAD_FLAG: flag == UNREADABLE,
         Reason.NAME_TOO_LONG: model.too_long()
@@ -390,6 +417,7 @@ def _read(
         score=score,
         flag=flag,
         label=label,
+        outcome=outcome,
         label_time=label_time,
         amount=amount,
         model=model,

@@ -1,7 +1,7 @@
 """Reads a column of values as they were meant, whichever types the producer chose."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 from unicodedata import normalize
@@ -9,7 +9,7 @@ from unicodedata import normalize
 import numpy as np
 from msgspec import Struct
 
-from streamdrift.config.limits import NAME_LENGTH
+from streamdrift.config.limits import MAGNITUDE, NAME_LENGTH
 from streamdrift.ingest.hashing import hash_texts
 
 # An array holds numbers, instants as datetime64, or times without an offset as timedelta64 since 1970-01-01 00:00.
@@ -56,6 +56,11 @@ def widened(table: np.ndarray, width: int) -> np.ndarray:
     """With more columns, which hold no value: NaN, or zero."""
     blank = np.nan if table.dtype.kind == "f" else 0
     return np.pad(table, ((0, 0), (0, width - table.shape[1])), constant_values=blank)
+
+
+def taken(column: Any, rows: np.ndarray) -> Any:
+    """These rows of an array, or of `Names`."""
+    return column.take(rows) if isinstance(column, Names) else column.take(rows, axis=0)
 
 
 def overlaid(column: Any, rows: np.ndarray, other: Any) -> Any:
@@ -118,6 +123,24 @@ def truths(column: Column, yes: Sequence[str] | None = None, no: Sequence[str] |
     usual = {key: truth for key, truth, words in ((0.0, NO, no), (1.0, YES, yes)) if not words}
     named = {meaning(word): truth for truth, words in ((NO, no), (YES, yes)) for word in words or ()}
     return _looked_up(column, dict.fromkeys(_BLANKS, UNKNOWN) | usual | named, UNREADABLE)
+
+
+def targets(column: Column, words: Mapping[str, int]) -> np.ndarray:
+    """Labels as numbers, or as the numbers of these words. NaN is a missing one, and infinity an unreadable one."""
+    if words:
+        known = dict.fromkeys(_BLANKS, math.nan) | {_word(word): number for word, number in words.items()}
+        found = names(column)
+        return np.array([known.get(_word(name), math.inf) for name in found.names], np.float64)[found.codes]
+    values = numbers(column).copy()
+    doubtful = np.flatnonzero(np.abs(values) > MAGNITUDE).tolist()
+    values[doubtful] = [math.nan if is_blank(column[row]) else math.inf for row in doubtful]
+    return values
+
+
+def _word(name: str) -> str:
+    """The same for "7.0" and "7", and in any case of letters."""
+    value = number(name)
+    return text(name).casefold() if value is None else spelled(value)
 
 
 def decisions(column: Column, acting: Sequence[str] | None) -> np.ndarray:

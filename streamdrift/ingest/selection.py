@@ -16,7 +16,8 @@ ROLES = (
 
 def role_paths(fields: FieldSettings) -> list[str]:
     """The fields that are read for every event."""
-    return sorted({path for role in ROLES for path in fields.paths(role)})
+    of_classes = (path for paths in fields.class_paths for path in paths)
+    return sorted({path for role in ROLES for path in fields.paths(role)}.union(of_classes))
 
 
 def named_paths(fields: FieldSettings) -> list[str]:

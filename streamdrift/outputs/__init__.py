@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from streamdrift.outputs.monthly import Cohort, Stability
 from streamdrift.outputs.operations import Applied
@@ -44,7 +44,18 @@ Change = Literal[
     "joint",
 ]
 Figure = Literal["flag_rate", "mean_score", "events"]
-HarmKind = Literal["missed", "precision", "auc", "log_loss"]
+HarmKind = Literal[
+    "missed",
+    "precision",
+    "auc",
+    "log_loss",
+    "accuracy",
+    "recall",
+    "bias",
+    "median_error",
+    "mae",
+    "median_absolute_error",
+]
 
 
 class Signal(Struct, frozen=True, omit_defaults=True):
@@ -115,6 +126,23 @@ class Realised(Struct, frozen=True):
     estimated: Performance
 
 
+class RealisedErrors(Struct, frozen=True):
+    """What labels showed about the latest mature windows, beside what had been estimated for them."""
+
+    start: datetime
+    end: datetime
+    labels: int  # of sampled events, on which the figures rest
+    figures: dict[str, float]
+    estimated: dict[str, float]
+
+
+class Errors(Struct, frozen=True):
+    """The performance of a multiclass or a regression model, as figures by name."""
+
+    estimated: dict[str, float]  # for this window, from its scores alone; empty until the reference has its labels
+    realised: RealisedErrors | None
+
+
 class Interval(Struct, frozen=True):
     """An estimate, with its 95% interval."""
 
@@ -156,6 +184,7 @@ class Harm(Struct, frozen=True):
     expected: float
     mature: bool  # False for an early excess
     money: Money | None = None
+    of_class: str | UnsetType = UNSET  # for a recall
 
 
 class LabelState(Struct, frozen=True):
@@ -211,6 +240,7 @@ class Window(Struct, frozen=True):
     shadow: bool = False
     expected: bool = False  # whether an operator's `expect` covers it
     paired: Pairing | None = None
+    errors: Errors | UnsetType = UNSET  # for those tasks, in place of `estimated` and `labels.realised`
 
 
 class DriftEvent(Struct, frozen=True):

@@ -57,5 +57,5 @@ class Plan(Struct, frozen=True):
     record: BacktestScores
     periods: list[PeriodWeight]
     left_out: list[LeftOut] = []
-    advice: Advice | None = None  # null only in a plan made by an earlier release
+    advice: Advice | None = None  # null for other tasks than binary, and in a plan made by an earlier release
     blend: dict[str, float] = {}  # each method's share in the weights; `method` has the largest

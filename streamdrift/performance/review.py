@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
+from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from streamdrift.config import ModelSettings
@@ -72,6 +73,10 @@ class PerformanceReview:
     def estimate(self) -> Performance | None:
         """For the latest window."""
         return self._calibration.estimate(self.outcomes.events[-1]) if self._calibration else None
+
+    def errors(self) -> UnsetType:
+        """Those are for other tasks."""
+        return UNSET
 
     def state(self, harm: Harm | None, latest: int) -> LabelState:
         outcomes = self.outcomes

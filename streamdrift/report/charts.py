@@ -119,6 +119,16 @@ class Course:
         ]
         return self._chart(traces, {})
 
+    def errors(self, figure: str) -> Chart | None:
+        """`figure` is one of `Errors`. None if it is never known."""
+        known = [own.errors(figure, self.span) for own in self.versions.values()]
+        measured = [rows for rows in known if rows is not None and len(rows)]
+        traces = [
+            _line(kind, [means(rows["end"], rows[kind], self.step) for rows in measured], colour, 1.6)
+            for kind, colour in (("estimated", "estimated"), ("realised", "measured"))
+        ]
+        return self._chart(traces, {}) if measured else None
+
     def _chart(self, traces: list[Trace], yaxis: dict[str, Any]) -> Chart:
         shade = {"yref": "paper", "y0": 0, "y1": 1, "layer": "below", "line": {"width": 0}}
         shades = [

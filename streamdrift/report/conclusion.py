@@ -85,7 +85,8 @@ def _labels(models: Mapping[str, ModelHistory]) -> Iterator[str]:
     """How far a lack of confirmed harm can be trusted."""
     timelines = [(name, own) for name, model in models.items() for own in model.versions.values()]
     judged = [own.judged for _, own in timelines if own.judged]
-    ends = [(own.measured[-1].end, name) for name, own in timelines if own.judged and own.measured]
+    latest = [(own.measured[-1] if own.measured else own.latest_errors, name) for name, own in timelines if own.judged]
+    ends = [(measured.end, name) for measured, name in latest if measured]
     names, measured = {window.model for window in judged}, {name: end for end, name in sorted(ends)}
     if blind := sorted(names - measured.keys()):
         yield f"No mature labels measure {_names(blind)}, so harm that leaves the scores alone may have gone unseen."

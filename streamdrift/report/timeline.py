@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamdrift.outputs import Performance, Realised, Verdict, Window
+from streamdrift.outputs import Performance, Realised, RealisedErrors, Verdict, Window
 from streamdrift.times import FOREVER, NO_TIME, Span, millis
 
 ALWAYS = Span(NO_TIME, FOREVER)
@@ -70,6 +70,8 @@ class Timeline:
         self._realised = _Rows(
             end="q", **{f"{kind}_{name}": "f" for kind in ("realised", "estimated") for name in _NAMES}
         )
+        self.latest_errors: RealisedErrors | None = None  # this and the next are for other tasks than binary
+        self._errors: dict[str, _Rows] = {}
         self._signals: dict[str, _Rows] = {}
         self._blamed: list[tuple[int, tuple[str, ...]]] = []  # the features of each window that named any
 
@@ -96,6 +98,11 @@ class Timeline:
             self.judged = window
         if window.features:
             self._blamed.append((end, tuple(sys.intern(feature.name) for feature in window.features)))
+        if window.errors and (errors := window.errors.realised) and errors != self.latest_errors:
+            self.latest_errors = errors
+            for name, value in errors.figures.items():
+                rows = self._errors.setdefault(name, _Rows(end="q", realised="f", estimated="f"))
+                rows.append(millis(errors.end), value, errors.estimated.get(name, nan))
         if window.labels:
             self.labelled = window
             if (realised := window.labels.realised) and [realised] != self.measured[-1:]:
@@ -149,10 +156,17 @@ class Timeline:
         middle = middle[:0] if one_sided.any() else middle
         return Band(time, level_means, middle, lower, upper, rows["end"][out], level[out])
 
+    def errors(self, name: str, span: Span) -> np.ndarray | None:
+        """One figure of `Errors`, as `realised` gives others."""
+        return _last_words(self._errors[name].within(span)) if name in self._errors else None
+
     def realised(self, span: Span) -> np.ndarray:
         """The last word on each stretch that labels measured, in the order of those stretches."""
-        rows = self._realised.within(span)[::-1]
-        return rows[np.unique(rows["end"], return_index=True)[1]]
+        return _last_words(self._realised.within(span))
+
+
+def _last_words(rows: np.ndarray) -> np.ndarray:
+    return rows[::-1][np.unique(rows["end"][::-1], return_index=True)[1]]
 
 
 def means(times: np.ndarray, values: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:

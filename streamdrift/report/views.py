@@ -7,7 +7,7 @@ from functools import cached_property
 from math import ceil
 from typing import NamedTuple, get_args
 
-from streamdrift.outputs import DriftEvent, Evidence, Harm, Realised, Severity, Window
+from streamdrift.outputs import DriftEvent, Evidence, Harm, Realised, RealisedErrors, Severity, Window
 from streamdrift.outputs.operations import Applied
 from streamdrift.outputs.plans import Plan
 from streamdrift.report import words
@@ -97,6 +97,11 @@ class ModelView:
         found = [(name, each) for name, own in self.versions.items() if not own.latest.shadow for each in own.measured]
         found.sort(key=lambda pair: pair[1].end)
         return found[:1] + found[1:][-1:]
+
+    @property
+    def errors(self) -> list[tuple[str, RealisedErrors]]:
+        """For other tasks than binary, the latest stretch that labels measured of each version."""
+        return [(name, own.latest_errors) for name, own in self.versions.items() if own.latest_errors]
 
     @property
     def plans(self) -> list[Plan]:

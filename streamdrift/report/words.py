@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from streamdrift.outputs import Verdict
+from streamdrift.outputs import Harm, Verdict
 from streamdrift.signals import SIGNALS, SignalSpec, spec_of
 
 VERDICTS = {
@@ -14,7 +14,19 @@ VERDICTS = {
     Verdict.CONFIRMED: "alarm: labels show that it got worse",
 }
 FIGURES = {"auc": "AUC", "precision": "Precision", "recall": "Recall"}
-HARMS = {"missed": "Positives missed", "precision": "Precision", "auc": "AUC", "log_loss": "Log loss"}
+HARMS = {
+    "missed": "Positives missed",
+    "precision": "Precision",
+    "auc": "AUC",
+    "log_loss": "Log loss",
+    "accuracy": "Accuracy",
+    "recall": "Recall",
+    "bias": "Mean error",
+    "median_error": "Median error",
+    "mae": "Mean absolute error",
+    "median_absolute_error": "Median absolute error",
+    "rmse": "Root mean squared error",
+}
 LIMITS = {"flag_rate": "Flag rate", "mean_score": "Mean score", "events": "Events"}
 OMISSIONS = {
     "broken_feature": "a feature was broken",
@@ -33,6 +45,15 @@ _MEASURES = {
 
 def signal(name: str) -> SignalSpec:
     return spec_of(name)
+
+
+def error(name: str) -> str:
+    """The title of a figure of `Errors`."""
+    return f"Recall of {name.removeprefix('recall_')}" if name.startswith("recall_") else HARMS.get(name, name)
+
+
+def harm(found: Harm) -> str:
+    return error(f"{found.kind}_{found.of_class}" if found.of_class else found.kind)
 
 
 def signal_order(name: str) -> tuple[int, str]:

@@ -70,7 +70,7 @@ class History:
             self._ids = np.sort(ids[ids != 0])
         found, _ = search(labels.id, self._ids)
         if len(found):
-            late = LateLabels(labels.id, labels.version, labels.label, labels.known)
+            late = LateLabels(labels.id, labels.version, labels.label, labels.known, labels.target)
             self._inbox.append(LateLabels.join([late.take(found)]))
         if len(self._inbox) >= MAX_PIECES:
             self._inbox = [LateLabels.join(self._inbox)]

@@ -18,6 +18,7 @@ class Joined(NamedTuple):
     rows: PeriodSample
     label: np.ndarray
     known: np.ndarray
+    target: np.ndarray | None = None
 
     @property
     def undated(self) -> bool:
@@ -51,7 +52,7 @@ class LabelShares(NamedTuple):
         def shares(label: int, passed_only: bool) -> Development | None:
             triangle, labels = np.zeros((len(periods), ages)), 0
             for at in np.flatnonzero(dated).tolist():
-                rows, given, known = periods[at]
+                rows, given, known, _ = periods[at]
                 age = np.maximum(known // period - numbers[at], 0)
                 counted = (given == label) & (age < ages) & ~(rows.flagged & passed_only)
                 triangle[at] = np.bincount(age[counted], rows.weights()[counted], ages)

@@ -14,6 +14,7 @@ from streamdrift.retraining.label_shares import Joined, LabelShares
 from streamdrift.retraining.period_sample import PeriodSample
 from streamdrift.stored import Stored
 from streamdrift.times import NO_TIME
+from streamdrift.windows.labels import joined_targets, targets_of
 
 MIN_SHARE = 0.05  # of its labels that a young period needs; below it, the share itself is too unsure to divide by
 MAX_LOST = 0.5  # of a period's labels. The loss of fewer is made up for, like labels that are still to come
@@ -26,14 +27,17 @@ class LateLabels(Stored, frozen=True):
     version: np.ndarray
     label: np.ndarray
     known: np.ndarray
+    target: np.ndarray | None = None
 
     @classmethod
     def join(cls, parts: Sequence["LateLabels"]) -> "LateLabels":
-        every = cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in cls.__struct_fields__))
+        columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in cls.__struct_fields__[:-1]}
+        every = cls(**columns, target=joined_targets(parts))
         return every.take(last_of_each(every.id, every.version))
 
     def take(self, rows: np.ndarray) -> "LateLabels":
-        return LateLabels(self.id[rows], self.version[rows], self.label[rows], self.known[rows])
+        target = None if self.target is None else self.target[rows]
+        return LateLabels(self.id[rows], self.version[rows], self.label[rows], self.known[rows], target)
 
 
 NO_LATE_LABELS = LateLabels(*(np.empty(0, kind) for kind in (np.uint64, np.uint64, np.int8, np.int64)))
@@ -54,6 +58,7 @@ class LabelledPeriod(NamedTuple):
     trust: float = 1.0
     row_weight: float = 1.0  # the trust, over the share of negatives that is in
     positive_weight: float = 1.0
+    target: np.ndarray | None = None  # of the used rows, for other tasks than binary, in which none is `positive`
 
     @property
     def training_weight(self) -> np.ndarray:
@@ -88,7 +93,7 @@ def period_outcomes(
     labels_until = maturity.labels_until(known, period) if len(known) else NO_TIME
 
     labels, eligible = np.zeros(len(starts), int), np.zeros(len(starts), int)
-    for at, (rows, label, _) in enumerate(joined):
+    for at, (rows, label, *_) in enumerate(joined):
         awaited = maturity.awaits_label(rows.flagged, settings)
         labels[at], eligible[at] = (label[awaited] != UNKNOWN).sum(), awaited.sum()
     complete = labels == eligible
@@ -103,9 +108,10 @@ def period_outcomes(
     # A feed that has stopped may yet deliver what it owes. With no labels at all, a period waits only until it is due.
     waiting = ~mature if len(known) else now < starts + period + settings.maturity
     outcomes = PeriodOutcomes({}, {}, starts[waiting].tolist())
-    for at, (start, (rows, label, _)) in enumerate(zip(samples, joined, strict=True)):
+    for at, (start, (rows, label, _, target)) in enumerate(zip(samples, joined, strict=True)):
         negative = maturity.absent_is_negative(rows.flagged, settings)
         used = np.flatnonzero((label != UNKNOWN) | negative)
+        used = used if target is None else used[~np.isnan(target[used])]
         if outage[at]:
             outcomes.unusable[start] = "label_outage"
         elif trust[at] < MIN_SHARE or not (mature[at] or len(used)):
@@ -115,13 +121,15 @@ def period_outcomes(
             weights = float(trust[at]), float(trust[at] / negatives), float(negatives / positives)
             own = label[used] == YES, rows.weights()[used], negative[used]
             outcomes.usable[start] = LabelledPeriod(rows, used, *own, *weights)
+            if target is not None:
+                outcomes.usable[start] = outcomes.usable[start]._replace(positive_weight=1.0, target=target[used])
     return outcomes
 
 
 def _joined(rows: PeriodSample, late: LateLabels, now: int) -> Joined:
     """Each row's last label before `now`, inline or from the topic."""
     label, known = np.where(rows.label_time < now, rows.label, UNKNOWN), rows.label_time.copy()
-    late = late.take(late.known < now)
+    late, target = late.take(late.known < now), None if rows.target is None else rows.target.copy()
     index = LabelIndex(late.id, late.version)
     for version in np.unique(rows.version).tolist() if len(late.id) else []:
         own = np.flatnonzero(rows.version == version)
@@ -129,4 +137,6 @@ def _joined(rows: PeriodSample, late: LateLabels, now: int) -> Joined:
         row = own[found]
         later = (label[row] == UNKNOWN) | (late.known[at] >= known[row])
         label[row[later]], known[row[later]] = late.label[at[later]], late.known[at[later]]
-    return Joined(rows, label, known)
+        if target is not None:
+            target[row[later]] = targets_of(late)[at[later]]
+    return Joined(rows, label, known, target)

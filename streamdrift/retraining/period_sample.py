@@ -15,6 +15,7 @@ from streamdrift.ingest.hashing import hash_text, mix
 from streamdrift.ingest.table import Table
 from streamdrift.stored import Stored
 from streamdrift.windows import grid
+from streamdrift.windows.labels import joined_targets
 from streamdrift.windows.summary import Summary
 
 _COLUMNS = ("id", "version", "time", "flagged", "label", "label_time", "events", "size", "priority")
@@ -46,6 +47,7 @@ class PeriodSample(Stored, frozen=True):
     threshold: float = 0.0  # the highest priority that was turned away
     closed: bool = False  # whether it was all of its period, and fitted its budget, when a plan was made
     score: np.ndarray = field(default_factory=lambda: np.empty(0, np.int16))  # format 1 kept none; read `bins`
+    target: np.ndarray | None = None  # inline, for other tasks than binary
 
     @classmethod
     def of(cls, summary: Summary, cutoff: int) -> "PeriodSample":
@@ -69,6 +71,7 @@ class PeriodSample(Stored, frozen=True):
             (size / draw).astype(np.float32),
             Table(table.numbers, table.texts, values, {}),
             score=score.astype(np.int16),
+            target=None if sample.outcome is None else sample.outcome[:, 0].copy(),
         )
 
     @classmethod
@@ -79,7 +82,9 @@ class PeriodSample(Stored, frozen=True):
         table = Table.join([piece.features for piece in pieces])
         features = replace(table, values=table.values.astype(np.float32))
         score = np.concatenate([piece.bins for piece in pieces])
-        joined = cls(**columns, features=features, threshold=0.0, closed=False, score=score)
+        joined = cls(
+            **columns, features=features, threshold=0.0, closed=False, score=score, target=joined_targets(pieces)
+        )
         return joined.above(max(piece.threshold for piece in pieces))
 
     def __len__(self) -> int:
@@ -93,7 +98,8 @@ class PeriodSample(Stored, frozen=True):
     def take(self, rows: np.ndarray) -> "PeriodSample":
         features = replace(self.features, values=self.features.values[rows])
         columns = {name: getattr(self, name)[rows] for name in _COLUMNS}
-        return replace(self, features=features, score=self.bins[rows], **columns)
+        target = None if self.target is None else self.target[rows]
+        return replace(self, features=features, score=self.bins[rows], target=target, **columns)
 
     def above(self, threshold: float) -> "PeriodSample":
         return (

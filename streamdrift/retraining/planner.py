@@ -19,14 +19,17 @@ from streamdrift.retraining.exclusions import Exclusions, Reason
 from streamdrift.retraining.history import History
 from streamdrift.retraining.outcomes import LateLabels, PeriodOutcomes
 from streamdrift.retraining.period_sample import PeriodSample
+from streamdrift.retraining.stand_in.target_data import TargetData
 from streamdrift.retraining.stand_in.training_data import TASKS, TrainingData
 from streamdrift.retraining.standing import Omissions, Standing
 from streamdrift.retraining.trials import Trial
 from streamdrift.stored import Stored
+from streamdrift.tasks import SampledTask, task_of
 from streamdrift.times import FOREVER, Span, instant
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import Summary
 
+Data = TrainingData | TargetData
 FEW_EVENTS = 50  # in the periods that a plan would draw on; fewer are a test or a stray name, and get no plan
 # New labelled rows that call for a new resampler at once, and once they span a horizon. Fewer would hardly move it.
 NEW_LABELS, FEW_LABELS = 200, 20
@@ -123,17 +126,20 @@ class Planner:
         faults = self._faults(start, outcomes)
         sound = {number: rows for number, rows in samples.items() if number not in faults}
         now = self._standing(start, outcomes, faults)
+        counsel: Advice | None = None
         if shortage := now.shortage:
             weights = dict.fromkeys(now.drawn or list(sound)[-self._state.history :], 1.0)
             choice = guard.Choice({guard.UNIFORM: 1.0}, shortage if weights else "Every period is left out.", None)
-            counsel = advice.unmeasured(version or "", "There are too few labels")
+            if not isinstance(task_of(self._settings), SampledTask):
+                counsel = advice.unmeasured(version or "", "There are too few labels")
         else:
             data, candidates = self._try_methods(now, faults, oldest=min(samples))
             covered = self._state.resampler.covers(data.lags)
             choice = guard.choose(self._state.trials, self._state.horizon, candidates, data.trust, covered)
             blended = guard.blend(choice.shares, candidates, data.trust)
             weights = dict(zip(now.drawn, blended.tolist(), strict=True))
-            counsel = advice.advise(version, data, blended, sound)
+            if isinstance(data, TrainingData):
+                counsel = advice.advise(version, data, blended, sound)
         self._forget(now, list(samples))
         return self._publish(now, weights, choice, counsel)
 
@@ -171,7 +177,12 @@ class Planner:
         state = self._state
         return Standing.of(start // self._period, self._period, outcomes, faults, state.history, state.horizon)
 
-    def _try_methods(self, now: Standing, faults: Omissions, oldest: int) -> tuple[TrainingData, dict[str, np.ndarray]]:
+    def _data(self, standing: Standing) -> Data:
+        if isinstance(task := task_of(self._settings), SampledTask):
+            return TargetData(standing.start, standing.drawn, self._listed, task)
+        return TrainingData(standing.start, standing.drawn, self._listed)
+
+    def _try_methods(self, now: Standing, faults: Omissions, oldest: int) -> tuple[Data, dict[str, np.ndarray]]:
         """Begins the trials that are due and scores the open ones. Gives today's data, and each method's weights."""
         labelled, horizon = now.labelled, self._state.horizon
         full = {number for number, period in labelled.items() if period.trust >= NEARLY_ALL}
@@ -185,13 +196,13 @@ class Planner:
         for number in range(first, now.start, step):
             then = self._standing(number * self._period, self._outcomes(number * self._period), faults)
             if not then.shortage:
-                data = TrainingData(number, then.drawn, self._listed)
+                data = self._data(then)
                 if age >= SHARED or not len(resampler.lags):
                     resampler, age = data.learn(then.earlier, horizon), 0
                 trials.append(Trial.begin(data, _candidates(data, resampler)))
                 age += 1
 
-        data = TrainingData(now.start, now.drawn, self._listed)
+        data = self._data(now)
         self._learn(now, data)
         candidates = _candidates(data, self._state.resampler)
         if now.start in due:
@@ -204,7 +215,7 @@ class Planner:
         self._state = replace(self._state, trials=tuple(kept))
         return data, candidates
 
-    def _learn(self, now: Standing, data: TrainingData) -> None:
+    def _learn(self, now: Standing, data: Data) -> None:
         """Learns the resampler again, if enough labels have come or the delay has outgrown it."""
         labelled, state = now.labelled, self._state
         new_rows = [len(labelled[new].used) for new in labelled.keys() - set(state.seen)]
@@ -219,7 +230,9 @@ class Planner:
         unneeded = set(numbers[: -self._state.history]) - now.labelled.keys() - now.waiting - explained
         self._history.drop(number * self._period for number in unneeded)
 
-    def _publish(self, now: Standing, weights: Mapping[int, float], choice: guard.Choice, counsel: Advice) -> Plan:
+    def _publish(
+        self, now: Standing, weights: Mapping[int, float], choice: guard.Choice, counsel: Advice | None
+    ) -> Plan:
         start = now.start * self._period
         plan = Plan(
             id="",
@@ -238,5 +251,5 @@ class Planner:
         return replace(plan, id=sha256(json.encode(plan)).hexdigest()[:20])
 
 
-def _candidates(data: TrainingData, resampler: Resampler) -> dict[str, np.ndarray]:
+def _candidates(data: Data, resampler: Resampler) -> dict[str, np.ndarray]:
     return guard.simple(len(data.periods)) | {guard.LEARNED: data.learned_weights(resampler)}

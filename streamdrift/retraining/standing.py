@@ -47,14 +47,18 @@ class Standing(NamedTuple):
     def shortage(self) -> str | None:
         """Why the periods are too few to fit on, if they are."""
         hint = "; if only positives are reported, set labels.absent"
+        if targets := [each.target for each in self.drawn.values() if each.target is not None]:
+            counts = np.unique(np.concatenate(targets), return_counts=True)[1]
+            enough = counts.sum() - counts.max() >= FEW_OF_A_CLASS
+            return None if enough else "Too few labels differ, so no period is favoured."
         if not self.drawn:
             return f"No period has enough of its labels yet, so all periods count alike{hint}."
         positives = sum(int(each.positive.sum()) for each in self.drawn.values())
         negatives = sum(len(each.used) for each in self.drawn.values()) - positives
         if min(positives, negatives) >= FEW_OF_A_CLASS:
             return None
-        counts = f"{positives} positive, {negatives} negative"
-        return f"Too few labels ({counts}), so no period is favoured{'' if negatives else hint}."
+        both = f"{positives} positive, {negatives} negative"
+        return f"Too few labels ({both}), so no period is favoured{'' if negatives else hint}."
 
     def published_weights(self, weights: Mapping[int, float]) -> list[PeriodWeight]:
         """From a method's weights, which make no allowance for labels that are still to come."""

@@ -4,12 +4,15 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 from msgspec.structs import replace
+from scipy.special import entr
 
 from streamdrift.retraining.outcomes import LabelledPeriod
 from streamdrift.retraining.stand_in.encoding import Encoding
 from streamdrift.retraining.stand_in.logistic import log_loss
+from streamdrift.retraining.stand_in.target_data import TargetData
 from streamdrift.retraining.stand_in.training_data import TrainingData
 from streamdrift.stored import Stored
+from streamdrift.tasks.task import Outcomes
 
 _GROWTH = 1.1  # of a horizon's labels, after which it is scored again; scoring at every new label would cost too much
 
@@ -19,6 +22,20 @@ class Models(Stored, frozen=True):
 
     encoding: Encoding
     coefficients: dict[str, np.ndarray]
+    outcomes: Outcomes | None = None  # for other tasks than binary
+
+    def losses(self, period: LabelledPeriod) -> np.ndarray:
+        """Of each method, summed over the period's events."""
+        x, (outcome, weight) = self.encoding(period.rows, period.used), period.targets()
+        if not self.outcomes or period.target is None:
+            return np.asarray(
+                weight @ log_loss(x @ np.column_stack(list(self.coefficients.values())), outcome[:, None])
+            )
+        shares = self.outcomes(period.target)
+        least = entr(shares) + entr(1 - shares)  # what even a perfect forecast of a fraction would lose
+        return np.array(
+            [weight @ (log_loss(x @ each, shares) - least).sum(axis=1) for each in self.coefficients.values()]
+        )
 
 
 class Trial(Stored, frozen=True):
@@ -31,9 +48,10 @@ class Trial(Stored, frozen=True):
     models: Models | None = None  # until the horizon has its labels
 
     @classmethod
-    def begin(cls, data: TrainingData, candidates: Mapping[str, np.ndarray]) -> "Trial":
+    def begin(cls, data: TrainingData | TargetData, candidates: Mapping[str, np.ndarray]) -> "Trial":
         coefficients = {method: data.fit(weights).astype(np.float32) for method, weights in candidates.items()}
-        return cls(data.start, {}, 0.0, models=Models(data.encoding, coefficients))
+        outcomes = data.outcomes if isinstance(data, TargetData) else None
+        return cls(data.start, {}, 0.0, models=Models(data.encoding, coefficients, outcomes))
 
     def scored(
         self, labelled: Mapping[int, LabelledPeriod], awaited: Collection[int], horizon: int, now: int
@@ -47,11 +65,7 @@ class Trial(Stored, frozen=True):
         events = float(sum(period.weight.sum() * period.row_weight for period in periods))
         if not final and self.events <= _GROWTH * events and events <= _GROWTH * self.events:
             return self
-        coefficients = np.column_stack(list(self.models.coefficients.values()))
-        losses = np.zeros(coefficients.shape[1])
-        for period in periods:
-            outcome, weight = period.targets()
-            losses += weight @ log_loss(self.models.encoding(period.rows, period.used) @ coefficients, outcome[:, None])
+        losses = sum(map(self.models.losses, periods), np.zeros(len(self.models.coefficients)))
         by_method = dict(zip(self.models.coefficients, losses.tolist(), strict=True))
         return replace(
             self, losses=by_method, events=events, periods=len(periods), models=None if final else self.models

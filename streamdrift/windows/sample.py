@@ -31,6 +31,7 @@ class Sample(Stored, frozen=True, omit_defaults=True):
     segment: np.ndarray  # hashed; zero for none
     features: Table
     more_segments: np.ndarray | None = None  # hashed, with a column for each further field of `fields.segment`
+    outcome: np.ndarray | None = None  # as in `Batch`
 
     @classmethod
     def join(cls, samples: Sequence["Sample"]) -> "Sample":

@@ -7,6 +7,7 @@ from streamdrift.ingest.batch import Batch
 from streamdrift.ingest.columns import UNKNOWN, YES
 from streamdrift.ingest.hashing import hash_events, hash_texts
 from streamdrift.ingest.table import Table
+from streamdrift.tasks import task_of
 from streamdrift.times import NO_TIME
 from streamdrift.windows import grid
 from streamdrift.windows.ids import NO_IDS, EventIds, IdSample
@@ -37,6 +38,7 @@ class Draft:
         """`first_plan` is a time before which no plan will be made, if that is known."""
         self.slot, self._batch, self._rejected = slot, batch, rejected
         self._settings = settings
+        self._outcome_width = task_of(settings).outcome_width  # a batch has that of its widest model
         self._cell = grid.cells(batch.score, batch.flag)
         self._known = known_from(batch.label_time, batch.time, settings)
         # A label may shape the sample only if no plan can be made between its event and its arrival.
@@ -76,6 +78,7 @@ class Draft:
             segments[0][rows],
             features,
             np.column_stack(more) if more else None,
+            batch.outcome[rows, : self._outcome_width] if self._outcome_width else None,
         )
         positive, by_id = batch.label == YES, IdSample.of(batch.id, cell, NO_IDS.known)
         keys = label_keys(self._known[positive], np.array(YES), cell[positive])

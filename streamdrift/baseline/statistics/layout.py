@@ -49,6 +49,7 @@ class Layout:
         excluded: Collection[str],
         later: int = 0,
         shares: Sequence[str] = (),
+        untested: Sequence[str] = (),
     ) -> None:
         """`excluded` names features of the reference that are no longer read. It lacks the last `later` segments."""
         names, (owner, aspect) = reference.ranks.names, features.layout(reference.ranks)
@@ -83,6 +84,7 @@ class Layout:
         self.only_falls = self.signal == "flag_shortfall"
 
         self.measured = self._of_features(~np.isin(names, list(excluded))[owner], True)
+        self.measured &= ~np.isin(self.signal, list(untested))
         self.context = self._of_features(reference.contextual[owner], False)
         self.tested = (
             self.measured & ~np.isin(self.aspect, _UNTESTED) & (~self.context | np.isin(self.aspect, _OF_CONTEXT))

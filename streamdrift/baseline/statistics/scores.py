@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamdrift.baseline.segments import class_codes
 from streamdrift.config import ModelSettings
 from streamdrift.detectors import Histogram, MarginDensity, ScoreKL
 from streamdrift.ingest.columns import NO, UNKNOWN, YES
-from streamdrift.signals import RATE, SCORE_MEANS, TAILS
+from streamdrift.signals import RATE, SCORE_MEANS, SHARE, TAILS
 from streamdrift.stats.ranks import midranks
 from streamdrift.stats.shares import TINY, dispersion
+from streamdrift.tasks import task_of
 from streamdrift.windows import grid
 from streamdrift.windows.counts import WindowCounts, all_by_flag
 from streamdrift.windows.summary import COARSE, SEGMENT_CELLS
@@ -61,6 +63,8 @@ class ScoreStatistics:
         counts = all_by_flag(windows)
         self.histogram = Histogram(counts.sum(axis=0))
         self.cutoff = find_cutoff(counts) if settings.fixed_cutoff is None else int(grid.bins(settings.fixed_cutoff))
+        if (task := task_of(settings)).top_share:
+            self.cutoff = min(int(self.histogram.cuts(1 - task.top_share)), grid.BINS - 1)
         self.has_flags = bool(counts[[NO, YES]].any())
         cells = np.arange(grid.CELLS)
         self._counts_as_flagged = self.flagged(cells) if use_flags else cells % grid.BINS >= self.cutoff
@@ -69,7 +73,8 @@ class ScoreStatistics:
         self.kl = ScoreKL(self.histogram, KL_BINS.stop - KL_BINS.start)
         self.tails = dict(zip(TAILS, self.histogram.cuts(list(TAILS.values())), strict=True))
         self._named_cutoffs = [int(grid.bins(each)) for each in settings.named_cutoffs.values()]
-        self.shares = [RATE + name for name in settings.named_cutoffs]  # the signals that settings name
+        self._classes = class_codes(task.classes)
+        self.shares = [RATE + name for name in settings.named_cutoffs] + [SHARE + name for name in task.classes]
         self._segments, self._order = segments, np.argsort(segments)
 
         rank = np.tile(midranks(self.histogram.counts.reshape(-1, COARSE).sum(axis=1)), grid.FLAGS)
@@ -96,7 +101,7 @@ class ScoreStatistics:
             "margin_density": self._margin.density(histogram) * events,
         }
         segment_sums, segment_events = self._sum_segments(window)
-        shares = [counts[cut:].sum() for cut in self._named_cutoffs]
+        shares = [counts[cut:].sum() for cut in self._named_cutoffs] + self._sum_classes(window)
         all_sums = np.concatenate(
             [
                 [sums[name] for name in SCORE_MEANS],
@@ -116,6 +121,12 @@ class ScoreStatistics:
         values = {"score_mean": self.ranks, "score_spread": spread_of(self.ranks)}
         of_ranks = {name: dispersion(shares @ each, shares @ each**2, total) for name, each in values.items()}
         return np.array([of_ranks.get(name, 1.0) for name in (*statistic_names(len(self._segments)), *self.shares)])
+
+    def _sum_classes(self, window: WindowCounts) -> list[float]:
+        if not len(self._classes):
+            return []
+        keys, counts = window.segments_by_entity()
+        return list((keys // SEGMENT_CELLS == self._classes[:, None]) @ counts.astype(float))
 
     def _sum_segments(self, window: WindowCounts) -> tuple[np.ndarray, np.ndarray]:
         if not len(self._segments):

@@ -49,7 +49,7 @@ def _compare_scores(span: Span, history: Rows, scale: VersionScale, stretch: Str
     A release whose scale is not yet known has none. Its sampled scores are shown beside the reference's own.
     """
     events = history.events[:, KL_BINS.start] * (history.spans[:, 0] < span.end) * (history.spans[:, 1] > span.start)
-    units = scale.fixed.settings.values.scale
+    units = scale.fixed.settings.scale
     if events.any():
         own = times_odds(history.observed[:, scale.fixed.layout.scores].astype(float), -scale.offset)
         shares = np.average(own, 0, events)

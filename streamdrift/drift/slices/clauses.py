@@ -137,7 +137,7 @@ def to_digits(value: float, digits: int = _MOST_DIGITS) -> float:
 
 def _cuts_of_scores(values: np.ndarray, stretch: Stretch, sides: Sides) -> list[float]:
     """Scores are known only to a bin of the grid, so no cut may fall in one that holds a tie."""
-    distinct, units = np.unique(values), stretch.fixed.settings.values.scale
+    distinct, units = np.unique(values), stretch.fixed.settings.scale
     cuts = round_cuts(distinct[:-1] / 2 + distinct[1:] / 2)
     in_bin = units.from_unit(SCORES[grid.bins(np.clip(units.to_unit(cuts), 0, 1))]).astype(np.float32)
     tied = [any(side.share(side.columns[SCORE] == score) >= _RECURRING for side in sides) for score in in_bin]

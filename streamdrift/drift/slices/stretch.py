@@ -172,7 +172,7 @@ class Stretch:
         return columns, weights[rows]
 
     def _in_own_units(self, scores: np.ndarray) -> np.ndarray:
-        return self.fixed.settings.values.scale.from_unit(scores)
+        return self.fixed.settings.scale.from_unit(scores)
 
 
 def _rows_for(fixed: FixedBaseline) -> int:

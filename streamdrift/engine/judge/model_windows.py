@@ -57,6 +57,7 @@ class ModelWindows:
     ) -> None:
         self._model, self._settings, self._bootstrap, self._inbox = model, settings.model(model), bootstrap, inbox
         self._hash, self._size = hash_text(model), int(self._settings.window.size)
+        self._nameless_labels = settings.takes_nameless_labels(model)
         self._period = int(self._settings.retraining.period or 0)
         own = stored.get("windows", {})
         state: ModelState = own.get("state") or ModelState(windowing(settings, model))
@@ -266,7 +267,8 @@ class ModelWindows:
 
     def _labels(self, cursor: Cursor, until: int, summaries: Sequence[Summary]) -> tuple[Labels, Cursor]:
         ids = np.concatenate([np.empty(0, np.uint64), *((summary.ids or summary.sample).id for summary in summaries)])
-        return self._inbox.take(self._hash, cursor, until, ids)
+        labels, cursor = self._inbox.take(self._hash, cursor, until, ids)
+        return labels if self._nameless_labels else labels.take(labels.model != 0), cursor
 
     def _plan(self, time: int) -> list[Output]:
         """The plan for the period that holds `time`, unless it has been made."""

@@ -4,7 +4,8 @@ from streamdrift.config import Settings
 from streamdrift.errors import UserError
 
 Windowing = dict[str, str | None]
-_USUAL: Windowing = {"values.score_range": "[0, 1]"}  # not stored, since format 1 knew no others
+# These values are not stored, since format 1 knew no others.
+_USUAL: Windowing = {"task": "binary", "fields.classes": "[]", "values.score_range": "[0, 1]"}
 
 
 def windowing(settings: Settings, model: str) -> Windowing:
@@ -13,7 +14,9 @@ def windowing(settings: Settings, model: str) -> Windowing:
     found = {
         "window.size": str(own.window.size),
         "retraining.period": None if period is None else str(period),
-        "values.score_range": str(own.values.scale),
+        "task": own.task,
+        "fields.classes": f"[{', '.join(own.fields.classes)}]",
+        "values.score_range": str(own.scale),
     }
     return {name: value for name, value in found.items() if (name, value) not in _USUAL.items()}
 

@@ -36,6 +36,7 @@ class Summariser:
 
     def __init__(self, settings: Settings, notes: dict[Source, str], now: int) -> None:
         """`notes` holds, for each source to be read, its last committed `note`, or "" at first."""
+        refuse_unnamed_classes(settings)
         self._settings = settings
         self._states = {source: decode_note(text) if text else PartitionState(now) for source, text in notes.items()}
         self._limiter = CardinalityLimiter(settings)
@@ -208,6 +209,16 @@ def _reached(source: Source, state: PartitionState) -> int:
     """No label is ever late, so the watermark of labels is free to come back after a run of wild dates."""
     watermark = state.watermark
     return min(watermark.time, watermark.median) if source.labels else watermark.time
+
+
+def refuse_unnamed_classes(settings: Settings) -> None:
+    """A file's are found from its first records."""
+    for prefix, own in ({"": settings} | {f"models.{name}.": own for name, own in settings.models.items()}).items():
+        if own.task == "multiclass" and not own.fields.classes:
+            raise UserError(
+                f"{prefix}task is multiclass, but the classes are not known. Name them, in the order of their "
+                f"probabilities in `{own.fields.score}`: --set '{prefix}fields.classes=[low,medium,high]'"
+            )
 
 
 def refuse_count_windows(settings: Settings, partitions: int) -> None:

@@ -49,7 +49,7 @@ def cohort_figures(
     known, positives = known * weight, positives * weight
     ranked = has_outcomes[PASSED] and 0 < positives.sum() < known.sum()
     gini, ks = _separation((known - positives).sum(axis=0), positives.sum(axis=0)) if ranked else (None, None)
-    scale, priced = settings.values.scale, bool(counts.money.any())
+    scale, priced = settings.scale, bool(counts.money.any())
     return Cohort(
         *names,
         events=int(events.sum()),

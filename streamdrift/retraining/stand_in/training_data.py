@@ -20,15 +20,17 @@ TASKS = 56  # that the resampler learns from: eight turns of a weekly pattern in
 class TrainingData:
     """A plan's periods, encoded, with the sums that DDG-DA's proxy needs."""
 
-    def __init__(self, start: int, periods: Mapping[int, LabelledPeriod], listed: bool) -> None:
+    def __init__(
+        self, start: int, periods: Mapping[int, LabelledPeriod], listed: bool, encoding: Encoding | None = None
+    ) -> None:
         """`start` is the number of the plan's period. `periods` are by number, oldest first, and hold both classes."""
         self.start, self.periods = start, periods
         self.lags = start - np.array(list(periods))
         self.trust = np.array([period.trust for period in periods.values()])
-        self.encoding = Encoding.of(list(periods.values()), listed)
+        self.encoding = encoding or Encoding.of(list(periods.values()), listed)
         # Rows stand for many events but carry the evidence of one, and it is the positives that are scarce.
         # So weights are scaled until the positives add up to Kish's effective sample size.
-        positives = np.concatenate([period.training_weight[period.positive] for period in periods.values()])
+        positives = np.concatenate([period.training_weight[period.positive > 0] for period in periods.values()])
         self._scale = positives.sum() / (positives @ positives)
         self.examples = Examples.join([self._examples(period) for period in periods.values()])
         self._sizes = [len(period.used) for period in periods.values()]

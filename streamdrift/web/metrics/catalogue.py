@@ -34,8 +34,11 @@ class Metric(Enum):
     PAIRED = f"{_VERSION} other measure", "A version beside another: agreement, overlap, recall and other_recall."
     PAIRED_RECALL_GAIN = f"{_VERSION} other bound", "Its recall less the other's: the value, and its 95% interval."
 
-    ESTIMATED_PERFORMANCE = f"{_VERSION} measure", "AUC, precision and recall of the latest window, from its scores."
-    REALISED_PERFORMANCE = f"{_VERSION} measure", "AUC, precision and recall of the latest mature windows, from labels."
+    ESTIMATED_PERFORMANCE = (
+        f"{_VERSION} measure",
+        "The task's figures, such as AUC, for the latest window, from its scores.",
+    )
+    REALISED_PERFORMANCE = f"{_VERSION} measure", "The task's figures for the latest mature windows, from labels."
     PROVISIONAL_PERFORMANCE = (
         f"{_VERSION} measure bound",
         "Precision and recall of the windows that are not mature: the value, and its 95% interval.",
@@ -81,7 +84,7 @@ class Metric(Enum):
     LABELS_REJECTED_TOTAL = "reason", "Records of the labels topic that could not be used."
     LABELS_UNREADABLE_TOTAL = "", "Events that counted, though the label in them could not be read."
     LABELS_SKIPPED_TOTAL = "", "Tombstones on the labels topic."
-    MODEL_LABELS_TOTAL = "model outcome", "Labels that were joined, repeated, unmatched or dropped."
+    MODEL_LABELS_TOTAL = "model outcome", "Labels that were joined, repeated, unmatched, unsampled or dropped."
 
     LAG_OFFSETS = "topic partition", "Offsets between what has been read and the end of a partition."
     GAP_OFFSETS_TOTAL = "topic", "Offsets that were deleted before they were read."

@@ -76,6 +76,10 @@ def _window(window: Window, stopped: bool) -> Iterator[Series]:
     for metric, figures in ((Metric.ESTIMATED_PERFORMANCE, window.estimated), (Metric.REALISED_PERFORMANCE, realised)):
         for measure, value in asdict(figures).items() if figures else ():
             yield metric, (*version, measure), value
+    if errors := window.errors:
+        yield from ((Metric.ESTIMATED_PERFORMANCE, (*version, name), each) for name, each in errors.estimated.items())
+        for measure, value in errors.realised.figures.items() if errors.realised else ():
+            yield Metric.REALISED_PERFORMANCE, (*version, measure), value
     if labels:
         yield from _labels(labels, version)
     if window.paired:

@@ -25,14 +25,16 @@ from streamdrift.incidents.lifecycle import Incident
 from streamdrift.labels.bands import Bands
 from streamdrift.outputs import DriftEvent, Evidence, Finding, Notice, Standing, Verdict, Window
 from streamdrift.outputs.operations import Command
+from streamdrift.performance import choice
+from streamdrift.performance.choice import Review
 from streamdrift.performance.figures import pairing
 from streamdrift.performance.figures.pairing import VersionPairs
-from streamdrift.performance.monitor import GRACE, PerformanceMonitor
-from streamdrift.performance.monitor import PARTS as PERFORMANCE_PARTS
+from streamdrift.performance.monitor import GRACE
 from streamdrift.performance.review import PerformanceReview
 from streamdrift.retraining.exclusions import Reason
 from streamdrift.signals import SCORE_MEANS
 from streamdrift.stored import Stored
+from streamdrift.tasks import task_of
 from streamdrift.times import DAY, NO_TIME, Span, instant, millis
 from streamdrift.windows import grid
 from streamdrift.windows.counts import all_by_flag
@@ -64,7 +66,7 @@ PARTS: dict[str, dict[str, type]] = {
     "monitor": {"state": MonitorState},
     **references.PARTS,
     "versions": VERSION_PARTS,
-    "performance": PERFORMANCE_PARTS,
+    "performance": choice.PARTS,
     "pairing": pairing.PARTS,
     "stability": stability.PARTS,
 }
@@ -81,7 +83,7 @@ class ModelMonitor:
         self._since = None if since is None else millis(since.replace(tzinfo=since.tzinfo or zone))
         self._references = References(settings, stored)
         self._versions = Versions(self._reference, stored.get("versions", {}))
-        self._performance = PerformanceMonitor(model, settings, joins, stored.get("performance", {}))
+        self._performance = choice.monitor_for(model, settings, joins, stored.get("performance", {}))
         self._pairs = VersionPairs(stored.get("pairing", {}))
         self._stability = MonthlyStability(model, settings, stored.get("stability", {}))
         self._unfit: list[tuple[Span, Reason, str]] = []
@@ -283,7 +285,8 @@ class ModelMonitor:
         self, span: Span, summaries: Sequence[Summary], judged: Mapping[str, Summary], labels: Labels
     ) -> Iterator[Finding]:
         performance, primary = self._performance, self._reference.baseline.primary if self._reference.complete else None
-        self._pairs.add(span, summaries, self._settings.shadow, primary)
+        if not task_of(self._settings).top_share:  # versions are paired by what they flag
+            self._pairs.add(span, summaries, self._settings.shadow, primary)
         findings = self._evaluate(span, judged if self._reference.complete else {})
         for summary in summaries:
             performance.count(span, summary)
@@ -319,7 +322,7 @@ class ModelMonitor:
         span: Span,
         summaries: Sequence[Summary],
         findings: Mapping[str, Findings],
-        reviews: Mapping[str, PerformanceReview],
+        reviews: Mapping[str, Review],
     ) -> Iterator[Finding]:
         present = {summary.slot.version: summary for summary in summaries}
         for name, monitor in self._versions.monitors.items():
@@ -327,7 +330,8 @@ class ModelMonitor:
             paired = None
             if name in findings and (other := self._pairs.other(name)):
                 flagged = self._versions.monitors[other].bands.flagged
-                paired = self._pairs.pairing(name, flagged, reviews, self._settings.alerts.examples)
+                counted = {name: each for name, each in reviews.items() if isinstance(each, PerformanceReview)}
+                paired = self._pairs.pairing(name, flagged, counted, self._settings.alerts.examples)
             event = monitor.conclude(
                 span, findings.get(name), reviews.get(name), breaches, paired, self._performance.latest
             )

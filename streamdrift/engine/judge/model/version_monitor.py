@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from streamdrift.baseline.history import Rows
@@ -20,11 +21,11 @@ from streamdrift.incidents.lifecycle import Incident
 from streamdrift.incidents.verdict import Circumstances, Judgement, judge
 from streamdrift.labels.bands import Bands
 from streamdrift.outputs import DriftEvent, Pairing, Verdict, Window
+from streamdrift.performance.choice import Review
 from streamdrift.performance.figures.pairing import Disagreement
 from streamdrift.performance.harm import HarmState
-from streamdrift.performance.review import PerformanceReview
-from streamdrift.signals import REVERSED_RISK, RISK
 from streamdrift.stored import Stored
+from streamdrift.tasks import task_of
 from streamdrift.times import DAY, NO_TIME, Span, instant
 from streamdrift.windows import grid
 from streamdrift.windows.counts import WindowCounts
@@ -166,7 +167,7 @@ class VersionMonitor:
         self,
         span: Span,
         findings: Findings | None,
-        review: PerformanceReview | None,
+        review: Review | None,
         breaches: Sequence[OpenBreach],
         paired: Pairing | None,
         last_label: int,
@@ -198,6 +199,7 @@ class VersionMonitor:
                 features=findings.features,
                 segments=findings.segments,
                 estimated=review.estimate() if review else None,
+                errors=review.errors() if review else UNSET,
                 burst=findings.burst,
                 paired=paired,
                 slices=findings.slices,
@@ -272,7 +274,7 @@ class VersionMonitor:
         last = self.state.incident
         if last and not findings:  # what the last judged window showed still stands
             judgement = judgement._replace(causes=[*judgement.causes, *last.standing_causes()])
-        terms = REVERSED_RISK if self._reference.settings.values.scale.is_reversed else RISK
+        terms = task_of(self._reference.settings).terms
         incident, event = lifecycle.advance(
             last, judgement, window, findings.flag_change if findings else FlagChange(), now, terms
         )
@@ -296,7 +298,7 @@ class VersionMonitor:
             return lifecycle.resolve(incident.latest, window, now, wording.within_limits(window))
         return None
 
-    def _weigh(self, review: PerformanceReview, findings: Findings | None, span: Span, last_label: int) -> None:
+    def _weigh(self, review: Review, findings: Findings | None, span: Span, last_label: int) -> None:
         before, after = self.state.harm, review.advance(self.state.harm)
         self.state = replace(self.state, harm=after)
         if findings and before.harm and not after.harm and after.closed_until > before.closed_until:
@@ -305,7 +307,7 @@ class VersionMonitor:
             if mature_until and mature_until >= instant(span.start):
                 self.state = replace(self.state, recovered_at=findings.shift.offsets)
 
-    def _cleared(self, findings: Findings, review: PerformanceReview | None) -> int:
+    def _cleared(self, findings: Findings, review: Review | None) -> int:
         cleared, starts = self.state.cleared, [cause.since for cause in findings.causes if cause.kind != "segment"]
         shift, recovered_at = findings.shift, self.state.recovered_at
         if recovered_at is not None:

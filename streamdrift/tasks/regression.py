@@ -1,0 +1,48 @@
+"""A model that predicts a number."""
+
+import numpy as np
+
+from streamdrift.signals import ScoreTerms
+from streamdrift.stats.ranks import midranks
+from streamdrift.tasks.task import Loss, Outcomes, SampledTask
+
+_KNOTS = 200  # quantiles between which a rank is interpolated
+
+
+class Regression(SampledTask):
+    """Its score is its prediction. An error is the prediction less the label."""
+
+    terms = ScoreTerms("predictions", "higher", "lower")
+    top = "highest"
+    estimable = "mae", "median_absolute_error", "rmse"
+    # With heavy tails one event can turn a mean round, and the median then speaks.
+    losses = (
+        Loss(("bias", "median_error"), 1, unbounded=True),
+        Loss(("bias", "median_error"), -1, unbounded=True),
+        Loss(("mae", "median_absolute_error"), unbounded=True),
+    )
+
+    def errors(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        error = predictions[:, 0] - targets
+        return np.column_stack([error, -error, np.abs(error)])
+
+    def outcomes(self, targets: np.ndarray) -> Outcomes:
+        """The target's rank, which no heavy tail can steer."""
+        knots = np.quantile(targets, np.linspace(0, 1, _KNOTS), method="nearest")
+        levels, counts = np.unique(knots, return_counts=True)
+        return Outcomes(levels, midranks(counts))
+
+    def figures(self, predictions: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> dict[str, float]:
+        error, shares = predictions[:, 0] - targets, weights / weights.sum()
+        return {
+            "mae": shares @ np.abs(error),
+            "median_absolute_error": _median(np.abs(error), shares),
+            "rmse": np.sqrt(shares @ error**2),
+            "bias": shares @ error,
+            "median_error": _median(error, shares),
+        }
+
+
+def _median(values: np.ndarray, shares: np.ndarray) -> float:
+    order = np.argsort(values)
+    return float(values[order[np.searchsorted(np.cumsum(shares[order]), 0.5)]])
