@@ -9,7 +9,7 @@ from scipy.special import softmax
 import streamdrift
 from benchmarks.traffic import HOUR, Traffic
 
-CLASSES = "billing", "delivery", "returns", "legal"  # the last is about 3% of events
+CLASSES = "billing", "delivery", "returns", "legal"  # the last is about 4% of events
 
 
 def regression(traffic, fault=None, onset=0, heavy=False, delay=1.0):

@@ -64,7 +64,8 @@ class Draft:
         batch, cell = self._batch, self._cell
         labelled, segments = batch.label != UNKNOWN, [each.hashes() for each in batch.segments]
         present = [each.names[code] for each in batch.segments for code in np.flatnonzero(np.bincount(each.codes))]
-        more = [each[rows] for each in segments[1:] if each.any()]
+        used = max((at + 1 for at, each in enumerate(segments) if each.any()), default=0)  # other models may have more
+        more = [each[rows] for each in segments[1:used]]
         present = [name for name in present if name]
         sample = Sample(
             self._hash[rows],

@@ -97,7 +97,7 @@ def test_an_anchor_can_be_merged(saved):
         ("window.size: 1h", "each part of the name on a line of its own"),
         ("labels: {xyz: 1}", "Choose from: maturity, absent, budget."),
         ("models: {aml: {window: {sise: 1h}}}", "Did you mean `models.aml.window.size`?"),
-        ("models: {aml: {topics: {scored: p}}}", "Only these can differ by model: fields, values, cutoff"),
+        ("models: {aml: {topics: {scored: p}}}", "Only these can differ by model: task, fields, values, cutoff"),
         ("cutoff: 0.5\nwindow: {}\ncutoff: 0.6", "line 3: `cutoff` is given twice"),
         ("window:\n  size: 1h\n  size: 2h", "line 3: `size` is given twice"),
         ("window:\n\tsize: 1h", "line 2, is not valid YAML"),

@@ -204,3 +204,12 @@ def test_live_with_labels_on_a_topic_equals_a_replay(broker, tmp_path):
         rig.settle()
         for found, wanted in zip(rig.outputs(), expected, strict=True):
             assert [each for each in found if each["model"] != "cards"] == [e for e in wanted if e["model"] != "cards"]
+
+
+def test_check_suggests_the_task_of_a_topic(broker, tmp_path):
+    with Rig(broker, tmp_path) as rig:
+        rig.create(1)
+        rig.send([row for row in mixed() if row["model"] == "router"][:500])
+        assert "--set task=multiclass --set 'fields.classes=[0,1,2,3]'" in rig.call("check", status=2)
+        said = rig.call("check", overrides=["task=multiclass", NAMED])
+        assert ("Ready to run" in said, "flag rate" in said) == (True, False)
