@@ -82,8 +82,8 @@ class Reference:
         self._complete(timed, NO_TIME)
 
     def watch_new_segments(self, summaries: Sequence[Summary]) -> list[str]:
-        """Counts a later window's segments, if their fields are a list. Returns those that are watched from now on."""
-        if not self._learned or not summaries or not isinstance(self._fields.segment, tuple):
+        """Counts a later window's segments. Returns those that are watched from now on."""
+        if not self._learned or not summaries or not self._fields.segment:
             return []
         before = len(self._later.watched)
         known = [*self.baseline.segment_names, *class_codes(self._fields.classes).tolist()]

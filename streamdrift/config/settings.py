@@ -299,7 +299,7 @@ class RetrainingSettings(Section):
     period: Length | None = Duration(DAY)
     """How often a plan is made; null turns the job off."""
     history: int = Field(default=30, ge=2, le=365)
-    """How many periods a plan may draw on."""
+    """How many periods' worth of labels a plan draws on."""
     horizon: Length = Duration(7 * DAY)
     """How long the retrained model will serve."""
     file: Path | None = None

@@ -13,6 +13,9 @@ from streamdrift.stats.shares import angle, log_odds, share_at, times_odds
 
 _TAILS = [SCORE_MEANS.index(name) for name in TAILS]
 _SURE = 2.0  # standard errors taken off a change in the flag rate, since the best of several pools is taken
+# The odds of being flagged grow without end as the rate nears 1, so a rise counts only up to this rate. A rate that is
+# usually almost as high may still rise by so many log odds.
+_NEARLY_ALL, _LEAST_ROOM = 0.95, 1.0
 # A burst is worth telling at this many events of one entity, and this many times the most that one usually has.
 _BURST_EVENTS, _TIMES_USUAL = 30, 3
 _USUALLY = 0.98  # a quantile over windows; with hourly ones, about once in two days
@@ -45,7 +48,8 @@ def flag_change(pools: Pools) -> FlagChange:
     least[TWO] = least[TWO] if pools.flagged[TWO, FLAG_RATE] else min(least[TWO], 0)
     best = int(np.where(usable, least, -np.inf).argmax())
     estimate = log_odds(_smoothed(pools.observed, pools.events)[best, FLAG_RATE]) - log_odds(flag_rate[best])
-    return FlagChange(float(estimate), float(side[best, FLAG_RATE] * max(0, least[best])))
+    most = max(_LEAST_ROOM, log_odds(np.array(_NEARLY_ALL)) - log_odds(flag_rate[best]))
+    return FlagChange(float(min(estimate, most)), float(min(side[best, FLAG_RATE] * max(0, least[best]), most)))
 
 
 def _by_known_values(pools: Pools) -> np.ndarray:

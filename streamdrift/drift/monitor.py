@@ -40,7 +40,6 @@ from streamdrift.windows.summary import Summary
 
 NAMED = 20  # features at most in one window
 _TWICE = 2, 4  # of how many of the last windows a failed vetting, or a new field, must be in
-_ALL_OR_NONE = 3.0  # in log odds; a top tenth that has changed so much has nothing further to tell
 _BLAMED = 0.05  # standard deviations of the score that a feature's change must account for, to be a cause
 _BASE_INFLUENCE = 0.05  # that every feature is granted, so that those with none are still in order of their change
 
@@ -268,8 +267,6 @@ class DriftMonitor:
         flag_change = effects.flag_change(pools) if causes else FlagChange()
         if not any(cause.kind == "scores" for cause in causes):
             flag_change = flag_change._replace(least=0.0)
-        if self._fixed.task.top_share:
-            flag_change = FlagChange(*np.clip(flag_change, -_ALL_OR_NONE, _ALL_OR_NONE).tolist())
         return Findings(
             shift=effects.score_shift(pools, flag_change),
             signals=signals,

@@ -200,7 +200,9 @@ class PerformanceMonitor:
                 overdue = [w for w in windows if state.labels_until <= w.span.start and w.span.end <= overdue_until]
                 expired += mature[:-keep] + overdue[:-keep]
         first = state.renewal.since if state.renewal else state.normal_from
-        unpicked = [window.key for window in self._candidates(first) if window.span.end <= until]
+        unpicked = [
+            window.key for window in self._candidates(first) if window.events.quiet and window.span.end <= until
+        ]
         needed = [*state.reference, *(unpicked if state.renewal or not state.reference else ())]
         keys = {window.key for window in expired}.difference(needed)
         for version, windows in by_version.items():

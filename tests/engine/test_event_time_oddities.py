@@ -18,7 +18,7 @@ def windows(settings, records):
 
 
 @pytest.mark.parametrize("row", [0, 500])
-@pytest.mark.parametrize("wild", [DAY, 129 * YEAR], ids=["1970", "2099"])
+@pytest.mark.parametrize("wild", [20 * YEAR, 129 * YEAR], ids=["1989", "2099"])
 def test_one_wild_date_closes_no_window_and_opens_few(wild, row):
     settings, events = load(None, ["reference.windows=4", "retraining.period=null"]), payments(8, models=("cards",))
     expected, calm = windows(settings, summarised(settings, events, 300)[0])

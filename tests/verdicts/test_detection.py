@@ -133,3 +133,11 @@ def test_an_attack_each_night_becomes_one_incident():
     traffic.logit += 1.0 * (traffic.after(ONSET) & (traffic.hour % 24 < 4))
     result = replay(traffic.frame().select("ts", "score"))
     assert [event.type for event in result.events if event.type != "updated"] == ["opened", "resolved"] * 2 + ["opened"]
+
+
+@pytest.mark.parametrize("shift", [30, -30], ids=["all", "none"])
+def test_flagging_all_events_or_none_pages_once(shift):
+    traffic = Traffic(1, 110, rate=300)
+    traffic.logit += shift * traffic.after(ONSET)
+    events = traffic.frame(flagged=traffic.risk + traffic.logit > 0).select("ts", "score", "flagged")
+    assert story(replay(events)) == [("opened", "suspected", "page")]

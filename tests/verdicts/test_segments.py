@@ -40,7 +40,7 @@ def test_a_new_segment_is_learned_and_then_watched_through_a_release():
     country = np.where(traffic.after(ONSET, 0.06), "PL", "GB")
     traffic.logit += (country == "PL") * (-0.8 + 0.6 * traffic.after(130) + 1.4 * traffic.after(285))
     events = traffic.frame(country=country, model_version=np.where(traffic.after(130), "b", "a"))
-    result = replay(events.select("ts", "score", "country", "model_version"), fields__segment=["country"])
+    result = replay(events.select("ts", "score", "country", "model_version"), fields__segment="country")
     assert "S" not in letters(result)[:285]
     assert named(result) == {"PL"}
 

@@ -9,7 +9,7 @@ from threading import Event, Thread
 from streamdrift.config import Settings
 from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.stage_stats import StageStats
-from streamdrift.engine.summarise.summariser import refuse_count_windows
+from streamdrift.engine.summarise.summariser import refuse_count_windows, refuse_unnamed_classes
 from streamdrift.ingest.framing import Unframer
 from streamdrift.kafka.client.cluster import Cluster
 from streamdrift.kafka.client.compacted import read_table
@@ -41,6 +41,7 @@ class Service:
             for warning in warnings:
                 log.warning("%s", warning)
             operated = operable(admin, settings)
+            refuse_unnamed_classes(settings)
             refuse_count_windows(settings, partition_counts(admin, [scored])[scored])
             WindowingGuard(read_table(self._cluster, Layout.of(settings).shapes, 0, self.summarise.beat), settings)
         failures: list[BaseException] = []

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from streamdrift.config import Settings
-from streamdrift.engine.summarise.summariser import refuse_count_windows
+from streamdrift.engine.summarise.summariser import refuse_count_windows, refuse_unnamed_classes
 from streamdrift.kafka.client.cluster import Cluster
 from streamdrift.kafka.client.compacted import read_table
 from streamdrift.kafka.client.topics import Layout, guess, inputs, outputs, partition_counts, verify
@@ -27,6 +27,7 @@ def survey(settings: Settings) -> Survey:
     with cluster.first_contact() as admin:
         counts = dict.fromkeys(names, 0) | partition_counts(admin, names)
         warnings = verify(admin, settings).warnings
+        refuse_unnamed_classes(settings)
         refuse_count_windows(settings, counts[scored])
         if counts[layout.shapes]:
             WindowingGuard(read_table(cluster, layout.shapes, 0), settings)
