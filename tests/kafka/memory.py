@@ -86,9 +86,9 @@ class MemoryClient:
     def monotonic(self):
         return self._kafka.now / SECOND
 
-    def rewind(self, recall=lambda _: None):
+    def rewind(self, resume=lambda _, committed: committed):
         committed = self._kafka.committed[self._group]
-        checkpoints = {where: committed.get(where) or recall(where) or (0, "") for where in self.partitions}
+        checkpoints = {where: resume(where, committed.get(where)) or (0, "") for where in self.partitions}
         self._positions = {where: offset for where, (offset, _) in checkpoints.items()}
         return checkpoints
 

@@ -279,6 +279,20 @@ def test_a_topic_made_anew_with_fewer_partitions_carries_on():
     assert_all_counted(sim, producer)
 
 
+def test_a_commit_that_outlives_its_topic_skips_nothing_of_the_next():
+    sim = Simulation(tick=5 * MINUTE)
+    producer = Producer(sim)
+    sim.run(20 * MINUTE, producer.send)
+    late_commit = dict(sim.kafka.committed["summarise"])
+    sim.kafka.create(sim.topics.scored, 1)
+    sim.kafka.committed["summarise"] = late_commit
+    for _ in range(8):  # more than the old topic had, before any copy looks
+        sim.kafka.now += 5 * MINUTE
+        producer.send()
+    sim.run(2 * HOUR, producer.send)
+    assert_all_counted(sim, producer)
+
+
 def test_a_straggler_whose_window_was_judged_is_counted_named_and_followed_by_replay(tmp_path):
     sim = Simulation(tick=5 * MINUTE)
     producer = Producer(sim)

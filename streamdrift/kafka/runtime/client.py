@@ -7,6 +7,8 @@ from streamdrift.engine.stage_stats import StageStats
 
 Partition = tuple[str, int]  # a topic, and a partition of it
 Checkpoint = tuple[int, str]  # the next offset to read, and a note of what the stage knew there
+# Given what the group has committed for a partition, if anything, says where to go on; None is its first record.
+Resume = Callable[[Partition, Checkpoint | None], Checkpoint | None]
 
 
 class Record(NamedTuple):
@@ -61,8 +63,8 @@ class Client(Protocol):
     def monotonic(self) -> float:
         """A clock for intervals, in seconds."""
 
-    def rewind(self, recall: Callable[[Partition], Checkpoint | None] = ...) -> dict[Partition, Checkpoint]:
-        """Goes back to what the group committed. `recall` is asked about a partition for which it has nothing."""
+    def rewind(self, resume: Resume = ...) -> dict[Partition, Checkpoint]:
+        """Goes back to what the group committed, or to what `resume` makes of that."""
 
     def seek(self, partition: Partition, offset: int) -> None: ...
 

@@ -22,10 +22,20 @@ class OffsetBackup:
 
     def rewind(self) -> dict[Partition, str]:
         """Takes the client back to the last commit, and returns its notes."""
-        notes = {}
-        for partition, (offset, note) in self._client.rewind(self._recall).items():
-            notes[partition] = (self._recall(partition) or (offset, ""))[1] if note == _ELSEWHERE else note
-        return notes
+        return {partition: note for partition, (_, note) in self._client.rewind(self._resume).items()}
+
+    def for_group(self, checkpoints: Mapping[Partition, Checkpoint]) -> dict[Partition, Checkpoint]:
+        """The checkpoints as they are committed to the consumer group, each with the id of its topic.
+
+        A commit that was under way when its topic was deleted would otherwise be taken for one of the next topic.
+        """
+        return {
+            partition: (
+                offset,
+                f"{note if len(note) <= _METADATA_LENGTH else _ELSEWHERE},{self._inputs[partition[0]].id}",
+            )
+            for partition, (offset, note) in checkpoints.items()
+        }
 
     def records(self, checkpoints: Mapping[Partition, Checkpoint]) -> Iterator[Record]:
         """What must be committed along with these."""
@@ -33,6 +43,15 @@ class OffsetBackup:
             if checkpoint != self._written.get(partition):
                 self._written[partition] = checkpoint
                 yield Record(self._topic, msgspec.json.encode(checkpoint), self._key(partition), 0)
+
+    def _resume(self, partition: Partition, committed: Checkpoint | None) -> Checkpoint | None:
+        """A note has no comma. One of format 1 names no topic, and nor does an offset that an operator has set."""
+        if not committed:
+            return self._recall(partition)
+        offset, (note, _, topic_id) = committed[0], committed[1].partition(",")
+        if topic_id and topic_id != self._inputs[partition[0]].id:
+            return self._recall(partition)
+        return offset, (self._recall(partition) or (offset, ""))[1] if note == _ELSEWHERE else note
 
     def _recall(self, partition: Partition) -> Checkpoint | None:
         stored = self._table.get(self._key(partition))
@@ -46,14 +65,6 @@ class OffsetBackup:
         """It has the topic's id, since a topic that is deleted and made anew must be read from its start."""
         topic, number = partition
         return f"{topic} {self._inputs[topic].id} {number}".encode()
-
-
-def for_group(checkpoints: Mapping[Partition, Checkpoint]) -> dict[Partition, Checkpoint]:
-    """The checkpoints as they are committed to the consumer group."""
-    return {
-        partition: (offset, note if len(note) <= _METADATA_LENGTH else _ELSEWHERE)
-        for partition, (offset, note) in checkpoints.items()
-    }
 
 
 def partition_states(table: Mapping[bytes, bytes], topic: str) -> list[PartitionState]:

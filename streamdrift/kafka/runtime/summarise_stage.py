@@ -20,7 +20,7 @@ from streamdrift.kafka.client.topics import Layout, inputs
 from streamdrift.kafka.runtime.client import Client, Ends, Partition, Polled, Record, TopicReplaced
 from streamdrift.kafka.runtime.commands import forwarded
 from streamdrift.kafka.runtime.loss_warnings import LossWarnings
-from streamdrift.kafka.runtime.offset_backup import OffsetBackup, for_group
+from streamdrift.kafka.runtime.offset_backup import OffsetBackup
 from streamdrift.kafka.runtime.rejections import rejection, set_aside_record
 from streamdrift.kafka.runtime.windowing_guard import WindowingGuard
 from streamdrift.times import NO_TIME
@@ -110,7 +110,7 @@ class SummariseStage:
             checkpoints = {partition: (offset, notes.get(partition, "")) for partition, offset in positions.items()}
             kept = [*self._guard.records(models), *self._backup.records(checkpoints)]
             messages = [*self._addressed(flushed if self._sources else ()), *self._commands]
-            client.commit([*kept, *messages, *self._rejected], for_group(checkpoints))
+            client.commit([*kept, *messages, *self._rejected], self._backup.for_group(checkpoints))
         for topic, outcomes in self._outcomes.items():
             stats.read = stats.read | {topic: stats.read.get(topic, Counter()) + outcomes}
             self._warnings[topic].add(outcomes)

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from threading import Event, Thread
 from typing import Any
@@ -16,7 +16,7 @@ from streamdrift.engine.stage_stats import StageStats
 from streamdrift.kafka.client.cluster import Cluster, within
 from streamdrift.kafka.client.compacted import read_table
 from streamdrift.kafka.client.unpacking import unpack_quickly
-from streamdrift.kafka.runtime.client import Checkpoint, Ends, Partition, Polled, Rebalanced, Record, TopicInfo
+from streamdrift.kafka.runtime.client import Checkpoint, Ends, Partition, Polled, Rebalanced, Record, Resume, TopicInfo
 
 log = logging.getLogger(__name__)
 
@@ -76,15 +76,14 @@ class TransactionalConsumer:
     def monotonic(self) -> float:
         return time.monotonic()
 
-    def rewind(self, recall: Callable[[Partition], Checkpoint | None] = lambda _: None) -> dict[Partition, Checkpoint]:
+    def rewind(self, resume: Resume = lambda _, committed: committed) -> dict[Partition, Checkpoint]:
         # An offset that a dead copy's transaction still holds is not given out until that has timed out.
         patience = self.cluster.transaction_ms + 2 * self.cluster.request_ms
         checkpoints = {}
         for partition in self.partitions:
-            if committed := self._consumer.committed(partition, metadata=True, timeout_ms=patience):
-                checkpoints[partition] = committed.offset, committed.metadata or ""
-            else:
-                checkpoints[partition] = recall(partition) or (self._first(partition), "")
+            found = self._consumer.committed(partition, metadata=True, timeout_ms=patience)
+            committed = (found.offset, found.metadata or "") if found else None
+            checkpoints[partition] = resume(partition, committed) or (self._first(partition), "")
             self.seek(partition, checkpoints[partition][0])
         self.pause_only(())
         return checkpoints
