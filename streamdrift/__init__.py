@@ -1,4 +1,4 @@
-"""A drift monitor for binary classifiers whose scores flow through Kafka."""
+"""A drift monitor for models whose scores flow through Kafka."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

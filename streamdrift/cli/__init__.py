@@ -21,7 +21,7 @@ from streamdrift.cli.status import status
 from streamdrift.errors import UserError
 
 app = typer.Typer(
-    help="A drift monitor for binary classifiers whose scores flow through Kafka.",
+    help="A drift monitor for models whose scores flow through Kafka.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
