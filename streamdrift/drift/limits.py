@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 from scipy.special import expit
 
 from streamdrift.config import ModelSettings
 from streamdrift.config.scale import ScoreScale
-from streamdrift.ingest.columns import UNKNOWN, YES
 from streamdrift.outputs import Breach, Figure, rounded
 from streamdrift.stored import Stored
 from streamdrift.times import DAY, NO_TIME, Span
@@ -68,10 +66,10 @@ def check_limits(
 def _totals(span: Span, summaries: Sequence[Summary], cutoffs: Mapping[str, int], scale: ScoreScale) -> Totals:
     flagged, score = 0, 0.0
     for summary in summaries:
-        flag, bins = np.divmod(summary.scores.keys, grid.BINS)
-        acted = (flag == YES) | ((flag == UNKNOWN) & (bins >= cutoffs[summary.slot.version]))
+        cells = summary.scores.keys
+        acted = grid.is_flagged(cells, cutoffs[summary.slot.version])
         flagged += int(summary.scores.counts @ acted)
-        score += float(summary.scores.counts @ scale.from_unit(_SCORES[bins]))
+        score += float(summary.scores.counts @ scale.from_unit(_SCORES[cells % grid.BINS]))
     return Totals(span, sum(summary.events for summary in summaries), flagged, score)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from msgspec.structs import replace
@@ -18,7 +17,7 @@ from streamdrift.ingest.kinds import FEW
 from streamdrift.outputs import rounded
 from streamdrift.outputs.monthly import ColumnStability, Stability
 from streamdrift.stored import Stored
-from streamdrift.times import DAY, NO_TIME, Span, instant
+from streamdrift.times import DAY, NO_TIME, Span, instant, month_of
 from streamdrift.windows import grid
 from streamdrift.windows.summary import Summary
 from streamdrift.windows.tally import NO_COUNTS, Tally
@@ -81,14 +80,14 @@ class MonthlyStability:
     """
 
     def __init__(self, model: str, settings: ModelSettings, stored: Mapping[str, Any]) -> None:
-        self._model, self._zone = model, ZoneInfo(settings.window.timezone)
+        self._model, self._zone = model, settings.window.timezone
         self._months: dict[str, Month] = _of_kind("month", stored)  # both by month and version
         self._bases: dict[str, Basis] = _of_kind("basis", stored)
 
     def add(self, span: Span, summary: Summary, reference: Reference, scale: VersionScale | None) -> list[Stability]:
         """Counts one version's window. `scale` is None while the reference is incomplete."""
         version = summary.slot.version
-        name = max([self._month_of(span.start), *(each.name for each in self._months.values())])
+        name = max([month_of(span.start, self._zone), *(each.name for each in self._months.values())])
         key = f"{name}/{version}"
         self._months.setdefault(key, Month(version, name, Span(span.start, span.start), span.start))
         if reference.complete:
@@ -99,7 +98,7 @@ class MonthlyStability:
             self._months[key] = replace(month, deciles=_deciles(scale.statistics.histogram))
 
         ended = [each for each in self._bases if self._months[each].name < name]
-        due = month.span.end - month.told >= DAY or self._month_of(span.end) > name
+        due = month.span.end - month.told >= DAY or month_of(span.end, self._zone) > name
         records = self._tell([*ended, key] if due and key in self._bases else ended)
         for each in ended:
             del self._months[each], self._bases[each]
@@ -112,9 +111,6 @@ class MonthlyStability:
     def parts(self) -> dict[str, object]:
         parts: dict[str, object] = {f"month/{key}": month for key, month in self._months.items()}
         return parts | {f"basis/{key}": basis for key, basis in self._bases.items()}
-
-    def _month_of(self, time: int) -> str:
-        return f"{instant(time).astimezone(self._zone):%Y-%m}"
 
     def _begin(self, key: str, reference: Reference) -> None:
         """Gives a month its bins. The features of its windows so far are those that the reference has kept."""

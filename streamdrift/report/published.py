@@ -5,7 +5,6 @@ from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
-from zoneinfo import ZoneInfo
 
 import msgspec
 
@@ -19,7 +18,7 @@ from streamdrift.outputs.operations import Applied
 from streamdrift.outputs.plans import Plan
 from streamdrift.report.history import History, Record
 from streamdrift.report.page import render_history, write_page
-from streamdrift.times import FOREVER, NO_TIME, Span, instant, millis, spoken
+from streamdrift.times import FOREVER, NO_TIME, Span, instant, millis, month_of, spoken
 
 
 class Written(NamedTuple):
@@ -92,9 +91,9 @@ def _bears_on(span: Span, record: Record, settings: Settings) -> bool:
         case Applied():
             return span.start <= millis(record.command.until or record.time) and millis(record.time) <= span.end
         case Stability() | Cohort():
-            zone = ZoneInfo(settings.model(record.model).window.timezone)
-            after = span.start == NO_TIME or f"{instant(span.start).astimezone(zone):%Y-%m}" <= record.month
-            return after and (span.end == FOREVER or record.month <= f"{instant(span.end - 1).astimezone(zone):%Y-%m}")
+            zone = settings.model(record.model).window.timezone
+            after = span.start == NO_TIME or month_of(span.start, zone) <= record.month
+            return after and (span.end == FOREVER or record.month <= month_of(span.end - 1, zone))
     return True
 
 

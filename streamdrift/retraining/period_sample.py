@@ -10,7 +10,6 @@ import numpy as np
 from msgspec import field
 from msgspec.structs import replace
 
-from streamdrift.ingest.columns import UNKNOWN, YES
 from streamdrift.ingest.hashing import hash_text, mix
 from streamdrift.ingest.table import Table
 from streamdrift.stored import Stored
@@ -53,7 +52,6 @@ class PeriodSample(Stored, frozen=True):
     def of(cls, summary: Summary, cutoff: int) -> "PeriodSample":
         """Every stratum gets the same total size, which favours positives and the scores where they are found."""
         sample, table = summary.sample, summary.sample.features
-        flag, score = np.divmod(sample.cell, grid.BINS)
         size = summary.events / np.bincount(sample.stratum)[sample.stratum]
         # The hash chose the summary's sample, so it is mixed again; the position tells equal events apart.
         draw = (mix(sample.hash + np.arange(1, len(sample) + 1, dtype=np.uint64)) + 1.0) / 2.0**64
@@ -63,14 +61,14 @@ class PeriodSample(Stored, frozen=True):
             sample.id,
             np.full(len(sample), hash_text(summary.slot.version), np.uint64),
             sample.time,
-            np.where(flag == UNKNOWN, score >= cutoff, flag == YES),
+            grid.is_flagged(sample.cell, cutoff),
             sample.label,
             sample.label_time,
             summary.weights().astype(np.float32),
             size.astype(np.float32),
             (size / draw).astype(np.float32),
             Table(table.numbers, table.texts, values, {}),
-            score=score.astype(np.int16),
+            score=(sample.cell % grid.BINS).astype(np.int16),
             target=None if sample.outcome is None else sample.outcome[:, 0].copy(),
         )
 

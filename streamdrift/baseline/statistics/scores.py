@@ -87,8 +87,7 @@ class ScoreStatistics:
         self._by_coarse_cell = [by_coarse_cell[name] for name in SEGMENT_SIGNALS]
 
     def flagged(self, cells: np.ndarray) -> np.ndarray:
-        flag, bins = np.divmod(cells, grid.BINS)
-        return (flag == YES) | ((flag == UNKNOWN) & (bins >= self.cutoff))
+        return grid.is_flagged(cells, self.cutoff)
 
     def measure(self, window: WindowCounts) -> Measurement:
         cells, weights = window.cells_by_entity()

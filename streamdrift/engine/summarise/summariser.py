@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from streamdrift.config import Settings
+from streamdrift.config import ModelSettings, Settings
 from streamdrift.engine.losses import losses_in, with_losses
 from streamdrift.engine.messages import Message, ModelLabels, PartitionWatermark, Progress, Source
 from streamdrift.engine.state.formats import decode_note, encode_note
@@ -213,7 +213,7 @@ def _reached(source: Source, state: PartitionState) -> int:
 
 def refuse_unnamed_classes(settings: Settings) -> None:
     """A file's are found from its first records."""
-    for prefix, own in ({"": settings} | {f"models.{name}.": own for name, own in settings.models.items()}).items():
+    for prefix, own in _by_prefix(settings).items():
         if own.task == "multiclass" and not own.fields.classes:
             raise UserError(
                 f"{prefix}task is multiclass, but the classes are not known. Name them, in the order of their "
@@ -222,13 +222,17 @@ def refuse_unnamed_classes(settings: Settings) -> None:
 
 
 def refuse_count_windows(settings: Settings, partitions: int) -> None:
-    named = {"": settings} | {f"models.{name}.": own for name, own in settings.models.items()}
-    for prefix, own in named.items():
+    for prefix, own in _by_prefix(settings).items():
         if own.window.counted and partitions > 1:
             raise UserError(
                 f"{prefix}window.size counts events, but {settings.topics.scored} has {partitions} "
                 f"partitions, whose events have no one order. Use a duration, such as --set {prefix}window.size=1h."
             )
+
+
+def _by_prefix(settings: Settings) -> dict[str, ModelSettings]:
+    """The shared settings and each model's, by how their keys begin."""
+    return {"": settings} | {f"models.{name}.": own for name, own in settings.models.items()}
 
 
 def _by_model(batch: Batch, wanted: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
