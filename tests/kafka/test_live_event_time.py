@@ -90,8 +90,9 @@ def test_a_stream_that_yields_nothing_does_not_stay_stable(rig, unusable):
     assert copy.metric("event_time_timestamp_seconds") * 1000 < START + 50 * DAY  # not the wall clock
 
     copy.stop()
-    again = rig.start(*hasty)
-    assert until(lambda: again.metric("silence_seconds")) > 6
+    stopped, again = time.monotonic(), rig.start(*hasty)
+    # It is zero while noise is still unread. A silence that began again at the restart would never come to this.
+    until(lambda: (again.metric("silence_seconds") or 0) > 4 + time.monotonic() - stopped)
 
 
 def test_an_open_upstream_transaction_is_waited_for(rig):
