@@ -7,7 +7,6 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import IO, Literal, cast
 from urllib.parse import unquote
@@ -215,7 +214,7 @@ def _way_to_lines(line: str, file: Path) -> str | None:
 def _text_table(file: Path, fields: FieldSettings) -> Iterator[tuple[pl.DataFrame, np.ndarray, float]]:
     with _opened(file) as (stream, share):
         text = io.TextIOWrapper(stream, "utf-8-sig")
-        for frame, place in read_table(iter(partial(text.readline, limits.EVENT_BYTES), ""), str(file), fields):
+        for frame, place in read_table(text, str(file), fields):
             yield frame, place, share()
         text.close()
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -111,6 +111,9 @@ class Rows(Protocol):
     def column(self, path: str) -> Column | None:
         """The values at a dotted path, or None if no record has one."""
 
+    def numbers(self, path: str) -> np.ndarray | None:
+        """The same, as `columns.numbers` reads them."""
+
     def mention(self, path: str, rows: np.ndarray) -> np.ndarray:
         """Which of these records have the field at all, if only as a null."""
 
@@ -162,9 +165,9 @@ class Batch:
         return [self.segment, *(Names(codes, self.more_segments.names) for codes in self.more_segments.codes.T)]
 
     def take(self, rows: np.ndarray) -> "Batch":
-        return replace(
-            self,
+        return Batch(
             **{name: columns.taken(getattr(self, name), rows) for name in _COLUMNS},
+            fields_of=self.fields_of,
             features=lambda picked: self.features(rows[picked]),
             id_texts=lambda picked: self.id_texts(rows[picked]),
         )
@@ -369,7 +372,7 @@ def _read(
         return read
 
     def numbers(path: str) -> np.ndarray:
-        return np.full(count, np.nan) if (values := column(path)) is None else columns.numbers(values)
+        return np.full(count, np.nan) if (values := rows.numbers(path)) is None else values
 
     task = task_of(own)
     predictions = task.predictions(numbers)
@@ -402,10 +405,12 @@ def _read(
         | more_segments.too_long().any(axis=1),
     }
     reason = _first_fault(rows.faults, faults)
-    amount = np.zeros(count, np.int64) if (values := column(named.amount)) is None else columns.hundredths(values)
+    amount = columns.hundredths(numbers(named.amount)) if named.amount else np.zeros(count, np.int64)
+
+    id_cells = cache(lambda: column(id_path))
 
     def id_texts(picked: np.ndarray) -> list[str]:
-        cells = column(id_path)
+        cells = id_cells()
         return ["" if cells is None else columns.spelled(cells[row])[: limits.NAME_LENGTH] for row in picked.tolist()]
 
     return Batch(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from string import ascii_letters
 from typing import Any
 from unicodedata import normalize
 
@@ -10,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from streamdrift.config.limits import MAGNITUDE, NAME_LENGTH
-from streamdrift.ingest.hashing import hash_texts
+from streamdrift.ingest.hashing import hash_integers, hash_texts
 
 # An array holds numbers, instants as datetime64, or times without an offset as timedelta64 since 1970-01-01 00:00.
 # A list holds anything else, with None for missing.
@@ -18,6 +19,7 @@ Column = np.ndarray | list[Any]
 NO, YES, UNKNOWN, UNREADABLE = range(4)
 _LARGEST_AMOUNT = 1e12  # anything more is a placeholder, and sums of such would overflow
 _TRUTHS = {"yes": 1.0, "y": 1.0, "t": 1.0, "no": 0.0, "n": 0.0, "f": 0.0}
+_WORD_STARTS = frozenset(ascii_letters) - frozenset("infINFtT")  # those of inf, nan, false and true are left out
 _BLANKS = frozenset(("", "null", "none", "na", "n/a", "nan", "nat"))
 
 
@@ -84,6 +86,8 @@ def is_blank(cell: Any) -> bool:
 
 def text(cell: Any) -> str:
     """One spelling for texts that look the same, such as an accent typed apart from its letter."""
+    if isinstance(cell, str) and cell.isascii():
+        return cell.strip()
     return normalize("NFKC", spelled(cell).encode(errors="replace").decode()).strip()
 
 
@@ -96,6 +100,8 @@ def spelled(cell: Any) -> str:
 
 def number(cell: Any) -> float | None:
     """The number that a value spells, NaN if it is missing, or None if it is text."""
+    if isinstance(cell, str) and cell[:1] in _WORD_STARTS:  # which spares an exception
+        return None
     try:
         return float(cell)
     except OverflowError:
@@ -171,6 +177,8 @@ def names(column: Column) -> Names:
 
 def ids(column: Column) -> np.ndarray:
     """The hash of each id, the same for 7, 7.0 and "7"; zero for none."""
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iu" and (column >= 0).all():
+        return hash_integers(column)
     cells = _listed(column)
     kinds = set(map(type, cells))
     return hash_texts(cells if kinds == {str} else list(map(str if kinds == {int} else spelled, cells)))

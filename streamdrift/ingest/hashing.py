@@ -18,6 +18,7 @@ def mix(values: np.ndarray) -> np.ndarray:
 
 
 _FACTORS = mix(np.arange(1, NAME_LENGTH + 1)) | np.uint64(1)
+_POWERS_OF_TEN = np.array([10**power for power in range(1, 20)], np.uint64)
 
 
 def hash_texts(texts: Sequence[str]) -> np.ndarray:
@@ -25,6 +26,18 @@ def hash_texts(texts: Sequence[str]) -> np.ndarray:
     width = min(NAME_LENGTH, max(map(len, texts), default=0)) or 1
     points = np.array(texts, dtype=f"U{width}").view(np.uint32).reshape(len(texts), width)
     return mix(np.einsum("ij,j->i", points, _FACTORS[:width]))
+
+
+def hash_integers(values: np.ndarray) -> np.ndarray:
+    """`hash_texts` of whole numbers from zero up, as they are spelled."""
+    rest, sums = values.astype(np.uint64), np.zeros(len(values), np.uint64)
+    digits = np.searchsorted(_POWERS_OF_TEN, rest, side="right") + 1
+    for from_last in range(1, digits.max(initial=0) + 1):
+        higher = rest // np.uint64(10)
+        point = rest - higher * np.uint64(10) + np.uint64(ord("0"))
+        sums += point * _FACTORS[digits - from_last] * (digits >= from_last)
+        rest = higher
+    return mix(sums)
 
 
 def hash_text(text: str) -> int:

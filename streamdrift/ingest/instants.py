@@ -18,6 +18,7 @@ BAD_TIME = NO_TIME - 1
 _EARLIEST, _LATEST = -300 * YEAR, 7000 * YEAR  # windows around these still have dates
 _PLAUSIBLE = 10 * YEAR  # an epoch number before 1980 is something else: a day count, a period, or 202603021405
 _MIDNIGHT = datetime(1970, 1, 1)
+_RFC_3339 = re.compile(r"(?P<clock>\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,9})?)(Z|[+-]\d\d(:?\d\d)?)?")
 _EXTRAS = re.compile(r" (?=[+-])|\[.*")  # a database's space before the offset, and Java's [zone] after it
 
 
@@ -62,6 +63,8 @@ def _uniform(column: Column, pattern: str | None) -> tuple[np.ndarray, bool] | N
         return None
     if isinstance(column, np.ndarray):
         return _epoch(column), False
+    if found := _aligned(column):
+        return found
     kinds = set(map(type, column))
     if type(None) in kinds and len(kinds) > 1:  # one bad record must not send its whole batch the slow way
         present = [cell is not None for cell in column]
@@ -80,6 +83,21 @@ def _uniform(column: Column, pattern: str | None) -> tuple[np.ndarray, bool] | N
             since = map(sub, map(datetime.fromisoformat, column), repeat(origin))  # the other kind is a TypeError
             seconds = np.fromiter(map(timedelta.total_seconds, since), np.float64, len(column))
             return _floor_micros(seconds * 1e6), not origin.tzinfo
+    return None
+
+
+def _aligned(cells: list[Any]) -> tuple[np.ndarray, bool] | None:
+    """Texts in RFC 3339 that are all as long as the first and have its offset, as one program writes them."""
+    if not cells or not isinstance(cells[0], str) or not (form := _RFC_3339.fullmatch(cells[0])):
+        return None
+    with suppress(TypeError, ValueError):
+        grid = np.frombuffer("\n".join([*cells, ""]).encode("ascii"), np.uint8).reshape(len(cells), form.end() + 1)
+        is_digit = (grid[0] - ord("0") < 10) & (np.arange(form.end() + 1) < form.end("clock"))
+        lowest, spread = np.where(is_digit, ord("0"), grid[0]), np.where(is_digit, 9, 0).astype(np.uint8)
+        if (grid - lowest <= spread).all():
+            clocks = grid[:, : form.end("clock")].view(f"S{form.end('clock')}").ravel().astype("M8[ms]")
+            offset = datetime.fromisoformat(cells[0]).utcoffset()
+            return (clocks - np.timedelta64(offset or 0, "ms")).astype(np.int64), offset is None
     return None
 
 

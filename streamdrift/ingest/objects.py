@@ -12,7 +12,7 @@ import numpy as np
 from streamdrift.config import FieldSettings, limits
 from streamdrift.config.paths import OBJECT, splits
 from streamdrift.ingest.batch import Reason
-from streamdrift.ingest.columns import Column, number
+from streamdrift.ingest.columns import Column, Names, number
 from streamdrift.ingest.selection import categorical_names, feature_names, opened_paths
 from streamdrift.ingest.table import Table, worth_keeping
 
@@ -87,7 +87,9 @@ def features_of(events: Sequence[Event], fields: FieldSettings) -> Table:
     return feature_table(columns, columns.__getitem__, len(events), fields)
 
 
-def feature_table(paths: Iterable[str], column: Callable[[str], Column], rows: int, fields: FieldSettings) -> Table:
+def feature_table(
+    paths: Iterable[str], column: Callable[[str], Column | Names], rows: int, fields: FieldSettings
+) -> Table:
     """The features among the columns at these dotted paths."""
     names = feature_names(paths, fields)
     return Table.of({name: column(path) for path, name in names.items()}, rows, categorical_names(names, fields))

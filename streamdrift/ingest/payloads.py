@@ -13,7 +13,7 @@ import numpy as np
 from streamdrift.config import FieldSettings, limits
 from streamdrift.config.paths import splits
 from streamdrift.ingest.batch import Reason
-from streamdrift.ingest.columns import Column
+from streamdrift.ingest.columns import Column, numbers
 from streamdrift.ingest.exclusion import shown_paths, without_excluded
 from streamdrift.ingest.formats import envelopes
 from streamdrift.ingest.formats.wire import is_protobuf
@@ -49,6 +49,9 @@ class Payloads:
         values = self._values(path)
         deep = "." in path or self._decoder.type.__annotations__[self._slots[path]] is Any
         return scalars(values) if deep else _unless_absent(values)
+
+    def numbers(self, path: str) -> np.ndarray | None:
+        return None if (values := self.column(path)) is None else numbers(values)
 
     def mention(self, path: str, rows: np.ndarray) -> np.ndarray:
         return np.array([has_path(_parse(self._payloads[row]), path) for row in rows.tolist()], bool)

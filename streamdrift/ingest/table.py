@@ -1,13 +1,16 @@
 """The features of some events, as one matrix."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
 from streamdrift.config.limits import FEATURES
-from streamdrift.ingest.columns import Column, number, spelled, text
+from streamdrift.ingest.columns import Column, Names, number, spelled, text
 from streamdrift.ingest.hashing import hash_texts, mix
 from streamdrift.stored import Stored
 
@@ -30,19 +33,20 @@ class Table(Stored, frozen=True):
     words: dict[int, str]
 
     @classmethod
-    def of(cls, columns: Mapping[str, Column], rows: int, categorical: Collection[str] = ()) -> "Table":
+    def of(cls, columns: Mapping[str, Column | Names], rows: int, categorical: Collection[str] = ()) -> "Table":
         """The numbers of a `categorical` column are codes, and so are held as texts."""
         numbers, texts, words = {}, {}, {}
         for name, column in sorted(columns.items()):
             with suppress(TypeError, ValueError, OverflowError):
-                if name not in categorical:
+                if name not in categorical and not isinstance(column, Names):
                     numbers[name] = _numbers(column)
                     continue
             numbers[name], texts[name], own = _split(column, name in categorical)
             words.update(own)
-        values = np.column_stack([np.empty((rows, 0)), *numbers.values(), *texts.values()])
-        values = np.where(np.isfinite(values), values + 0.0, np.nan)  # one NaN and one zero, bit for bit
-        return cls(tuple(numbers), tuple(texts), values, words)._tidy()
+        values = np.array([*numbers.values(), *texts.values()]).reshape(len(numbers) + len(texts), rows)
+        values += 0.0
+        values[~np.isfinite(values)] = np.nan  # one zero and one NaN, bit for bit
+        return cls(tuple(numbers), tuple(texts), values.T, words)._tidy()
 
     @classmethod
     def join(cls, tables: Sequence["Table"]) -> "Table":
@@ -95,15 +99,17 @@ class Table(Stored, frozen=True):
         return np.where(np.isnan(self.values), np.uint64(0), cells).sum(axis=1, dtype=np.uint64)
 
     def _tidy(self) -> "Table":
-        present = ~np.isnan(self.values).all(axis=0)
-        split = len(self.numbers)
-        codes = self.values[:, split:]
-        return Table(
-            tuple(name for name, kept in zip(self.numbers, present[:split], strict=True) if kept),
-            tuple(name for name, kept in zip(self.texts, present[split:], strict=True) if kept),
-            np.ascontiguousarray(self.values[:, present]),
-            {code: self.words[code] for code in np.unique(codes[~np.isnan(codes)]).astype(np.int64).tolist()},
-        )
+        """Without empty columns, and without the words that no row has."""
+        numbers, texts, values = self.numbers, self.texts, self.values
+        doubtful = np.flatnonzero(np.isnan(values[:1]).all(axis=0))
+        if len(empty := doubtful[np.isnan(values[:, doubtful]).all(axis=0)]):
+            present = np.ones(values.shape[1], bool)
+            present[empty] = False
+            numbers, texts = tuple(compress(numbers, present)), tuple(compress(texts, present[len(numbers) :]))
+            values = values[:, present]
+        codes = np.unique(values[:, len(numbers) :])
+        used = codes[~np.isnan(codes)].astype(np.int64).tolist()
+        return Table(numbers, texts, np.ascontiguousarray(values), {code: self.words[code] for code in used})
 
 
 def worth_keeping(filled: Counter[str], rows: int, most: int) -> list[str]:
@@ -119,21 +125,30 @@ def _numbers(column: Column) -> np.ndarray:
     return np.asarray(column, np.float64) if isinstance(column, np.ndarray) else np.fromiter(column, np.float64)
 
 
-def _split(column: Column, categorical: bool) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
+def _split(column: Column | Names, categorical: bool) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
     """The numbers in a column and the codes of its texts. Text that spells a number is that number."""
-    listed = column.tolist() if isinstance(column, np.ndarray) else column
-    cells = [str(cell) if isinstance(cell, list | dict) else cell for cell in listed]
-    read = {cell: number(cell) for cell in set(cells)}
-    texts = {cell: text(cell)[:TEXT_LENGTH] for cell, value in read.items() if value is None}
+    which, cells = (column.codes, column.names) if isinstance(column, Names) else _distinct(column)
+    read = list(map(number, cells))
+    texts = {at: text(cells[at])[:TEXT_LENGTH] for at, value in enumerate(read) if value is None}
     if categorical:  # 742, 742.0 and "0742" are one code
-        texts |= {cell: spelled(value) for cell, value in read.items() if value is not None and np.isfinite(value)}
-        read = dict.fromkeys(read)
-    codes = dict(zip(texts, (hash_texts(list(texts.values())) >> np.uint64(12)).tolist(), strict=True))
-    return (
-        np.array([read[cell] for cell in cells], np.float64),
-        np.array([codes.get(cell) for cell in cells], np.float64),
-        {codes[cell]: word for cell, word in texts.items()},
-    )
+        texts |= {at: spelled(value) for at, value in enumerate(read) if value is not None and math.isfinite(value)}
+    numbers = np.full(len(cells), np.nan) if categorical else np.array(read, np.float64)
+    words, codes = list(texts.values()), np.full(len(cells), np.nan)
+    codes[list(texts)] = hashes = hash_texts(words) >> np.uint64(12)
+    return numbers[which], codes[which], dict(zip(hashes.tolist(), words, strict=True))
+
+
+def _distinct(column: Column) -> tuple[np.ndarray, list[Any]]:
+    """Where each row's value is among the distinct ones, and those."""
+    if isinstance(column, np.ndarray):
+        values, which = np.unique(column, return_inverse=True)
+        return which, values.tolist()
+    try:
+        cells = list(set(column))
+    except TypeError:
+        return _distinct([str(cell) if isinstance(cell, list | dict) else cell for cell in column])
+    places = {cell: at for at, cell in enumerate(cells)}
+    return np.fromiter(map(places.__getitem__, column), np.intp, len(column)), cells
 
 
 def _filled(tables: Sequence[Table]) -> Counter[str]:

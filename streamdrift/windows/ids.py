@@ -76,7 +76,8 @@ class IdSample(Stored, frozen=True):
     @classmethod
     def of(cls, ids: np.ndarray, cell: np.ndarray, known: np.ndarray) -> "IdSample":
         """Of the events that share an id, it keeps the one in the highest cell."""
-        rows = np.flatnonzero(ids)
+        if not len(rows := np.flatnonzero(ids)):
+            return NO_IDS
         if len(rows) > 2 * PAIRED:  # most need no sorting
             few = rows[ids[rows] <= np.partition(ids[rows], 2 * PAIRED)[2 * PAIRED]]
             rows = few if len(np.unique(ids[few])) >= PAIRED else rows

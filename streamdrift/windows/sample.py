@@ -52,6 +52,8 @@ class Sample(Stored, frozen=True, omit_defaults=True):
 
     def trimmed(self) -> "Sample":
         """The rows that belong in the sample, in order."""
+        if (self.hash[1:] > self.hash[:-1]).all() and chosen(self.stratum).all():
+            return self
         order = np.argsort(self.hash)
         if (np.diff(self.hash[order]) == 0).any():  # events that differ in nothing that is hashed
             more = [column for table in self._tables.values() for column in table.T]

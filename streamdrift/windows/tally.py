@@ -15,6 +15,8 @@ class Tally(Stored, frozen=True):
 
     @classmethod
     def of(cls, keys: np.ndarray, counts: np.ndarray | None = None) -> "Tally":
+        if not len(keys):
+            return NO_COUNTS
         if counts is None:
             return cls(*np.unique(keys.astype(np.int64), return_counts=True))
         distinct, at = np.unique(keys.astype(np.int64), return_inverse=True)
@@ -24,7 +26,7 @@ class Tally(Stored, frozen=True):
 
     @classmethod
     def join(cls, tallies: Sequence["Tally"]) -> "Tally":
-        if len(tallies := [each for each in tallies if len(each)] or tallies[:1]) == 1:
+        if len(tallies := [each for each in tallies if len(each)] or [NO_COUNTS]) == 1:
             return tallies[0]
         return cls.of(np.concatenate([t.keys for t in tallies]), np.concatenate([t.counts for t in tallies]))
 
@@ -44,4 +46,4 @@ class Tally(Stored, frozen=True):
         return counts
 
 
-NO_COUNTS = Tally.of(np.empty(0))
+NO_COUNTS = Tally(np.empty(0, np.int64), np.empty(0, np.int64))

@@ -62,11 +62,8 @@ class Draft:
     def summary(self, rows: np.ndarray, features: Table, joins: bool = False) -> Summary:
         """`joins` says that labels have a source of their own, and must find their events by id."""
         batch, cell = self._batch, self._cell
-        labelled, segments = batch.label != UNKNOWN, [each.hashes() for each in batch.segments]
-        present = [each.names[code] for each in batch.segments for code in np.flatnonzero(np.bincount(each.codes))]
-        used = max((at + 1 for at, each in enumerate(segments) if each.any()), default=0)  # other models may have more
-        more = [each[rows] for each in segments[1:used]]
-        present = [name for name in present if name]
+        labelled = batch.label != UNKNOWN
+        segments, segment_names = self._segments()
         sample = Sample(
             self._hash[rows],
             self._stratum[rows],
@@ -76,9 +73,9 @@ class Draft:
             cell[rows].astype(np.int16),
             batch.label[rows],
             batch.label_time[rows],
-            segments[0][rows],
+            segments[0][rows] if segments else np.zeros(len(rows), np.uint64),
             features,
-            np.column_stack(more) if more else None,
+            np.column_stack(segments[1:])[rows] if segments[1:] else None,
             batch.outcome[rows, : self._outcome_width] if self._outcome_width else None,
         )
         positive, by_id = batch.label == YES, IdSample.of(batch.id, cell, NO_IDS.known)
@@ -91,7 +88,7 @@ class Draft:
             Tally.of(cell),
             Tally.of(label_keys(self._known[labelled], batch.label[labelled], cell[labelled])),
             Tally.join([Tally.of(segment_keys(segment_codes(each), cell)[each > 0]) for each in segments]),
-            dict(zip(segment_codes(hash_texts(present)).tolist(), present, strict=True)),
+            segment_names,
             np.bincount(self._stratum, minlength=STRATA),
             sample.trimmed(),
             id_texts=self._id_texts(rows, by_id),
@@ -101,6 +98,21 @@ class Draft:
             positives_by_id=IdSample.of(batch.id[positive], cell[positive], self._known[positive]),
             ids=EventIds.of(batch, cell, batch.amount, batch.id != 0) if joins else None,
         )
+
+    def _segments(self) -> tuple[list[np.ndarray], dict[int, str]]:
+        """The hashed segments by each field, up to the last that any event has, and their names by code."""
+        hashes, names = [], dict[int, str]()
+        for each in self._batch.segments:
+            present = np.flatnonzero(np.bincount(each.codes))
+            spelled = [each.names[code] for code in present.tolist()]
+            own = np.zeros(len(each.names), np.uint64)
+            if any(spelled):
+                own[present] = hash_texts(spelled)
+                names |= dict(zip(segment_codes(own[present]).tolist(), spelled, strict=True))
+            hashes.append(own[each.codes])
+        while hashes and not hashes[-1].any():  # the batch has fields for other models too
+            hashes.pop()
+        return hashes, {code: name for code, name in names.items() if name}
 
     def _id_texts(self, rows: np.ndarray, by_id: IdSample) -> dict[int, str]:
         if not self._settings.alerts.examples:

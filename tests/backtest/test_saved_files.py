@@ -15,7 +15,7 @@ from streamdrift.config import load
 from streamdrift.errors import UserError
 from streamdrift.files import formats, sorting
 from streamdrift.files.inputs import Input
-from streamdrift.files.readers import delimited
+from streamdrift.files.readers import splitting
 from streamdrift.ingest.batch import Reason
 from tests.backtest.exports import as_read, payments
 
@@ -30,7 +30,7 @@ def small_chunks(monkeypatch):
     """So that these small files cross every boundary that large ones do."""
     monkeypatch.setattr(formats, "ROWS", 70)
     monkeypatch.setattr(formats, "_BYTES", 9000)
-    monkeypatch.setattr(delimited, "_CELLS", 900)
+    monkeypatch.setattr(splitting, "_CHARACTERS", 3000)
     monkeypatch.setattr(sorting, "_BLOCK", 16)
     monkeypatch.setattr(sorting, "_RUNS", 3)
 

@@ -4,8 +4,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import IO
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ from streamdrift.config import FieldSettings
 from streamdrift.errors import UserError
 from streamdrift.files.readers.frames import UNREADABLE, folded, respelled
 from streamdrift.files.readers.numerals import Numerals
+from streamdrift.files.readers.splitting import Splitter, lines_of
 from streamdrift.ingest.selection import role_paths
 
 _HEAD = 50  # lines among which the header is looked for
@@ -21,37 +23,27 @@ _WRAPPED = 10  # that it may span, as cells can hold line breaks
 _UNNAMED = "unnamed first column"
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}")
 _FIGURE = re.compile(r"[-+]?\d[-+\d.,:/ eETZ]*")  # a number, a date or a time
-_CELLS = 1_000_000  # in one frame
 
 
-def read_table(lines: Iterator[str], name: str, fields: FieldSettings) -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
+def read_table(text: IO[str], name: str, fields: FieldSettings) -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
     """Frames of text, each with the line numbers of its rows."""
-    head = list(islice(lines, _HEAD))
+    head = list(islice(lines_of(text), _HEAD))
     if not "".join(head).strip():
         return
     skipped, delimiter = _find_header(head, fields)
-    rows: Iterator[tuple[int, list[str | None]]] = _rows(chain(head[skipped:], lines), delimiter, skipped, name)
-    given, first = next(rows)[1], list(islice(rows, 1))
-    below = first[0][1] if first else given
-    _refuse_headless(given, below if first else None, name, fields)
-    if not (given[0] or "").strip() and _DATE.match(below[0] or ""):  # pandas writes an index so
-        given[0] = _UNNAMED
-    header, rows = _names(given, name, fields), chain(first, rows)
-    numerals = None
-    while some := list(islice(rows, max(1, _CELLS // len(header)))):
-        numbers, cells = zip(*some, strict=True)
-        flat = pl.Series(list(chain.from_iterable(cells)), dtype=pl.String).str.strip_chars()
-        frame = pl.DataFrame({name: flat.gather_every(len(header), at) for at, name in enumerate(header) if name})
+    splitter = Splitter(head[skipped:], text, delimiter, skipped, name)
+    header, numerals = None, None
+    for cells, numbers in splitter.blocks():
+        header = header or _names(splitter.header, cells.row(0), name, fields)
+        frame = pl.DataFrame({name: own for name, own in zip(header, cells, strict=True) if name})
         numerals = numerals or Numerals.of(frame, fields)
-        yield numerals.plain(frame), np.array(numbers)
+        yield numerals.plain(frame), numbers
 
 
-def _refuse_headless(
-    first: list[str | None], second: list[str | None] | None, name: str, fields: FieldSettings
-) -> None:
+def _refuse_headless(first: Sequence[str], second: Sequence[str | None], name: str, fields: FieldSettings) -> None:
     """A row is no header if it names no known field, and has figures wherever the next row has them."""
-    cells = [(cell or "").strip() for cell in first[:-1]]
-    if not second or len(cells) < 2 or set(map(folded, cells)) & set(map(folded, role_paths(fields))):
+    cells = [cell.strip() for cell in first]
+    if len(cells) < 2 or set(map(folded, cells)) & set(map(folded, role_paths(fields))):
         return
     pairs = [
         (_FIGURE.fullmatch(cell), _FIGURE.fullmatch(below))
@@ -79,38 +71,14 @@ def _find_header(head: list[str], fields: FieldSettings) -> tuple[int, str]:
     return max(merits, key=merits.__getitem__)
 
 
-def _rows(lines: Iterable[str], delimiter: str, skipped: int, name: str) -> Iterator[tuple[int, list[str | None]]]:
-    """The header, then each row that is not empty. Rows end with a cell that holds their text if it is unreadable."""
-    latest = ""
-    source = ((latest := line) for line in lines)
-    reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True)
-    header: list[str] = []
-    while True:
-        number = skipped + reader.line_num + 1
-        try:
-            row, whole = next(reader), True
-        except StopIteration:
-            return
-        except csv.Error:
-            if not header or skipped + reader.line_num > number:
-                raise UserError(f"{name}, line {number}: a quotation mark is never closed. Close it.") from None
-            row, whole = [latest], False
-        if not header:
-            header = row
-        elif row == header or not any(map(str.strip, row)):
-            continue
-        if spare := len(row) - len(header):
-            # Writers may drop empty cells from the end of a row, so a short one is suspect only if the file ends in it.
-            whole &= not any(map(str.strip, row[-spare:])) if spare > 0 else latest.endswith("\n")
-            row = (row + [""] * -spare)[: len(header)]
-        yield number, [*row, None] if whole else [*[None] * len(header), latest.rstrip("\n")]
-
-
-def _names(header: list[str | None], name: str, fields: FieldSettings) -> list[str]:
-    """Columns with no name are dropped, and a name that recurs is numbered."""
+def _names(header: Sequence[str], below: Sequence[str | None], name: str, fields: FieldSettings) -> list[str]:
+    """Columns with no name are dropped, and a name that recurs is numbered. `below` is the first row."""
+    _refuse_headless(header, below, name, fields)
+    if not header[0].strip() and _DATE.match(below[0] or ""):  # pandas writes an index so
+        header = [_UNNAMED, *header[1:]]
     names, counts = [], Counter[str]()
-    for cell in header[:-1]:
-        counts[cell := (cell or "").strip()] += 1
+    for cell in map(str.strip, header):
+        counts[cell] += 1
         if counts[cell] > 1 and folded(cell) in map(folded, role_paths(fields)):
             raise UserError(f"{name} has two columns named {cell!r}. Rename the one that is not to be used.")
         names.append(f"{cell} ({counts[cell]})" if cell and counts[cell] > 1 else cell)

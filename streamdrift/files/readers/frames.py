@@ -15,7 +15,7 @@ from streamdrift.config import FieldSettings, limits
 from streamdrift.config.paths import splits, within
 from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Reason
-from streamdrift.ingest.columns import Column
+from streamdrift.ingest.columns import Column, Names, numbers
 from streamdrift.ingest.exclusion import shown_paths
 from streamdrift.ingest.formats import envelopes
 from streamdrift.ingest.objects import VECTOR, Event, at_path, feature_table, flattened, has_path
@@ -46,23 +46,31 @@ class Frame:
             return self._inner(path)
         if (series := self._columns[path]).null_count() == len(series):
             return None
-        if path in (self.fields.id, self.fields.label_id, self.fields.entity) and series.dtype.is_integer():
+        is_id = path in (self.fields.id, self.fields.label_id, self.fields.entity)
+        if is_id and series.dtype.is_integer() and series.has_nulls():
             series = series.cast(pl.String)  # as floats, long ids would lose digits
         if path not in (self.fields.time, self.fields.label_time) or not isinstance(series.dtype, pl.Datetime):
             return _column(series)
         moments = series.to_numpy()
         return moments if series.dtype.time_zone else moments - np.datetime64(0, "ms")
 
+    def numbers(self, path: str) -> np.ndarray | None:
+        if path in self._columns and (parsed := as_numbers(self._columns[path])) is not None:
+            return parsed.to_numpy()
+        return None if (values := self.column(path)) is None else numbers(values)
+
     def mention(self, path: str, rows: np.ndarray) -> np.ndarray:
         if any(within(column, path) for column in self._columns):
             return np.ones(len(rows), bool)
-        return np.array([has_path(parts, path) for parts in self._parts(rows, self.fields)], bool)
+        found = [has_path(parts, path) for parts in self._parts(rows, self.fields)]
+        return np.array(found, bool) if found else np.zeros(len(rows), bool)
 
     def features(self, rows: np.ndarray, fields: FieldSettings) -> Table:
         inner = dict(flattened(self._parts(rows, fields), opened_paths(fields)))
+        at = pl.Series(rows, dtype=pl.get_index_type())
 
-        def column(path: str) -> Column:
-            return inner[path] if path in inner else _column(self._columns[path].gather(rows))
+        def column(path: str) -> Column | Names:
+            return inner[path] if path in inner else _feature(self._columns[path].gather(at))
 
         return feature_table(self._columns | inner, column, len(rows), fields)
 
@@ -89,12 +97,12 @@ class Frame:
         return Payloads(self._frame[NESTED].fill_null(b"{}").to_list(), self.fields, enveloped=False)
 
     def _parts(self, rows: np.ndarray, fields: FieldSettings) -> list[Event]:
-        """For each of these rows, the values that may have parts of their own."""
+        """For each of these rows, the values that may have parts of their own. Empty if the frame has none such."""
         texts = sorted(
             path for path in opened_paths(fields) & self._columns.keys() if self._columns[path].dtype == pl.String
         )
         if not texts and not self._nested:
-            return [{}] * len(rows)
+            return []
         parts = self._nested.events(rows) if self._nested else [{} for _ in rows]
         for path in texts:
             for part, cell in zip(parts, self._columns[path].gather(rows).to_list(), strict=True):
@@ -131,6 +139,14 @@ def tidy(frame: pl.DataFrame, fields: FieldSettings) -> pl.DataFrame:
 def columns_of(frame: pl.DataFrame) -> dict[str, pl.Series]:
     """The series have no names of their own, since polars would take one such as `*` or `^a$` for a pattern."""
     return {series.name: series.rename("") for series in frame.iter_columns()}
+
+
+def as_numbers(series: pl.Series) -> pl.Series | None:
+    """Texts as the numbers that they spell, or None unless they all plainly do."""
+    if series.dtype != pl.String:
+        return None
+    parsed = series.cast(pl.Float64, strict=False)
+    return parsed if parsed.null_count() == series.null_count() else None
 
 
 def respelled(columns: Iterable[str], fields: FieldSettings) -> dict[str, str]:
@@ -199,6 +215,15 @@ def _plain(name: str, series: pl.Series, fields: FieldSettings) -> pl.Series:
     if kind == pl.Binary:
         return series.bin.encode("hex")
     return series
+
+
+def _feature(series: pl.Series) -> Column | Names:
+    if series.dtype.is_numeric() or series.dtype == pl.Boolean:
+        return _column(series)
+    if (parsed := as_numbers(series := series.cast(pl.String))) is not None:
+        return parsed.to_numpy()
+    words = (series := series.fill_null("")).unique()
+    return Names(series.cast(pl.Enum(words)).to_physical().to_numpy(), words.to_list())
 
 
 def _column(series: pl.Series) -> Column:

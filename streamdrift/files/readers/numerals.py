@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from streamdrift.config import FieldSettings
-from streamdrift.files.readers.frames import UNREADABLE, columns_of
+from streamdrift.files.readers.frames import UNREADABLE, as_numbers, columns_of
 
 _NULLS = ["", "NULL", "null", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!"]
 _NO_NUMBERS = ["NA", "N/A", "n/a", "None", "-"]  # in a column of words, these may be words: NA is Namibia
+_LOOKED_AT = 10_000  # values of each column
 _NUMERAL = r"^[-+−(]?\p{Sc}?\s?[-−]?[\d.,][\d.,'’\s]*([eE][-+]?\d+)?\s?[%\p{Sc}]?[-)]?$"  # noqa: RUF001
 
 
@@ -24,7 +25,9 @@ class Numerals:
         """A column that could be read both ways, such as 1.234, goes by the score, else by the other columns."""
         named = (fields.id, fields.label_id, fields.model, fields.version, *fields.segments, fields.entity, UNREADABLE)
         cells = {
-            name: s.filter(~s.is_in(_NULLS + _NO_NUMBERS)) for name, s in columns_of(frame).items() if name not in named
+            name: s.filter(~s.is_in(_NULLS + _NO_NUMBERS)).head(_LOOKED_AT)
+            for name, s in columns_of(frame).items()
+            if name not in named
         }
         leads = {name: _lead(s) for name, s in cells.items() if s.str.contains(_NUMERAL).sum() >= len(s) / 2}
         usual = leads.get(fields.score) or sum(leads.values())
@@ -36,8 +39,11 @@ class Numerals:
 
     def _plain(self, name: str, series: pl.Series) -> pl.Series:
         numeric = name in self.comma
-        series = series.set(series.is_in(_NULLS + _NO_NUMBERS * numeric).fill_null(False), None)
-        if name == self.id:  # a column of whole numbers with a gap in it is often saved as floats
+        if numeric and not self.comma[name] and as_numbers(series) is not None:
+            return series
+        if (missing := series.is_in(_NULLS + _NO_NUMBERS if numeric else _NULLS)).any():
+            series = series.set(missing.fill_null(False), None)
+        if name == self.id and series.str.contains_any([".0", ",0"]).any():  # whole numbers with a gap become floats
             return series.str.replace(r"^(\d+)[.,]0$", "$1")
         return _respelled(series, self.comma[name]) if numeric else series
 
