@@ -2,47 +2,57 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import msgspec
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from streamdrift.config import Settings
-from streamdrift.config.settings import Section
+from streamdrift.config import ModelSettings, Settings
+from streamdrift.config.kinds import NULL, Schema, any_of
+from streamdrift.config.meanings import meanings
+from streamdrift.config.section import Section
 from streamdrift.outputs import DriftEvent
 from streamdrift.outputs.plans import Plan
 from streamdrift.times import Duration
 
 FOLDER = Path(__file__).parents[1] / "config" / "schemas"
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-_VARIABLE = {"type": "string", "pattern": r"\$\{\w+(:-[^}]*)?\}"}
+_VARIABLE = {"pattern": r"\$\{\w+(:-[^}]*)?\}", "type": "string"}
 
 
-class _AsWritten(GenerateJsonSchema):
+def _settings() -> Schema:
     """Describes settings as a file has them, and not as they are once read."""
+    sections = [ModelSettings(), *(default for _, default in Settings() if isinstance(default, Section))]
+    described = {type(section).__name__: _section(section) for section in sections}
+    return {"$defs": dict(sorted(described.items()))} | _section(Settings())
 
-    def default_schema(self, schema: Any) -> JsonSchemaValue:
-        own, default = self.generate_inner(schema["schema"]), schema["default"]
-        if isinstance(default, Section | dict):  # null when all its keys are commented out
-            return {"anyOf": [own, {"type": "null"}]}
-        forms = [*own.get("anyOf", [own]), _VARIABLE]
-        if isinstance(default, Duration):
-            return {"anyOf": [*forms, {"const": 0}], "default": str(default)}
-        if default == Settings().kafka.bootstrap_servers:
-            forms.append({"type": "array", "items": {"type": "string"}})
-        return {"anyOf": forms, "default": self.encode_default(default)}
 
-    def datetime_schema(self, schema: Any) -> JsonSchemaValue:
-        return {"type": "string"}  # a date alone will do
+def _section(defaults: Section) -> Schema:
+    kind = type(defaults)
+    described = {key: {"description": meaning} for key, meaning in meanings(kind).items()}
+    return {
+        "additionalProperties": False,
+        "description": kind.__doc__,
+        "properties": {key: _setting(defaults, key) | described.get(key, {}) for key, _ in defaults},
+        "title": kind.__name__,
+        "type": "object",
+    }
 
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
+
+def _setting(defaults: Section, key: str) -> Schema:
+    """A section is null when all its keys are commented out."""
+    if isinstance(default := getattr(defaults, key), Section):
+        return any_of({"$ref": f"#/$defs/{type(default).__name__}"}, NULL)
+    if key == "models":
+        return any_of({"additionalProperties": {"$ref": "#/$defs/ModelSettings"}, "type": "object"}, NULL)
+    if isinstance(default, dict):
+        return any_of(defaults.kind(key).schema, NULL)
+    zero = [{"const": 0}] if isinstance(default, Duration) else []
+    return any_of(defaults.kind(key).schema, _VARIABLE, *zero) | {"default": defaults.written().get(key)}
 
 
 def schemas() -> dict[str, str]:
     """The text of each file, by its name."""
     described = {
-        "settings": Settings.model_json_schema(schema_generator=_AsWritten),
+        "settings": _settings(),
         "drift-event": msgspec.json.schema(DriftEvent),
         "plan": msgspec.json.schema(Plan),
     }

@@ -1,14 +1,12 @@
 """Compares settings by what each would have said, and by how that matches the incidents that are known."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
-from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-import numpy as np
 from msgspec import Struct
 
 from streamdrift.backtest.result import Result
@@ -56,17 +54,6 @@ class Outcome(Struct, frozen=True):
     alarm_seconds: float  # summed over models
     alarm_share: float  # of the time that was judged
     known: Match | None
-
-
-def variations(sweeps: Sequence[str]) -> list[list[str]]:
-    """Every combination of values from `key=a,b,c` options, as overrides."""
-    choices = []
-    for sweep in sweeps:
-        key, _, values = sweep.partition("=")
-        if not key.strip() or not values.strip():
-            raise UserError(f"--sweep {sweep} needs the form key=a,b,c, such as window.size=1h,6h,1d.")
-        choices.append([f"{key.strip()}={value.strip()}" for value in dict.fromkeys(_values(values))])
-    return [list(combination) for combination in product(*choices)]
 
 
 def read_known(path: Path, settings: Settings) -> list[Known]:
@@ -120,13 +107,3 @@ def _seconds(windows: list[Window]) -> float:
     """Versions that serve side by side share their time."""
     spans = {(window.model, window.start, window.end) for window in windows}
     return sum((end - start for _, start, end in spans), timedelta()).total_seconds()
-
-
-def _values(text: str) -> Iterator[str]:
-    """Splits at commas, but not at those inside a list or a section."""
-    depth, start = np.cumsum([(char in "[{") - (char in "]}") for char in text]), 0
-    for at, char in enumerate(text):
-        if char == "," and not depth[at]:
-            yield text[start:at]
-            start = at + 1
-    yield text[start:]

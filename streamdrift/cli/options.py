@@ -1,21 +1,22 @@
-"""The options that several commands take."""
+"""What several commands make of their options: settings and times."""
 
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
 from zoneinfo import ZoneInfo
 
-import typer
-
+from streamdrift.config import Settings, load
 from streamdrift.errors import UserError
+from streamdrift.kafka.client.options import client_options
 from streamdrift.times import Duration, instant, millis
 
-Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="A YAML file of settings.")]
-Overrides = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting, such as window.size=1h.")
-]
+
+def kafka_settings(config: Path | None, overrides: list[str]) -> Settings:
+    """For a command that will connect, and so needs `kafka.client` to be right too."""
+    settings = load(config, overrides)
+    client_options(settings.kafka.client)
+    return settings
 
 
 def moment(text: str, zone: str, ahead: bool = False) -> int:

@@ -3,8 +3,9 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TextIO
 
-import typer
+_COLOURS = {"red": 31, "green": 32, "yellow": 33, "cyan": 36}  # their ANSI codes
 
 
 def printable(text: str) -> str:
@@ -13,7 +14,25 @@ def printable(text: str) -> str:
 
 
 def say(line: str = "", colour: str | None = None) -> None:
-    typer.secho(printable(line), fg=colour)
+    _write(printable(line), sys.stdout, colour)
+
+
+def remark(line: str, colour: str | None = None) -> None:
+    """On standard error, as it is no part of the result."""
+    _write(printable(line), sys.stderr, colour)
+
+
+def _write(text: str, stream: TextIO, colour: str | None = None) -> None:
+    if colour and stream.isatty():
+        text = f"\x1b[{_COLOURS[colour]}m{text}\x1b[0m"
+    stream.write(f"{text}\n")
+    stream.flush()
+
+
+def say_json(document: bytes) -> None:
+    """In UTF-8, whatever the terminal's encoding."""
+    sys.stdout.buffer.write(document + b"\n")
+    sys.stdout.buffer.flush()
 
 
 def say_table(rows: Sequence[Sequence[str]], words: int = 1) -> None:

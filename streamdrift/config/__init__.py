@@ -1,18 +1,16 @@
 """Settings: what they are, and how they are read."""
 
 from streamdrift.config.loading import load
-from streamdrift.config.settings import (
+from streamdrift.config.sections.connections import KafkaSettings, RegistrySettings, TopicSettings
+from streamdrift.config.sections.events import FieldSettings, ValueSettings
+from streamdrift.config.sections.judging import (
     AlertSettings,
-    FieldSettings,
-    KafkaSettings,
     LabelSettings,
-    ModelSettings,
     ReferenceSettings,
     RetrainingSettings,
-    Settings,
-    ValueSettings,
     WindowSettings,
 )
+from streamdrift.config.settings import ModelSettings, Settings
 
 __all__ = [
     "AlertSettings",
@@ -21,8 +19,10 @@ __all__ = [
     "LabelSettings",
     "ModelSettings",
     "ReferenceSettings",
+    "RegistrySettings",
     "RetrainingSettings",
     "Settings",
+    "TopicSettings",
     "ValueSettings",
     "WindowSettings",
     "load",

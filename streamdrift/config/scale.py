@@ -1,13 +1,19 @@
-"""The scale of a model's scores, and its fixed, monotone map onto 0 to 1, where the monitor works."""
+"""The scale of a model's scores, and its fixed, monotone map onto 0 to 1, where the monitor works.
+
+The maps import numpy when they are used, so that a mistake in the settings is told without it.
+"""
+
+from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Literal, Self
-
-import numpy as np
-from numpy.typing import ArrayLike
+from typing import TYPE_CHECKING, Literal, Self
 
 from streamdrift.config import limits
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import ArrayLike
 
 Range = tuple[float, float] | Literal["any", "any_reversed"]
 
@@ -44,6 +50,8 @@ class ScoreScale:
 
     def to_unit(self, scores: ArrayLike) -> np.ndarray:
         """A score that is off the scale, or infinite, lands outside 0 to 1. NaN stays NaN."""
+        import numpy as np
+
         scores = np.asarray(scores, np.float64)
         if self.is_probability:
             return scores
@@ -58,6 +66,8 @@ class ScoreScale:
 
     def from_unit(self, units: ArrayLike) -> np.ndarray:
         """The inverse of `to_unit`: scores in the user's own units."""
+        import numpy as np
+
         units = np.asarray(units, np.float64)
         if not isinstance(self.range, str):
             safest, riskiest = self.range
@@ -73,11 +83,15 @@ class AnySize(ScoreScale):
     """For numbers of any size and either sign, which it tells apart to about 3%."""
 
     def to_unit(self, scores: ArrayLike) -> np.ndarray:
+        import numpy as np
+
         scores = np.asarray(scores, np.float64)
         logits = _LOGITS_PER_FOLD * np.arcsinh(np.clip(scores, -_LARGEST, _LARGEST) / _SMALLEST)
         return np.where(np.abs(scores) > limits.MAGNITUDE, np.inf, 1 / (1 + np.exp(-logits)))
 
     def from_unit(self, units: ArrayLike) -> np.ndarray:
+        import numpy as np
+
         units = np.asarray(units, np.float64)
         with np.errstate(divide="ignore"):
             return _SMALLEST * np.sinh((np.log(units) - np.log1p(-units)) / _LOGITS_PER_FOLD)

@@ -1,22 +1,25 @@
-"""The kinds of value that settings take, each with the advice given when one is wrong."""
+"""The monitor's own kinds of value, each with the advice given when one is wrong."""
 
 import math
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime
 from difflib import get_close_matches
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, PlainSerializer, PlainValidator, WithJsonSchema
-
 from streamdrift.config import limits
-from streamdrift.config.scale import Range, UnitScore
+from streamdrift.config.kinds import LIST, NULL, NUMBER, TEXT, Kind, any_of, choice, names, text
+from streamdrift.config.scale import Range
+from streamdrift.config.section import at, keys_of
 from streamdrift.times import DAY, HOUR, MINUTE, SECOND, YEAR, Duration
 
 COUNTED_UNITS = {"days": DAY, "hours": HOUR, "minutes": MINUTE, "seconds": SECOND, "milliseconds": 1}
 _CUTOFFS = 10
 _CLASS_NAME = 100
+Figure = Literal["flag_rate", "mean_score", "events"]
+_FIGURES = choice(*get_args(Figure))
 
 
 def _duration(value: object) -> Duration:
@@ -108,15 +111,14 @@ def _segments(value: object) -> object:
     raise ValueError("name one field, or a list of them such as [country, channel]")
 
 
-def _classes(names: tuple[str, ...]) -> tuple[str, ...]:
-    distinct = {name.strip().casefold() for name in names if 0 < len(name.strip()) <= _CLASS_NAME}
-    if names and not 2 <= len(distinct) == len(names) <= limits.CLASSES:
+def _classes(value: object) -> tuple[str, ...]:
+    classes = names(
+        [str(name) if isinstance(name, int) else name for name in value] if isinstance(value, list) else value
+    )
+    distinct = {name.strip().casefold() for name in classes if 0 < len(name.strip()) <= _CLASS_NAME}
+    if classes and not 2 <= len(distinct) == len(classes) <= limits.CLASSES:
         raise ValueError(f"name from 2 to {limits.CLASSES} classes, each once and in up to {_CLASS_NAME} characters")
-    return names
-
-
-def _texts(value: object) -> object:
-    return tuple(str(name) if isinstance(name, int) else name for name in value) if isinstance(value, list) else value
+    return classes
 
 
 def _words(value: object) -> object:
@@ -134,6 +136,16 @@ def _bounds(value: object) -> tuple[float | None, float | None]:
             if given and given == sorted(given):
                 return low, high
     raise ValueError("give the lowest and the highest value, such as [0.001, 0.008], with null for one that is open")
+
+
+def _limits(value: object) -> dict[str, tuple[float | None, float | None]]:
+    read = {}
+    for figure, bounds in keys_of(value).items():
+        with at(figure, figure):
+            _FIGURES.read(figure)
+        with at(figure, bounds):
+            read[figure] = _bounds(bounds)
+    return read
 
 
 def _zone(name: str) -> str:
@@ -164,35 +176,40 @@ def _url(url: str) -> str:
     return url.rstrip("/")
 
 
-def _servers(servers: str) -> str:
+def _servers(value: object) -> str:
+    servers = ",".join(map(str, value)) if isinstance(value, list) else text(value)
     return ",".join(_address(server.strip()) for server in servers.split(","))
 
 
-def _joined(value: object) -> object:
-    return ",".join(map(str, value)) if isinstance(value, list) else value
+def _checked(check: Callable[[str], str]) -> Kind:
+    return Kind(lambda value: check(text(value)), TEXT)
 
 
-def _written(value: object) -> Any:
-    if isinstance(value, UnitScore):
-        return value.written
-    return str(value) if isinstance(value, Duration) else value
+def _pair(item: dict[str, Any]) -> dict[str, Any]:
+    return {"maxItems": 2, "minItems": 2, "prefixItems": [item, item], "type": "array"}
 
 
-_TEXT = WithJsonSchema({"type": "string"})
-Wait = Annotated[int, PlainValidator(_duration), PlainSerializer(_written), _TEXT]
-Length = Annotated[int, PlainValidator(_span), PlainSerializer(_written), _TEXT]
-Size = Annotated[int, PlainValidator(_size), PlainSerializer(_written), WithJsonSchema({"type": ["string", "integer"]})]
-Bounds = Annotated[tuple[float | None, float | None], BeforeValidator(_bounds)]
-Cutoff = Annotated[float | Literal["auto"] | dict[str, float], BeforeValidator(_cutoff), PlainSerializer(_written)]
-ScoreRange = Annotated[Range, BeforeValidator(_range)]
-Features = Annotated[tuple[str, ...] | Literal["auto"], BeforeValidator(_features)]
-Segments = Annotated[str | tuple[str, ...] | None, BeforeValidator(_segments)]
-Classes = Annotated[tuple[str, ...], BeforeValidator(_texts), AfterValidator(_classes)]
-Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
-Moment = Annotated[datetime, BeforeValidator(_moment)]
-Pattern = Annotated[str, AfterValidator(_pattern)]
-Zone = Annotated[str, AfterValidator(_zone)]
-Topic = Annotated[str, AfterValidator(_topic)]
-Address = Annotated[str, AfterValidator(_address)]
-Url = Annotated[str, AfterValidator(_url)]
-Servers = Annotated[str, BeforeValidator(_joined), AfterValidator(_servers)]
+_AUTO = choice("auto").schema
+_BOUNDS = {"additionalProperties": _pair(any_of(NUMBER, NULL)), "propertyNames": {"enum": _FIGURES.schema["enum"]}}
+
+Wait = Annotated[int, Kind(_duration, TEXT)]
+Length = Annotated[int, Kind(_span, TEXT)]
+Size = Annotated[int, Kind(_size, {"type": ["string", "integer"]})]
+Limits = Annotated[dict[Figure, tuple[float | None, float | None]], Kind(_limits, _BOUNDS | {"type": "object"})]
+Cutoff = Annotated[
+    float | Literal["auto"] | dict[str, float],
+    Kind(_cutoff, any_of(NUMBER, _AUTO, {"additionalProperties": NUMBER, "type": "object"})),
+]
+ScoreRange = Annotated[Range, Kind(_range, any_of(_pair(NUMBER), choice("any", "any_reversed").schema))]
+Features = Annotated[tuple[str, ...] | Literal["auto"], Kind(_features, any_of(LIST, _AUTO))]
+Segments = Annotated[str | tuple[str, ...] | None, Kind(_segments, any_of(TEXT, LIST, NULL))]
+Classes = Annotated[tuple[str, ...], Kind(_classes, LIST)]
+Words = Annotated[tuple[str, ...], Kind(_words, LIST)]
+Moment = Annotated[datetime, Kind(_moment, TEXT)]
+Options = Annotated[dict[str, Any], Kind(keys_of, {"additionalProperties": True, "type": "object"})]
+Pattern = Annotated[str, _checked(_pattern)]
+Zone = Annotated[str, _checked(_zone)]
+Topic = Annotated[str, _checked(_topic)]
+Address = Annotated[str, _checked(_address)]
+Url = Annotated[str, _checked(_url)]
+Servers = Annotated[str, Kind(_servers, any_of(TEXT, LIST))]

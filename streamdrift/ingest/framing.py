@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from streamdrift.config.settings import RegistrySettings
+from streamdrift.config import RegistrySettings
 from streamdrift.ingest.formats import avro, protobuf
 from streamdrift.ingest.registry import Registry, Schema
 

@@ -13,7 +13,7 @@ from urllib.request import Request, urlopen
 import msgspec
 from msgspec import Struct
 
-from streamdrift.config.settings import RegistrySettings
+from streamdrift.config import RegistrySettings
 from streamdrift.errors import UserError
 
 _TIMEOUT_SECONDS = 5

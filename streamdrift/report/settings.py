@@ -4,10 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pydantic import BaseModel
-
 from streamdrift.config import ModelSettings, Settings
-from streamdrift.config.scale import UnitScore
+from streamdrift.config.meanings import meanings
+from streamdrift.config.section import Section
 
 # Only these are shown. The rest say where to connect and as whom, which changes no verdict and may be secret.
 _SHOWN = tuple(ModelSettings.model_fields)
@@ -29,12 +28,11 @@ def settings_used(settings: Settings) -> list[Setting]:
     return rows
 
 
-def _rows(section: BaseModel, usual: BaseModel, prefix: str) -> Iterator[Setting]:
-    for name, written in section.model_dump(mode="json").items():
-        if isinstance(value := getattr(section, name), BaseModel):
+def _rows(section: Section, usual: Section, prefix: str) -> Iterator[Setting]:
+    meaning = meanings(type(section))
+    for name, written in section.written().items():
+        if isinstance(value := getattr(section, name), Section):
             yield from _rows(value, getattr(usual, name), f"{prefix}{name}.")
         else:
-            written = value.written if isinstance(value, UnitScore) else written
             text = written if isinstance(written, str) else json.dumps(written, ensure_ascii=False)
-            meaning = type(section).model_fields[name].description or ""
-            yield Setting(prefix + name, text, value != getattr(usual, name), meaning)
+            yield Setting(prefix + name, text, value != getattr(usual, name), meaning[name])

@@ -78,7 +78,7 @@ def test_a_score_off_its_scale_or_no_number_is_rejected():
 
 def test_a_cutoff_is_in_the_units_of_its_own_model():
     settings = load(None, ["cutoff=0.5", "models.a.values.score_range=[800,300]", "models.a.cutoff=400"])
-    assert (settings.model("a").cutoff, settings.model("a").model_dump()["cutoff"]) == (0.8, 400)
+    assert (settings.model("a").cutoff, settings.model("a").written()["cutoff"]) == (0.8, 400)
     assert load(None, ["cutoff=0.5", "models.a.values.score_range=[0,999]"]).model("a").cutoff == "auto"
     for wrong in ("cutoff=1200", "alerts.limits={mean_score: [-5, 40]}"):
         with pytest.raises(UserError, match=r"0 (and|to) 999"):

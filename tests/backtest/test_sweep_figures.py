@@ -3,8 +3,9 @@
 import pytest
 
 from streamdrift.backtest.result import Result
-from streamdrift.backtest.sweep import Known, Match, outcome, read_known, variations
+from streamdrift.backtest.sweep import Known, Match, outcome, read_known
 from streamdrift.config import load
+from streamdrift.config.sweeps import variations
 from streamdrift.files.intake import Intake
 from streamdrift.outputs import DriftEvent, Verdict, Window
 from streamdrift.times import DAY, HOUR, instant

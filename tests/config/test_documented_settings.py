@@ -8,7 +8,7 @@ import numpy as np
 import yaml
 
 from streamdrift.config import Settings, load
-from streamdrift.config.settings import Section
+from streamdrift.config.section import Section
 from streamdrift.ingest.batch import read_events, read_labels
 from streamdrift.ingest.columns import YES
 from streamdrift.ingest.payloads import Payloads
@@ -20,9 +20,8 @@ PAGE = (CONFIG.parent / "docs/settings.md").read_text()
 
 
 def keys(section=Settings, prefix=""):
-    for name, field in section.model_fields.items():
-        nested = isinstance(field.default, Section)
-        yield from keys(type(field.default), f"{prefix}{name}.") if nested else [prefix + name]
+    for name, default in section():
+        yield from keys(type(default), f"{prefix}{name}.") if isinstance(default, Section) else [prefix + name]
 
 
 def written(given, prefix=""):

@@ -191,4 +191,4 @@ def test_no_error_in_an_override_shows_a_password(rest):
 
 def test_settings_never_print_a_password():
     settings = load(None, [f"kafka.client.sasl_plain_password={SECRET}", f"registry.password={SECRET}"])
-    assert SECRET not in f"{settings} {settings!r} {settings.model_dump_json()}"
+    assert SECRET not in f"{settings} {settings!r} {settings.written()}"

@@ -17,7 +17,7 @@ def test_from_an_alert_to_a_new_normal_and_the_same_in_a_replay(broker, tmp_path
     events = [{key: value for key, value in event.items() if key != "label"} for event in events]
     night = sum(event["ts"] < START + 31.5 * HOUR for event in events)
     with Rig(broker, tmp_path) as rig, Stack(tmp_path, unavailable) as stack, chromium(unavailable) as browser:
-        topics = json.dumps(rig.topics.model_dump())
+        topics = json.dumps(rig.topics.written())
         own = f"group: {rig.settings.kafka.group}\n  partitions: 2\n  commit_interval: 200ms\ntopics: {topics}"
         stack.edit("compose/settings.yaml", "kafka:19092", f"{broker}\n  {own}\nreference: {{windows: 24}}")
         config, site = ("--config", tmp_path / "config/compose/settings.yaml"), f"http://{stack.address['page']}"

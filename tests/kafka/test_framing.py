@@ -144,7 +144,7 @@ def test_no_password_is_shown_in_settings_errors_or_reports(registry, tmp_path):
     assert (out / "report.html").exists()
     assert not [file for file in out.iterdir() if PASSWORD in file.read_text()]
     settings = load(None, registry.overrides)
-    assert PASSWORD not in repr(settings) + settings.model_dump_json()
+    assert PASSWORD not in repr(settings) + str(settings.written())
     for wrong in (f"registry.url=http://me:{PASSWORD}@127.0.0.1", f"registry.password=[{PASSWORD}]"):
         with pytest.raises(UserError, match="registry") as raised:
             load(None, [wrong])

@@ -8,10 +8,9 @@ import msgspec
 import numpy as np
 import polars as pl
 import pytest
-from typer.testing import CliRunner
 
 from streamdrift import sample_weight
-from streamdrift.cli import app
+from streamdrift.cli import run as run_command
 from streamdrift.errors import UserError
 from streamdrift.outputs.plans import Plan
 from streamdrift.times import DAY, instant
@@ -29,17 +28,18 @@ TIMES = [datetime(2026, 3, date, hour, tzinfo=UTC) for date, hour in [(1, 23), (
 
 
 @pytest.fixture
-def command(tmp_path):
+def command(tmp_path, capsys):
     def run(events, *options):
         events.write_parquet(file := tmp_path / "history.parquet")
         words = ["plan", file, "--set", "retraining.history=14", "--set", "retraining.horizon=1d", *options]
-        return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+        run_command(list(map(str, words)))
+        return capsys.readouterr()
 
     return run
 
 
 def printed(result):
-    return msgspec.json.decode(result.stdout, type=Plan)
+    return msgspec.json.decode(result.out, type=Plan)
 
 
 @pytest.mark.parametrize(
@@ -86,8 +86,8 @@ def test_plan_for_a_file_of_chargebacks_with_an_outage_and_two_versions(command,
     np.testing.assert_allclose(written, sample_weight(made, events["ts"], labels=known))
     assert (written > 2 * sample_weight(made, events["ts"])).any()
     assert 9 not in weights(made)
-    assert "as a was null or stuck" in result.stderr
-    assert "reported after the plan's start" in result.stderr
+    assert "as a was null or stuck" in result.err
+    assert "reported after the plan's start" in result.err
     assert made.advice.version == "v1"
 
 
@@ -118,8 +118,8 @@ def test_plan_needs_no_score_id_or_order(command):
 def test_plan_from_an_earlier_start_ignores_what_came_later(command):
     events = history(20).with_columns(label_ts=pl.col("ts") + DAY)
     made = printed(result := command(events, "--start", instant(FIRST + 15 * DAY).isoformat()))
-    assert f"from {instant(FIRST + 14 * DAY):%F} 00:00 UTC to" in result.stderr
-    assert "too few of their labels" in result.stderr
+    assert f"from {instant(FIRST + 14 * DAY):%F} 00:00 UTC to" in result.err
+    assert "too few of their labels" in result.err
     assert max(weights(made)) == 13
     assert made == printed(command(events.filter(day() < 15)))
 
@@ -157,7 +157,7 @@ def test_plan_is_for_the_chosen_model_and_counts_unreadable_rows(command):
     )
     result = command(events.drop("score"), "--model", "aml")
     assert (printed(result).model, list(weights(printed(result)))) == ("aml", [0, 1])
-    assert "Rows left out: 1, as " in result.stderr
+    assert "Rows left out: 1, as " in result.err
 
 
 @pytest.mark.parametrize(

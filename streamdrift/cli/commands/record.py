@@ -5,12 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from streamdrift.cli.logs import quiet_client
-from streamdrift.cli.options import Config, Overrides, time_range
+from streamdrift.cli.options import kafka_settings, time_range
 from streamdrift.cli.terminal import progress, say
 
 if TYPE_CHECKING:
@@ -20,22 +18,17 @@ if TYPE_CHECKING:
     from streamdrift.ingest.block import Block
     from streamdrift.outputs.operations import Applied
 
-_TIME = "a record timestamp, such as 2026-01-31 or 2026-01-31T09:00Z, or a time ago, such as 7d"
-
 
 def record(
-    topic: Annotated[str, typer.Argument(help="The topic of scored events. topics.labels, if set, is saved with it.")],
-    file: Annotated[Path, typer.Argument(help="The recording to write, such as scored.rec.")],
-    config: Config = None,
-    overrides: Overrides = None,
-    since: Annotated[str | None, typer.Option(metavar="TIME", help=f"Start at {_TIME}.")] = None,
-    until: Annotated[str | None, typer.Option(metavar="TIME", help="Stop before this one.")] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")] = False,
+    topic: str,
+    file: Path,
+    since: str | None,
+    until: str | None,
+    overwrite: bool,
+    config: Path | None,
+    overrides: list[str],
 ) -> None:
-    """Save a topic, or a time range of it, for replay."""
-    from streamdrift.config import load
-
-    settings = load(config, [*(overrides or ()), f"topics.scored={topic}"])
+    settings = kafka_settings(config, [*overrides, f"topics.scored={topic}"])
     start, end = time_range(since, until, settings.window.timezone)
     written = _save(file, _blocks(settings, start, end), settings, overwrite, *_run_decisions(settings, start, end))
     counts = " and ".join(f"{count:,} records of {name}" for name, count in written.records.items())
@@ -43,14 +36,13 @@ def record(
 
 
 @contextmanager
-def on_disk(source: Path, config: Path | None, overrides: list[str] | None) -> Iterator[Path]:
+def on_disk(source: Path, config: Path | None, overrides: list[str]) -> Iterator[Path]:
     """`source` itself or, for kafka:TOPIC, a passing recording, so that every replay of a sweep sees the same."""
-    from streamdrift.config import load
 
     if (topic := str(source).removeprefix("kafka:")) == str(source):
         yield source
         return
-    settings = load(config, [*(overrides or ()), f"topics.scored={topic}"])
+    settings = kafka_settings(config, [*overrides, f"topics.scored={topic}"])
     with recorded(_blocks(settings), settings, *_run_decisions(settings)) as file:
         yield file
 

@@ -2,37 +2,28 @@
 
 from itertools import chain, islice
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from streamdrift.cli.logs import start_logging
-from streamdrift.cli.options import Config, Overrides
-from streamdrift.cli.terminal import progress
+from streamdrift.cli.options import kafka_settings
+from streamdrift.cli.terminal import progress, say
 from streamdrift.errors import UserError
 
 
 def publish(
-    file: Annotated[Path, typer.Argument(help="A file of scored events, or a folder of them.")],
-    config: Config = None,
-    overrides: Overrides = None,
-    rate: Annotated[float | None, typer.Option(min=0.001, help="Send this many events a second.")] = None,
-    speed: Annotated[
-        float | None, typer.Option(min=0.001, help="Keep the events' own rhythm, this many times as fast.")
-    ] = None,
-    partitions: Annotated[
-        int | None, typer.Option(min=1, help="How many the topic gets if it is new; else the broker's default.")
-    ] = None,
+    file: Path,
+    rate: float | None,
+    speed: float | None,
+    partitions: int | None,
+    config: Path | None,
+    overrides: list[str],
 ) -> None:
-    """Send a file's events to the scored topic."""
-    from streamdrift.config import load
+    settings = kafka_settings(config, overrides)
     from streamdrift.files.publishing import payloads
     from streamdrift.kafka.client.topics import Topic
     from streamdrift.kafka.tools.pacing import at_rate, at_speed, paced
     from streamdrift.kafka.tools.publisher import send
 
     start_logging()
-    settings = load(config, overrides or ())
     if rate and speed:
         raise UserError("--rate and --speed each set the pace: give one of them.")
     with progress() as on_progress:
@@ -43,4 +34,4 @@ def publish(
         elif speed:
             events = paced(at_speed(events, speed, settings))
         count = send(events, settings.kafka, Topic(settings.topics.scored, partitions or -1))
-    typer.echo(f"Sent {count:,} events to {settings.topics.scored}.")
+    say(f"Sent {count:,} events to {settings.topics.scored}.")

@@ -4,13 +4,11 @@ import getpass
 import time
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-import typer
-
 from streamdrift.cli.logs import quiet_client
-from streamdrift.cli.options import Config, Overrides, moment
+from streamdrift.cli.options import kafka_settings, moment
 from streamdrift.cli.terminal import printable, say
 from streamdrift.errors import UserError
 from streamdrift.times import instant, spoken
@@ -19,26 +17,11 @@ if TYPE_CHECKING:
     from streamdrift.config import Settings
     from streamdrift.outputs.status import MonitorStatus
 
-Model = Annotated[str, typer.Argument(help="The model's name, as `status` shows it.")]
-Note = Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept in the log of commands.")]
-By = Annotated[str | None, typer.Option(metavar="NAME", help="Who is recorded as giving it; by default, your login.")]
-Wait = Annotated[float, typer.Option(metavar="SECONDS", min=0, help="How long to wait for the monitor's answer.")]
-
-_WAIT = 60  # seconds; long enough for one copy to take over from another
 _LONGEST = {"note": 2000, "by": 256}  # characters
 _LISTED = 10  # names in a message
-_AHEAD = "such as 2026-11-27T06:00, `now`, or a time from now, such as 6h"
 
 
-def ack(
-    incident: Annotated[str, typer.Argument(help="The incident's id, as its alert or `status` shows it.")],
-    note: Note = "",
-    by: By = None,
-    wait: Wait = _WAIT,
-    config: Config = None,
-    overrides: Overrides = None,
-) -> None:
-    """Say that someone is on an incident. It pages again only if it gets worse."""
+def ack(incident: str, note: str, by: str | None, wait: float, config: Path | None, overrides: list[str]) -> None:
     settings, status = connect(config, overrides)
     models = {each.id: model.model for model in status.models for each in model.incidents}
     if incident not in models:
@@ -48,20 +31,8 @@ def ack(
 
 
 def accept(
-    model: Model,
-    since: Annotated[
-        str | None,
-        typer.Option(
-            metavar="TIME", help="When the new normal began, such as 2026-01-31T09:00, or 6h for so long ago."
-        ),
-    ] = None,
-    note: Note = "",
-    by: By = None,
-    wait: Wait = _WAIT,
-    config: Config = None,
-    overrides: Overrides = None,
+    model: str, since: str | None, note: str, by: str | None, wait: float, config: Path | None, overrides: list[str]
 ) -> None:
-    """Take a model's present behaviour as normal. Its incidents close, and its verdicts go on."""
     settings, status = connect(config, overrides)
     _require(model, status)
     start = None if since is None else instant(moment(since, settings.model(model).window.timezone))
@@ -69,16 +40,15 @@ def accept(
 
 
 def expect(
-    model: Model,
-    since: Annotated[str, typer.Option("--from", metavar="TIME", help=f"When it starts, {_AHEAD}.")],
-    until: Annotated[str, typer.Option(metavar="TIME", help="When it ends.")],
-    note: Note = "",
-    by: By = None,
-    wait: Wait = _WAIT,
-    config: Config = None,
-    overrides: Overrides = None,
+    model: str,
+    since: str,
+    until: str,
+    note: str,
+    by: str | None,
+    wait: float,
+    config: Path | None,
+    overrides: list[str],
 ) -> None:
-    """Announce a promotion or a migration. A change of scores then does not page, and is not learned."""
     settings, status = connect(config, overrides)
     _require(model, status)
     zone = settings.model(model).window.timezone
@@ -88,12 +58,11 @@ def expect(
     _give(settings, status, wait, kind="expect", model=model, since=start, until=end, note=note, by=by)
 
 
-def connect(config: Path | None, overrides: list[str] | None) -> tuple["Settings", "MonitorStatus"]:
-    from streamdrift.config import load
+def connect(config: Path | None, overrides: list[str]) -> tuple["Settings", "MonitorStatus"]:
+    settings = kafka_settings(config, overrides)
     from streamdrift.kafka.tools.operating import read_status
 
     quiet_client()
-    settings = load(config, overrides or ())
     return settings, read_status(settings)
 
 

@@ -1,13 +1,11 @@
 """`streamdrift status`."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-import typer
-
-from streamdrift.cli.operate import connect
-from streamdrift.cli.options import Config, Overrides
-from streamdrift.cli.terminal import say, say_table
+from streamdrift.cli.commands.operate import connect
+from streamdrift.cli.terminal import remark, say, say_json, say_table
 from streamdrift.times import spoken
 
 if TYPE_CHECKING:
@@ -16,23 +14,18 @@ if TYPE_CHECKING:
 _COLOURS = {"page": "red", "ticket": "yellow", "info": None}  # the gravest first
 
 
-def status(
-    config: Config = None,
-    overrides: Overrides = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object, for scripts.")] = False,
-) -> None:
-    """Show each model's verdict, and the open incidents with their ids."""
+def status(as_json: bool, config: Path | None, overrides: list[str]) -> None:
+    settings, found = connect(config, overrides)
     import msgspec
 
     from streamdrift.kafka.runtime.judge_stage import patience
 
-    settings, found = connect(config, overrides)
     assert found.heard
     if found.is_stale(patience(settings)):
         warning = f"Warning: the monitor's last word is from {spoken(found.heard)}. It is stopped or behind."
-        typer.secho(warning, fg="yellow", err=True)
+        remark(warning, "yellow")
     if as_json:
-        typer.echo(msgspec.json.encode(found).decode())
+        say_json(msgspec.json.encode(found))
         return
     for model in found.failed:
         say(f"A fault has set the model {model} aside, so it is not watched. The log of `run` has the cause.", "red")

@@ -1,16 +1,15 @@
-"""`streamdrift replay`. It imports the engine only when it runs, so that `--help` is quick."""
+"""`streamdrift replay`."""
 
-from enum import StrEnum
-from functools import partial
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-import typer
-
-from streamdrift.cli.options import Config, Overrides
-from streamdrift.cli.record import on_disk
-from streamdrift.cli.terminal import progress, say
+from streamdrift.cli.commands.record import on_disk
+from streamdrift.cli.parser import FAIL_ON
+from streamdrift.cli.terminal import progress, remark, say
+from streamdrift.config import load
+from streamdrift.config.sweeps import variations
 from streamdrift.errors import UserError
 
 if TYPE_CHECKING:
@@ -18,46 +17,22 @@ if TYPE_CHECKING:
     from streamdrift.config import Settings
 
 
-class FailOn(StrEnum):
-    """The verdict from which a replay exits with a failure."""
-
-    VIRTUAL = "virtual"
-    SUSPECTED = "suspected"
-    CONFIRMED = "confirmed"
-
-
 def replay(
-    source: Annotated[
-        Path,
-        typer.Argument(help="JSON Lines, CSV, TSV, Parquet, a recording, `kcat -J` output, a folder, or kafka:TOPIC."),
-    ],
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write report.html, windows, drift events and plans here.")
-    ] = None,
-    labels: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Labels that came apart from the events, such as chargebacks.")
-    ] = None,
-    config: Config = None,
-    overrides: Overrides = None,
-    fail_on: Annotated[
-        FailOn | None,
-        typer.Option(help="Exit with 1 if a window has this verdict or a worse one, and with 2 if it cannot be told."),
-    ] = None,
-    sweep: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=A,B,C", help="Replay with each value, and compare them in a table.")
-    ] = None,
-    incidents: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Known incidents, as start and end, to count hits and misses.")
-    ] = None,
+    source: Path,
+    out: Path | None,
+    labels: Path | None,
+    fail_on: str | None,
+    sweep: list[str],
+    incidents: Path | None,
+    config: Path | None,
+    overrides: list[str],
 ) -> None:
-    """Say what the monitor would have said of past events."""
-    from streamdrift.backtest.sweep import outcome, read_known, variations
-    from streamdrift.cli.summary import print_result, print_sweep
-    from streamdrift.config import load
-
     if sweep and fail_on:
         raise UserError("--fail-on judges one replay, and --sweep makes several. Give one of them.")
-    trials = [(varied, load(config, [*(overrides or ()), *varied])) for varied in variations(sweep or ())]
+    trials = [(varied, load(config, [*overrides, *varied])) for varied in variations(sweep)]
+    from streamdrift.backtest.sweep import outcome, read_known
+    from streamdrift.cli.summary import print_result, print_sweep
+
     if sweep:
         with on_disk(source, config, overrides) as file:
             return _sweep(file, labels, trials, incidents, out)
@@ -85,9 +60,7 @@ def _replay(source: Path, labels: Path | None, settings: "Settings", out: Path |
         for given in filter(None, (source, labels)):
             check_folder(out, given, settings)
     with progress(label) as on_progress:
-        result = replay(
-            source, settings if out else without_plans(settings), on_progress, partial(typer.echo, err=True), labels
-        )
+        result = replay(source, settings if out else without_plans(settings), on_progress, remark, labels)
     if out:
         from streamdrift.report.page import write_report
 
@@ -123,10 +96,10 @@ def _sweep(
         say(f"Wrote {SWEEP}, and a folder for each replay, to {out}.")
 
 
-def _gate(result: "Result", fail_on: FailOn) -> None:
+def _gate(result: "Result", fail_on: str) -> None:
     """A pipeline must not pass because nothing could be judged."""
-    failing = list(FailOn)[list(FailOn).index(fail_on) :]
+    failing = FAIL_ON[FAIL_ON.index(fail_on) :]
     if any(window.verdict.value in failing for window in result.windows):
-        raise typer.Exit(1)
+        sys.exit(1)
     if result.doubts:
         raise UserError(f"--fail-on {fail_on} can neither pass nor fail. {' '.join(result.doubts)}")

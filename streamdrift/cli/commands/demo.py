@@ -1,15 +1,13 @@
-"""`streamdrift demo`. It imports the engine only when it runs, so that `--help` is quick."""
+"""`streamdrift demo`."""
 
 import calendar
 import shlex
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-from streamdrift.cli.options import Config, Overrides
-from streamdrift.cli.terminal import progress, say
+from streamdrift.cli.terminal import progress, remark, say
+from streamdrift.config.loading import as_given, checked
 
 if TYPE_CHECKING:
     from streamdrift.backtest.result import Result
@@ -18,24 +16,16 @@ _WIDTH = 100
 _COLOURS = {"stable": "green", "virtual": "cyan", "suspected": "yellow", "confirmed": "red"}
 
 
-def demo(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Write the events and results to this folder.")] = Path(
-        "streamdrift-demo"
-    ),
-    seed: Annotated[int, typer.Option(min=0, help="Another seed gives other payments, with the same story.")] = 0,
-    config: Config = None,
-    overrides: Overrides = None,
-) -> None:
-    """Monitor generated card payments with a planted story. Needs no broker."""
+def demo(out: Path, seed: int, config: Path | None, overrides: list[str]) -> None:
+    checked(given := as_given(config, overrides))
     from streamdrift.backtest import replaying
-    from streamdrift.config import load
     from streamdrift.demo.folder import EVENTS, SETTINGS, save
     from streamdrift.demo.payments import payments
     from streamdrift.report.page import write_report
 
-    given, events = load(config, overrides or ()), payments(seed)
+    events = payments(seed)
     settings = save(out, events, given)
-    typer.echo(f"Monitoring {len(events):,} generated card payments, scored by a fraud model...", err=True)
+    remark(f"Monitoring {len(events):,} generated card payments, scored by a fraud model...")
     with progress() as on_progress:
         result = replaying.replay(out / EVENTS, settings, on_progress)
     result.write(out)

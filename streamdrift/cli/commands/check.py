@@ -1,8 +1,10 @@
 """`streamdrift check`."""
 
+from pathlib import Path
+
+from streamdrift.cli.commands.record import recorded
 from streamdrift.cli.logs import quiet_client
-from streamdrift.cli.options import Config, Overrides
-from streamdrift.cli.record import recorded
+from streamdrift.cli.options import kafka_settings
 from streamdrift.cli.terminal import say
 from streamdrift.errors import UserError
 
@@ -10,15 +12,11 @@ _SAMPLE = 20_000  # records of each topic
 _SAMPLE_BYTES = 2**27
 
 
-def check(config: Config = None, overrides: Overrides = None) -> None:
-    """Check the settings, topics and recent events.
-
-    It shows those events as the monitor would read them, and changes nothing.
-    """
+def check(config: Path | None, overrides: list[str]) -> None:
+    settings = kafka_settings(config, overrides)
     from streamdrift.advice import fields
     from streamdrift.advice.preview import preview
     from streamdrift.cli.findings import say_account, say_preview
-    from streamdrift.config import load
     from streamdrift.files.bootstrap import read_bootstrap
     from streamdrift.files.inputs import Input
     from streamdrift.kafka.client.topics import inputs
@@ -26,7 +24,6 @@ def check(config: Config = None, overrides: Overrides = None) -> None:
     from streamdrift.kafka.tools.survey import survey
 
     quiet_client()
-    settings = load(config, overrides or ())
     read_bootstrap(settings)
     (counts, account, guess, warnings), scored = survey(settings), settings.topics.scored
     say(f"The settings are valid, and Kafka at {settings.kafka.bootstrap_servers} answers.")

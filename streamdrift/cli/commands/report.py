@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from streamdrift.cli.logs import start_logging
-from streamdrift.cli.options import Config, Overrides, time_range
+from streamdrift.cli.options import kafka_settings, time_range
 from streamdrift.cli.terminal import progress, say
 from streamdrift.errors import UserError
 from streamdrift.times import FOREVER, NO_TIME, Span
@@ -15,25 +13,15 @@ from streamdrift.times import FOREVER, NO_TIME, Span
 if TYPE_CHECKING:
     from streamdrift.kafka.tools.following import Follower, Published
 
-_TIME = "an event time, such as 2026-04-01 or 2026-04-01T09:00Z, or a time ago, such as 30d"
 
-
-def report(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Write report.html and the other outputs here.")],
-    since: Annotated[str | None, typer.Option(metavar="TIME", help=f"Start at {_TIME}.")] = None,
-    until: Annotated[str | None, typer.Option(metavar="TIME", help="Stop before this one.")] = None,
-    config: Config = None,
-    overrides: Overrides = None,
-) -> None:
-    """Write a replay's output files, with monthly evidence, from what `run` has published."""
+def report(out: Path, since: str | None, until: str | None, config: Path | None, overrides: list[str]) -> None:
+    settings = kafka_settings(config, overrides)
+    start, end = time_range(since, until, settings.window.timezone)
     from streamdrift.backtest.result import check_folder
-    from streamdrift.config import load
     from streamdrift.kafka.tools.following import Follower
     from streamdrift.report.published import write_published
 
     start_logging()
-    settings = load(config, overrides or ())
-    start, end = time_range(since, until, settings.window.timezone)
     check_folder(out, None, settings)
     if (follower := Follower(settings)).missing:
         raise UserError(

@@ -3,14 +3,13 @@
 import logging
 import os
 import signal
+import sys
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
-
-import typer
+from typing import TYPE_CHECKING, NoReturn
 
 from streamdrift.cli.logs import LogFormat, start_logging
-from streamdrift.cli.options import Config, Overrides
+from streamdrift.cli.options import kafka_settings
 from streamdrift.errors import UserError
 
 if TYPE_CHECKING:
@@ -20,22 +19,17 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def run(
-    config: Config = None,
-    overrides: Overrides = None,
-    log_format: Annotated[LogFormat, typer.Option(help="How log lines are written.")] = LogFormat.TEXT,
-) -> None:
-    """Monitor Kafka topics. Start more copies to scale."""
-    start_logging(log_format)
+def run(log_format: str, config: Path | None, overrides: list[str]) -> None:
+    start_logging(LogFormat(log_format))
     # Without one of its threads, such as a client's network loop, the process would live on and do nothing.
     threading.excepthook = lambda crash: _die(crash.exc_value)
     try:
-        _monitor(config, overrides or [])
+        _monitor(config, overrides)
     except UserError as error:
-        if log_format is LogFormat.TEXT:
+        if log_format == LogFormat.TEXT:
             raise
         log.error("%s", error)
-        raise typer.Exit(2) from None
+        sys.exit(2)
     except BaseException as error:
         _die(error)
 
@@ -52,13 +46,12 @@ def _monitor(config: Path | None, overrides: list[str]) -> None:
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
+    settings = kafka_settings(config, overrides)
     # After the handlers, so that a stop during these slow imports is a clean one too.
-    from streamdrift.config import load
     from streamdrift.kafka.runtime.service import Service
     from streamdrift.web.metrics.collector import Collector
     from streamdrift.web.server import listen
 
-    settings = load(config, overrides)
     service = Service(settings, _bootstrap(settings))
     if settings.metrics.listen:
         listen(settings.metrics.listen, Collector(settings, service.summarise, service.judge))

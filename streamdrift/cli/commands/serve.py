@@ -5,12 +5,11 @@ import signal
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from streamdrift.cli.logs import start_logging
-from streamdrift.cli.options import Config, Overrides
+from streamdrift.cli.options import kafka_settings
+from streamdrift.config import Settings
 
 if TYPE_CHECKING:
     from streamdrift.web.page.listener import Listener
@@ -21,31 +20,18 @@ _HEAD_START = 3  # seconds of reading, after which a long history is shown while
 _FINDING = "kafka.bootstrap_servers", "kafka.group"  # the only overrides that are shown, as others may be secret
 
 
-def serve(
-    folder: Annotated[
-        Path | None,
-        typer.Argument(metavar="[DIR]", help="The outputs of `replay` or `report`; else the topics are read."),
-    ] = None,
-    listen: Annotated[
-        str, typer.Option(metavar="HOST:PORT", help="Where to serve. There is no login.")
-    ] = "127.0.0.1:9734",
-    allow_host: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A name by which it is reached, such as a proxy's.")
-    ] = None,
-    config: Config = None,
-    overrides: Overrides = None,
-) -> None:
-    """Serve a read-only page of the models and their incidents."""
+def serve(folder: Path | None, listen: str, allow_host: list[str], config: Path | None, overrides: list[str]) -> None:
+    settings = None if folder else kafka_settings(config, overrides)
     start_logging()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         from streamdrift.web.page.listener import Listener
 
-        listener = Listener(listen, allow_host or ())
+        listener = Listener(listen, allow_host)
         if folder:
             _from_folder(listener, folder)
-        else:
-            _from_topics(listener, config, overrides or [])
+        elif settings:
+            _from_topics(listener, settings, config, overrides)
     log.info("Stopped.")
 
 
@@ -60,13 +46,11 @@ def _from_folder(listener: "Listener", folder: Path) -> None:
         time.sleep(1)  # a signal that went to another thread is handled only when this one wakes
 
 
-def _from_topics(listener: "Listener", config: Path | None, overrides: list[str]) -> None:
-    from streamdrift.config import load
+def _from_topics(listener: "Listener", settings: Settings, config: Path | None, overrides: list[str]) -> None:
     from streamdrift.kafka.runtime.judge_stage import patience
     from streamdrift.kafka.tools.following import Follower
     from streamdrift.web.page.shown import Shown
 
-    settings = load(config, overrides)
     options = ["--config", str(config)] if config else []
     options += [word for each in overrides if each.partition("=")[0] in _FINDING for word in ("--set", each)]
     shown, follower = Shown(f"live, group {settings.kafka.group}", patience(settings), options), Follower(settings)

@@ -1,0 +1,1 @@
+"""The sections of the settings: every key, with its default and its meaning."""
