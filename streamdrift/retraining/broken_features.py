@@ -1,6 +1,6 @@
 """Finds the periods in which a feature was null or stuck, from the stored periods alone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ _MIN_PERIODS = 5  # for a usual share
 _BINS = 10  # of a feature, in the test of whether it matters
 _MIN_POSITIVES = 50  # for that test to have any power; with fewer, every feature is taken to matter
 _SIGNIFICANT = 0.001
+_NULL = np.float32(-1e38)  # below every value, and quicker to sort than NaN
 
 
 class _Profile(NamedTuple):
@@ -81,18 +82,27 @@ def _outlying(shares: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> np.n
 
 
 def _profile(rows: PeriodSample) -> _Profile:
-    weight, shares = rows.weights() / max(rows.weights().sum(), TINY), {}
-    for name in rows.features.names:
-        values = _values(rows, name)
-        null = np.isnan(values)
-        totals = np.bincount(np.unique(values[~null], return_inverse=True)[1], weight[~null])
-        shares[name] = float(weight @ null), float(totals.max(initial=0))
-    return _Profile(rows, 1 / max(weight @ weight, TINY) if len(rows) else TINY, shares)
+    if not len(rows):
+        return _Profile(rows, TINY, dict.fromkeys(rows.features.names, (0.0, 0.0)))
+    names, weight = rows.features.names, rows.weights()
+    weight, shares = weight / weight.sum(), {}
+    for name, values in zip(names, _values(rows, names), strict=True):
+        order = values.argsort()
+        ordered = values[order]
+        first = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
+        totals, nulls = np.add.reduceat(weight[order], first), int(ordered[0] == _NULL)
+        shares[name] = float(totals[0] * nulls), float(totals[nulls:].max(initial=0))
+    return _Profile(rows, 1 / (weight @ weight), shares)
 
 
-def _values(rows: PeriodSample, name: str) -> np.ndarray:
-    numbers, codes = rows.features.select([name], [name]).T
-    return np.fmax(numbers, codes)  # whichever is there
+def _values(rows: PeriodSample, names: Sequence[str]) -> np.ndarray:
+    """A row for each feature, with its number or the code of its text, whichever is there, and otherwise `_NULL`."""
+    table, values = rows.features, np.full((len(names), len(rows)), _NULL)
+    by_name = dict(zip(names, values, strict=True))
+    for name, column in zip(table.numbers + table.texts, table.values.T, strict=True):
+        if name in by_name:
+            np.fmax(by_name[name], column, out=by_name[name])
+    return values
 
 
 def _matters(name: str, periods: list[LabelledPeriod]) -> bool:
@@ -100,7 +110,7 @@ def _matters(name: str, periods: list[LabelledPeriod]) -> bool:
     positive = np.concatenate([np.empty(0, bool), *(period.positive for period in periods)])
     if min(positive.sum(), (~positive).sum()) < _MIN_POSITIVES:
         return True
-    values = np.nan_to_num(np.concatenate([_values(period.rows, name)[period.used] for period in periods]), nan=-1e38)
+    values = np.concatenate([_values(period.rows, [name])[0, period.used] for period in periods])
     edges = np.unique(np.quantile(values, np.arange(1, _BINS) / _BINS, method="lower"))
     bins = np.searchsorted(edges, values) + np.searchsorted(edges, values, side="right")  # a common value has its own
     table = np.array([np.bincount(bins, positive), np.bincount(bins, ~positive)])

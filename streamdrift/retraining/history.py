@@ -20,6 +20,9 @@ BUDGET = RowBudget(96 * MAX_ROWS, 48 * 2**20)  # shared among the periods; the d
 # many one plan cuts down: each is stored again, and all at once would double the memory.
 STEP = 16
 MAX_PIECES = 32  # of one period, or of the inbox, before they are joined; a day of hourly windows never needs it
+# A piece is cut down once under this share of its rows is still good enough. That keeps an open period to about twice
+# its budget, and adds about a quarter to what is written.
+_STILL_GOOD = 1 / 3
 
 
 class History:
@@ -35,7 +38,7 @@ class History:
         self._pieces: dict[int, list[PeriodSample]] = {}  # by the period's start
         self._labels: dict[int, LateLabels] = {}
         self._inbox: list[LateLabels] = []
-        self._ids: np.ndarray | None = None  # of all rows, sorted on demand
+        self._ids: dict[int, np.ndarray] = {}  # of each period's rows, sorted on demand
         for key in sorted(stored):
             match key.split("/"):
                 case ["rows", start, _]:
@@ -56,7 +59,12 @@ class History:
         if not len(summary.sample):
             return
         rows, pieces = PeriodSample.of(summary, cutoff), self._pieces.setdefault(summary.slot.period, [])
-        pieces.append(rows.above(priority_threshold([*pieces, rows], self._budget)))
+        threshold = priority_threshold([*pieces, rows], self._budget)
+        self._ids.pop(summary.slot.period, None)
+        for at, piece in enumerate(pieces):
+            if np.count_nonzero(piece.priority > threshold) < _STILL_GOOD * len(piece):
+                pieces[at] = piece.above(threshold)
+        pieces.append(rows.above(threshold))
         if len(pieces) >= MAX_PIECES:
             pieces[:] = [PeriodSample.join(pieces)]
         self.drop(sorted(self._pieces)[: -self._max_periods])
@@ -65,32 +73,32 @@ class History:
         """Keeps those whose event is in a sample."""
         if not len(labels) or not self._pieces:
             return
-        if self._ids is None:
-            ids = np.concatenate([piece.id for pieces in self._pieces.values() for piece in pieces])
-            self._ids = np.sort(ids[ids != 0])
-        found, _ = search(labels.id, self._ids)
-        if len(found):
+        sampled = np.zeros(len(labels), bool)
+        for start in self._pieces:
+            sampled[search(labels.id, self._sorted_ids(start))[0]] = True
+        if len(found := np.flatnonzero(sampled & (labels.id != 0))):
             late = LateLabels(labels.id, labels.version, labels.label, labels.known, labels.target)
             self._inbox.append(LateLabels.join([late.take(found)]))
         if len(self._inbox) >= MAX_PIECES:
             self._inbox = [LateLabels.join(self._inbox)]
 
-    def close(self, now: int) -> dict[int, float]:
-        """Joins each period's pieces and files the inbox. Gives the events of those before `now`, oldest first."""
-        new, self._inbox, self._ids = LateLabels.join([NO_LATE_LABELS, *self._inbox]), [], None
+    def close(self) -> None:
+        """Joins each period's pieces and files the inbox."""
+        new, self._inbox = LateLabels.join([NO_LATE_LABELS, *self._inbox]), []
         by_id = np.argsort(new.id, kind="stable")
         budget, cuts = self._budget, 0
         for start, pieces in sorted(self._pieces.items()):
-            rows = PeriodSample.join(pieces)
+            first, rows = pieces[0], PeriodSample.join(pieces)
             threshold = priority_threshold([rows], budget)
             if not rows.closed:
                 pieces[:] = [replace(rows.above(threshold), closed=True)]
             elif threshold > rows.threshold and cuts < STEP:
                 pieces[:], cuts = [rows.above(threshold)], cuts + 1
-            if len(new.id) and len(found := search(new.id[by_id], np.sort(pieces[0].id))[0]):
+            if pieces[0] is not first:
+                self._ids.pop(start, None)
+            if len(new.id) and len(found := search(new.id[by_id], self._sorted_ids(start))[0]):
                 own = new.take(np.sort(by_id[found]))
                 self._labels[start] = LateLabels.join([self._labels.get(start, NO_LATE_LABELS), own])
-        return {start: rows.weights().sum() for start, rows in self.samples(now).items()}
 
     def outcomes(self, period: int, now: int, settings: LabelSettings) -> PeriodOutcomes:
         """Of the periods before `now`, as they stood then. `close` must just have closed them."""
@@ -100,11 +108,16 @@ class History:
         for start in starts:
             del self._pieces[start]
             self._labels.pop(start, None)
-        self._ids = None
+            self._ids.pop(start, None)
 
     def samples(self, now: int) -> dict[int, PeriodSample]:
         """Of the periods before `now`, oldest first. `close` must just have closed them."""
         return {start: rows for start, (rows,) in sorted(self._pieces.items()) if start < now}
+
+    def _sorted_ids(self, start: int) -> np.ndarray:
+        if start not in self._ids:
+            self._ids[start] = np.sort(np.concatenate([piece.id for piece in self._pieces[start]]))
+        return self._ids[start]
 
     @property
     def _budget(self) -> RowBudget:

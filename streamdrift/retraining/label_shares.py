@@ -13,18 +13,18 @@ FEW_OF_A_CLASS = 10  # labels that a class needs for a fit or a delay curve: the
 
 
 class Joined(NamedTuple):
-    """A period's rows, with each one's label and when it came."""
+    """A period's rows, and the last label of each that has one."""
 
     rows: PeriodSample
+    labelled: np.ndarray  # those rows; the next two are for them alone
     label: np.ndarray
-    known: np.ndarray
+    known: np.ndarray  # when it came
     target: np.ndarray | None = None
 
     @property
     def undated(self) -> bool:
         """Whether it has labels, and none says when it came. They then tell nothing of how many are still to come."""
-        labelled = (self.label == YES) | (self.label == NO)
-        return bool(labelled.any() and (self.known[labelled] <= self.rows.time[labelled]).all())
+        return bool(len(self.labelled) and (self.known <= self.rows.time[self.labelled]).all())
 
 
 class LabelShares(NamedTuple):
@@ -48,14 +48,14 @@ class LabelShares(NamedTuple):
         """`maturity` and `period` are lengths of time. `presumed` says that negatives need no label."""
         dated = np.array([not each.undated for each in periods])
         ages = -(-maturity // period) + 1
+        telling = [(at, each) for at, each in enumerate(periods) if dated[at] and len(each.labelled)]
 
         def shares(label: int, passed_only: bool) -> Development | None:
             triangle, labels = np.zeros((len(periods), ages)), 0
-            for at in np.flatnonzero(dated).tolist():
-                rows, given, known, _ = periods[at]
+            for at, (rows, labelled, given, known, _) in telling:
                 age = np.maximum(known // period - numbers[at], 0)
-                counted = (given == label) & (age < ages) & ~(rows.flagged & passed_only)
-                triangle[at] = np.bincount(age[counted], rows.weights()[counted], ages)
+                counted = (given == label) & (age < ages) & ~(rows.flagged[labelled] & passed_only)
+                triangle[at] = np.bincount(age[counted], rows.weights(labelled[counted]), ages)
                 labels += counted.sum()
             if labels < FEW_OF_A_CLASS:
                 return None

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from streamdrift.config import LabelSettings
 from streamdrift.ingest.columns import UNKNOWN, YES
@@ -88,14 +89,14 @@ def period_outcomes(
 ) -> PeriodOutcomes:
     """From the labels that were known before `now`. `samples` are oldest first."""
     starts = np.array(list(samples), np.int64)
-    joined = [_joined(rows, late.get(start, NO_LATE_LABELS), now) for start, rows in samples.items()]
-    known = np.concatenate([np.empty(0, np.int64), *(each.known[each.label != UNKNOWN] for each in joined)])
+    joined = [_joined(rows, late.get(start), now) for start, rows in samples.items()]
+    known = np.concatenate([np.empty(0, np.int64), *(each.known for each in joined)])
     labels_until = maturity.labels_until(known, period) if len(known) else NO_TIME
 
     labels, eligible = np.zeros(len(starts), int), np.zeros(len(starts), int)
-    for at, (rows, label, *_) in enumerate(joined):
-        awaited = maturity.awaits_label(rows.flagged, settings)
-        labels[at], eligible[at] = (label[awaited] != UNKNOWN).sum(), awaited.sum()
+    for at, each in enumerate(joined):
+        awaited = maturity.awaits_label(each.rows.flagged, settings)
+        labels[at], eligible[at] = np.count_nonzero(awaited[each.labelled]), np.count_nonzero(awaited)
     complete = labels == eligible
     mature = maturity.is_mature(starts + period, complete, labels_until, settings)
 
@@ -108,35 +109,53 @@ def period_outcomes(
     # A feed that has stopped may yet deliver what it owes. With no labels at all, a period waits only until it is due.
     waiting = ~mature if len(known) else now < starts + period + settings.maturity
     outcomes = PeriodOutcomes({}, {}, starts[waiting].tolist())
-    for at, (start, (rows, label, _, target)) in enumerate(zip(samples, joined, strict=True)):
-        negative = maturity.absent_is_negative(rows.flagged, settings)
-        used = np.flatnonzero((label != UNKNOWN) | negative)
-        used = used if target is None else used[~np.isnan(target[used])]
+    for at, start in enumerate(samples):
         if outage[at]:
             outcomes.unusable[start] = "label_outage"
-        elif trust[at] < MIN_SHARE or not (mature[at] or len(used)):
+        elif trust[at] < MIN_SHARE:
             outcomes.unusable[start] = "awaiting_labels"
-        elif len(used):
+        elif len((own := _with_outcomes(joined[at], settings)).used):
             positives, negatives = (1, 1) if complete[at] else (shares.positive[at], shares.negative[at])
-            weights = float(trust[at]), float(trust[at] / negatives), float(negatives / positives)
-            own = label[used] == YES, rows.weights()[used], negative[used]
-            outcomes.usable[start] = LabelledPeriod(rows, used, *own, *weights)
-            if target is not None:
-                outcomes.usable[start] = outcomes.usable[start]._replace(positive_weight=1.0, target=target[used])
+            outcomes.usable[start] = own._replace(
+                trust=float(trust[at]),
+                row_weight=float(trust[at] / negatives),
+                positive_weight=float(negatives / positives) if own.target is None else 1.0,
+            )
+        elif not mature[at]:
+            outcomes.unusable[start] = "awaiting_labels"
     return outcomes
 
 
-def _joined(rows: PeriodSample, late: LateLabels, now: int) -> Joined:
+def _with_outcomes(period: Joined, settings: LabelSettings) -> LabelledPeriod:
+    """As if it had all its labels."""
+    rows, target = period.rows, period.target
+    presumed = maturity.absent_is_negative(rows.flagged, settings)
+    has_outcome, positive = presumed.copy(), np.zeros(len(rows), bool)
+    has_outcome[period.labelled], positive[period.labelled] = True, period.label == YES
+    used = np.flatnonzero(has_outcome if target is None else has_outcome & ~np.isnan(target))
+    target = None if target is None else target[used]
+    return LabelledPeriod(rows, used, positive[used], rows.weights(used), presumed[used], target=target)
+
+
+def _joined(rows: PeriodSample, late: LateLabels | None, now: int) -> Joined:
     """Each row's last label before `now`, inline or from the topic."""
-    label, known = np.where(rows.label_time < now, rows.label, UNKNOWN), rows.label_time.copy()
-    late, target = late.take(late.known < now), None if rows.target is None else rows.target.copy()
-    index = LabelIndex(late.id, late.version)
-    for version in np.unique(rows.version).tolist() if len(late.id) else []:
+    if late:
+        rows = _relabelled(rows, late.take(late.known < now), now)
+    labelled = np.flatnonzero((rows.label != UNKNOWN) & (rows.label_time < now))
+    return Joined(rows, labelled, rows.label[labelled], rows.label_time[labelled], rows.target)
+
+
+def _relabelled(rows: PeriodSample, late: LateLabels, now: int) -> PeriodSample:
+    """As if these labels had come inline, except where a later one did before `now`."""
+    label, known = rows.label.copy(), rows.label_time.copy()
+    target, index = None if rows.target is None else rows.target.copy(), LabelIndex(late.id, late.version)
+    for version in np.unique(rows.version).tolist():
         own = np.flatnonzero(rows.version == version)
         found, at = index.find(rows.id[own], version)
         row = own[found]
-        later = (label[row] == UNKNOWN) | (late.known[at] >= known[row])
-        label[row[later]], known[row[later]] = late.label[at[later]], late.known[at[later]]
+        later = (label[row] == UNKNOWN) | (known[row] >= now) | (late.known[at] >= known[row])
+        row, at = row[later], at[later]
+        label[row], known[row] = late.label[at], late.known[at]
         if target is not None:
-            target[row[later]] = targets_of(late)[at[later]]
-    return Joined(rows, label, known, target)
+            target[row] = targets_of(late)[at]
+    return replace(rows, label=label, label_time=known, target=target)

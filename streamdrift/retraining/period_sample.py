@@ -19,8 +19,9 @@ from streamdrift.windows.summary import Summary
 
 _COLUMNS = ("id", "version", "time", "flagged", "label", "label_time", "events", "size", "priority")
 NO_SCORE = -1
-_LARGEST = 1e30  # fits in single precision, with budget to subtract
+_LARGEST = 1e30  # fits in single precision, with room to subtract
 _CODES = 2**24  # whole numbers below this are exact in single precision
+_ROW_BYTES = 48  # of `_COLUMNS` and the score
 
 
 class RowBudget(NamedTuple):
@@ -55,8 +56,9 @@ class PeriodSample(Stored, frozen=True):
         size = summary.events / np.bincount(sample.stratum)[sample.stratum]
         # The hash chose the summary's sample, so it is mixed again; the position tells equal events apart.
         draw = (mix(sample.hash + np.arange(1, len(sample) + 1, dtype=np.uint64)) + 1.0) / 2.0**64
-        numbers, codes = np.hsplit(table.values, [len(table.numbers)])
-        values = np.hstack([numbers.clip(-_LARGEST, _LARGEST), codes % _CODES], dtype=np.float32)
+        values, codes = np.empty(table.values.shape, np.float32), table.values[:, len(table.numbers) :]
+        np.clip(table.values, -_LARGEST, _LARGEST, out=values)
+        values[:, len(table.numbers) :] = codes - np.floor(codes / _CODES) * _CODES  # `%` is many times slower
         return cls(
             sample.id,
             np.full(len(sample), hash_text(summary.slot.version), np.uint64),
@@ -77,12 +79,9 @@ class PeriodSample(Stored, frozen=True):
         if len(pieces) == 1:
             return pieces[0]
         columns = {name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in _COLUMNS}
-        table = Table.join([piece.features for piece in pieces])
-        features = replace(table, values=table.values.astype(np.float32))
+        features, target = joined_features([piece.features for piece in pieces]), joined_targets(pieces)
         score = np.concatenate([piece.bins for piece in pieces])
-        joined = cls(
-            **columns, features=features, threshold=0.0, closed=False, score=score, target=joined_targets(pieces)
-        )
+        joined = cls(**columns, features=features, threshold=0.0, closed=False, score=score, target=target)
         return joined.above(max(piece.threshold for piece in pieces))
 
     def __len__(self) -> int:
@@ -94,27 +93,31 @@ class PeriodSample(Stored, frozen=True):
         return self.score if len(self.score) else np.full(len(self), NO_SCORE, np.int16)
 
     def take(self, rows: np.ndarray) -> "PeriodSample":
-        features = replace(self.features, values=self.features.values[rows])
+        features = replace(self.features, values=self.features.values.take(rows, axis=0))
         columns = {name: getattr(self, name)[rows] for name in _COLUMNS}
         target = None if self.target is None else self.target[rows]
         return replace(self, features=features, score=self.bins[rows], target=target, **columns)
 
     def above(self, threshold: float) -> "PeriodSample":
-        return (
-            self if threshold <= self.threshold else replace(self.take(self.priority > threshold), threshold=threshold)
-        )
+        if threshold <= self.threshold:
+            return self
+        return replace(self.take(np.flatnonzero(self.priority > threshold)), threshold=threshold)
 
-    def weights(self) -> np.ndarray:
+    def weights(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """How many events each row stands for: the Horvitz-Thompson weight."""
-        return self.events * np.maximum(1, self.threshold / self.size.astype(np.float64))
+        return self.events[rows] * np.maximum(1, self.threshold / self.size[rows].astype(np.float64))
+
+
+def joined_features(tables: Sequence[Table]) -> Table:
+    """`Table.join` needs the words of texts, which these do not keep. So their codes are joined as numbers are."""
+    numbers = Table.join([Table(each.numbers, (), each.values[:, : len(each.numbers)], {}) for each in tables])
+    codes = Table.join([Table(each.texts, (), each.values[:, len(each.numbers) :], {}) for each in tables])
+    return Table(numbers.numbers, codes.numbers, np.hstack([numbers.values, codes.values], dtype=np.float32), {})
 
 
 def priority_threshold(pieces: Sequence[PeriodSample], budget: RowBudget) -> float:
     """The priority to beat, if these pieces of one period are to fit in its budget."""
-    newest = pieces[-1]
-    row_bytes = 4 * newest.features.values.shape[1] + sum(
-        getattr(newest, name).itemsize for name in (*_COLUMNS, "score")
-    )
+    row_bytes = _ROW_BYTES + 4 * pieces[-1].features.values.shape[1]
     max_rows = max(1, min(budget.rows, budget.bytes // row_bytes))
     priority = np.concatenate([piece.priority for piece in pieces])
     cut = float(np.partition(priority, -max_rows - 1)[-max_rows - 1]) if len(priority) > max_rows else 0.0

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
+from itertools import accumulate
 from math import ceil
 from typing import Any
 
@@ -34,9 +35,8 @@ FEW_EVENTS = 50  # in the periods that a plan would draw on; fewer are a test or
 # New labelled rows that call for a new resampler at once, and once they span a horizon. Fewer would hardly move it.
 NEW_LABELS, FEW_LABELS = 200, 20
 SHARED = 8  # trials in a row that one resampler serves when many are due at once, so that forty cost five fits
-OPEN_TRIALS = (
-    48  # that may await labels at once, since each keeps its models; with a longer wait, trials are spaced out
-)
+# Trials that may await labels at once, since each keeps its models. With a longer wait, they are spaced out.
+OPEN_TRIALS = 48
 NEARLY_ALL = 0.9  # of a period's labels, after which a trial does not wait for the rest
 MAX_PERIODS = 2000  # stored, whatever the settings; each still has over a hundred rows of the budget
 
@@ -117,11 +117,12 @@ class Planner:
 
     def plan(self, start: int) -> Plan | None:
         """The plan for the period that starts now, or None if the history has only a few events."""
-        events = self._history.close(start)
-        self._excluded = self._excluded.since(min(events, default=start))
-        if sum(list(events.values())[-self._state.history :]) < FEW_EVENTS:
-            return None
+        self._history.close()
         samples = {past // self._period: rows for past, rows in self._history.samples(start).items()}
+        self._excluded = self._excluded.since(min(samples) * self._period if samples else start)
+        events = accumulate(rows.weights().sum() for rows in list(samples.values())[-self._state.history :])
+        if all(so_far < FEW_EVENTS for so_far in events):
+            return None
         version, outcomes = self._in_service(start), self._outcomes(start)
         faults = self._faults(start, outcomes)
         sound = {number: rows for number, rows in samples.items() if number not in faults}
@@ -147,12 +148,9 @@ class Planner:
         """The version, not a shadow, that scored most of the latest period. Forgets the names of those now gone."""
         samples = self._history.samples(FOREVER)
         latest = max(past for past in samples if past < start)
-        present = {
-            code for past, rows in samples.items() if past >= latest for code in np.unique(rows.version).tolist()
-        }
-        if (
-            names := tuple(name for name in self._versions.names if hash_text(name) in present)
-        ) != self._versions.names:
+        present = np.concatenate([rows.version for past, rows in samples.items() if past >= latest])
+        names = tuple(name for name in self._versions.names if hash_text(name) in present)
+        if names != self._versions.names:
             self._versions = Versions(names)
         rows = samples[latest]
         events = {name: rows.weights() @ (rows.version == hash_text(name)) for name in names}

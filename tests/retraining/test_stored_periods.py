@@ -25,7 +25,7 @@ def outcomes(events, on, *reports, absent="unknown"):
         kept.label(
             labels(pl.DataFrame({"id": [name], "label": [label], "label_ts": [FIRST + int(known * DAY)]}), config)
         )
-    kept.close(FIRST + on * DAY)
+    kept.close()
     period = kept.outcomes(DAY, FIRST + on * DAY, config.labels).usable.get(FIRST)
     return period and dict(zip(period.rows.features.values[period.used, 0], period.positive, strict=True))
 
@@ -60,7 +60,8 @@ def test_sample_stands_for_busy_and_quiet_windows_alike():
     kept = History({}, 10)
     for window in (busy, quiet):
         kept.add(summary(window, CONFIG), 0)
-    assert kept.close(FIRST + DAY) == {FIRST: pytest.approx(61_500, rel=0.05)}
+    kept.close()
+    assert kept.samples(FIRST + DAY)[FIRST].weights().sum() == pytest.approx(61_500, rel=0.05)
     period = kept.outcomes(DAY, FIRST + DAY, CONFIG.labels).usable[FIRST]
     from_quiet = period.rows.features.values[:, 0] > 25
     assert len(period.rows) == MAX_ROWS
@@ -69,18 +70,19 @@ def test_sample_stands_for_busy_and_quiet_windows_alike():
     assert (period.positive & ~from_quiet).sum() > 0.8 * busy["label"].sum()
 
 
-def test_hourly_windows_and_labels_write_little():
+def test_hourly_windows_and_labels_write_and_hold_little():
     events, kept, last, written = history(1, events=48_000), History({}, 10), {}, 0
     for _, window in events.group_by(pl.col("ts") // HOUR, maintain_order=True):
         kept.add(summary(window.drop("label"), CONFIG), 0)
         kept.label(labels(window.select("id", "label", label_ts="ts"), CONFIG))
         written += sum(len(codec.encode(part)) for key, part in kept.parts().items() if part is not last.get(key))
         last = kept.parts()
-    kept.close(FIRST + DAY)
+        assert sum(len(part) for key, part in last.items() if key.startswith("rows/")) < 2.5 * MAX_ROWS
+    kept.close()
     closed = kept.parts()
     assert kept.outcomes(DAY, FIRST + DAY, CONFIG.labels).usable[FIRST]
     assert written < 5 * sum(len(codec.encode(part)) for part in closed.values())
-    kept.close(FIRST + 2 * DAY)
+    kept.close()
     assert all(part is closed[key] for key, part in kept.parts().items())
 
 
@@ -89,7 +91,8 @@ def test_periods_share_a_fixed_budget(monkeypatch):
     kept = History({}, 1000)
     for _, own in history(200, events=60).group_by(pl.col("ts") // DAY, maintain_order=True):
         kept.add(summary(own, CONFIG), 0)
-    assert np.mean(list(kept.close(FIRST + 200 * DAY).values())) == pytest.approx(60, rel=0.1)
+    kept.close()
+    assert np.mean([rows.weights().sum() for rows in kept.parts().values()]) == pytest.approx(60, rel=0.1)
     size = sum(len(rows) * (48 + 4 * 2) for rows in kept.parts().values())
     assert 150_000 < size <= 200_000
 
@@ -98,10 +101,10 @@ def test_a_growing_history_is_cut_down_a_few_periods_at_a_time_and_alike_after_a
     monkeypatch.setattr(store, "MAX_ROWS", 50)
     monkeypatch.setattr(store, "BUDGET", RowBudget(96 * 50, 10**9))
     kept, restarted, last = History({}, 160), History({}, 160), {}
-    for (day,), own in history(180, events=60).group_by(pl.col("ts") // DAY, maintain_order=True):
+    for _, own in history(180, events=60).group_by(pl.col("ts") // DAY, maintain_order=True):
         for each in (kept, restarted):
             each.add(summary(own, CONFIG), 0)
-            each.close((day + 1) * DAY)
+            each.close()
         assert sum(part is not last.get(key) for key, part in kept.parts().items()) <= store.STEP + 1
         last, stored = kept.parts(), {key: codec.encode(part) for key, part in restarted.parts().items()}
         assert stored == {key: codec.encode(part) for key, part in last.items()}
@@ -122,6 +125,16 @@ def test_a_label_goes_to_the_version_that_it_names_or_to_both():
         kept.add(replace(own, slot=own.slot._replace(version=version)), 0)
     late = {"id": list("aabcd"), "model_version": ["1", "2", None, None, None], "label": [1, 0, 1, 0, 0]}
     kept.label(labels(pl.DataFrame(late).with_columns(label_ts=FIRST), CONFIG))
-    kept.close(FIRST + DAY)
+    kept.close()
     period = kept.outcomes(DAY, FIRST + DAY, CONFIG.labels).usable[FIRST]
     assert sorted(period.rows.features.values[period.used[period.positive], 0]) == [10, 11, 21]
+
+
+def test_hundreds_of_features_with_a_text_among_them_get_a_plan():
+    events = history(3, events=200).with_columns(
+        *((pl.col("a") * n).sin().alias(f"f{n}") for n in range(300)),
+        shop=pl.when(pl.col("b") > 0).then(pl.lit("web")).otherwise(pl.lit("store")),
+    )
+    planner = fed(events.gather_every(2), CONFIG)
+    planner.add(summary(events.head(200).gather_every(2, offset=1), CONFIG), 0)
+    assert len(planner.plan(FIRST + 3 * DAY).periods) == 3

@@ -62,7 +62,7 @@ class Cohorts:
     def add(self, span: Span, summary: Summary) -> None:
         key = self._month(span.start), summary.slot.version
         state = self._cohorts.get(key, CohortState())
-        scores, money = Tally.join([state.scores, summary.scores]), Tally.join([state.money, summary.money])
+        scores, money = _added(state.scores, summary.scores), _added(state.money, summary.money)
         self._cohorts[key] = replace(state, scores=scores, money=money)
 
     def close(self, version: str, kept: KeptWindows, rows: Sequence[int], now: int) -> None:
@@ -133,6 +133,16 @@ class Cohorts:
 
     def _month(self, time: int) -> str:
         return month_of(time, self._settings.window.timezone)
+
+
+def _added(total: Tally, more: Tally) -> Tally:
+    """Both are by cell, and so can be added without the sorting that `Tally.join` does."""
+    if not len(more):
+        return total
+    counts = total.dense(grid.CELLS)
+    counts[more.keys] += more.counts
+    cells = np.flatnonzero(counts != 0)
+    return Tally(cells, counts[cells])
 
 
 def _scaled(counts: CellCounts, flag: np.ndarray, totals: np.ndarray) -> CellCounts:

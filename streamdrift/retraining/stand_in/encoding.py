@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from streamdrift.ingest.kinds import not_features
 from streamdrift.ingest.table import Table
 from streamdrift.retraining.outcomes import LabelledPeriod
-from streamdrift.retraining.period_sample import PeriodSample
+from streamdrift.retraining.period_sample import PeriodSample, joined_features
 from streamdrift.stored import Stored
 
 PROBE = 4000  # rows from which the encoding is learned; they show a value that one event in 500 has
@@ -67,7 +67,7 @@ def _probe(periods: Sequence[LabelledPeriod]) -> tuple[Table, np.ndarray, np.nda
     """Features, times and outcomes of rows from all the periods; over one alone, the hour would pass for a counter."""
     step = -(-sum(len(period.used) for period in periods) // PROBE)
     rows = [period.rows.take(period.used[::step]) for period in periods]
-    table = Table.join([some.features for some in rows])
+    table = joined_features([some.features for some in rows])
     codes = np.unique(table.values[:, len(table.numbers) :])
     return (
         replace(table, words=dict.fromkeys(codes[~np.isnan(codes)].astype(int).tolist(), "")),
