@@ -4,6 +4,11 @@ FAULTS ?= 210
 BROKERS ?= 3
 SEED ?= 1
 BIN := .venv/bin
+# What `make bench` measures against. Each needs other versions of some packages, and so has a venv of its own.
+RELEASE := 5c92eb1
+QUIX := 3.28.1
+PATHWAY := 0.33
+CONTENDERS := .venv/release/installed-$(RELEASE) .venv/quix/installed-$(QUIX) .venv/pathway/installed-$(PATHWAY)
 
 .PHONY: demo test lint chaos bench broker pins schemas runbooks
 
@@ -23,7 +28,7 @@ chaos: .venv/installed  ## Break copies, brokers and producers at random, and co
 	CI=true OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -s tests/kafka/test_chaos.py --faults $(FAULTS) --fault-seed $(SEED) \
 		--brokers $(BROKERS)
 
-bench: .venv/installed .venv/quix/installed  ## Measure speed and memory; BENCH="--help" lists parts and sizes
+bench: .venv/installed $(CONTENDERS)  ## Measure speed and memory; BENCH="--help" lists parts and sizes
 	$(BIN)/python -m benchmarks.speed $(BENCH)
 
 broker:  ## Run a throwaway Apache Kafka in the foreground
@@ -46,8 +51,20 @@ runbooks: .venv/installed  ## Write the page that alerts link to from docs/runbo
 	@$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.txt --editable .
 	@touch $@
 
-.venv/quix/installed: pyproject.toml | .venv/installed
-	$(BIN)/python -m venv --without-pip .venv/quix
-	$(BIN)/pip --python .venv/quix/bin/python install --quiet --disable-pip-version-check \
-		$$($(BIN)/python -c 'import tomllib; print(*tomllib.load(open("$<", "rb"))["dependency-groups"]["bench"])')
+define install_apart
+	$(BIN)/python -m venv --clear --without-pip $(@D)
+	$(BIN)/pip --python $(@D)/bin/python install --quiet --disable-pip-version-check $(1)
 	@touch $@
+endef
+
+.venv/release/installed-$(RELEASE): | .venv/installed
+	mkdir -p .venv/release-source
+	git archive $(RELEASE) | tar -xC .venv/release-source
+	$(call install_apart,--requirement .venv/release-source/requirements.txt .venv/release-source)
+	@rm -r .venv/release-source
+
+.venv/quix/installed-$(QUIX): | .venv/installed
+	$(call install_apart,quixstreams==$(QUIX))
+
+.venv/pathway/installed-$(PATHWAY): | .venv/installed
+	$(call install_apart,'pathway==$(PATHWAY).*' 'opentelemetry-sdk==1.38.*')

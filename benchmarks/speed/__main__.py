@@ -2,6 +2,7 @@
 
 make bench
 make bench BENCH="replay backlog --windows 12 --rounds 1"
+make bench BENCH="quarter --file payments.parquet"
 """
 
 import argparse
@@ -9,74 +10,90 @@ import os
 import signal
 import sys
 import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
-from benchmarks.speed import files, memory, waiting
-from benchmarks.speed.events import Stream
-from benchmarks.speed.figures import show
-from benchmarks.speed.processes import CORES
-from benchmarks.speed.streaming import Streaming
-from benchmarks.speed.topics import kafka
+from benchmarks.speed.contenders import prepare
+from benchmarks.speed.inputs.events import Stream
+from benchmarks.speed.inputs.topics import kafka
+from benchmarks.speed.parts import cores, files, growth, kinds, memory, models, start, streaming, waiting
+from benchmarks.speed.processes import CORES, Void
 
-ON_KAFKA = ["backlog", "live", "copies", "models"]
-USUAL = ["replay", *ON_KAFKA, "memory"]
-PARTS = [*USUAL, "waiting", "longer"]  # each of these two takes about as long as all the rest
+# Those without a broker come first, so that it takes nothing from them.
+USUAL = ["start", "quarter", "cores", "growth", "replay", "kinds", "formats", "backlog", "live", "models"]
+EXTRA = ["copies", "waiting", "memory", "longer"]
 
 
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; all but the last two by default")
-    parser.add_argument("--windows", type=int, default=30, help="in the stream; at least 10")
-    parser.add_argument("--per-window", type=int, default=100_000, help="events")
-    parser.add_argument("--rounds", type=int, default=5, help="of replay and of backlog, whose median counts")
-    parser.add_argument("--pace", type=int, default=50_000, help="events a second, for live")
-    parser.add_argument("--models", type=int, default=100)
-    parser.add_argument("--weeks", type=int, default=8, help="for which labels are pending, for memory and longer")
-    parser.add_argument("--waiting", type=int, default=50_000_000, help="events that wait for labels, for waiting")
+    option = parser.add_argument
+    option("parts", nargs="*", help=f"by default {', '.join(USUAL)};\nor any of those and {', '.join(EXTRA)}")
+    option("--rounds", type=int, help="whose median counts; by default 3 of replay and backlog, and 1 of quarter")
+    option("--windows", type=int, default=30, help="in the stream of large windows; at least 10")
+    option("--per-window", type=int, default=100_000, help="events in a large window")
+    option("--pace", type=int, default=50_000, help="events a second, for live")
+    option("--models", type=int, default=100, help="at least 8, so that some move in a rebalance")
+    option("--weeks", type=int, default=13, help="of card payments, for quarter")
+    option("--rate", type=int, default=800, help="card payments an hour; cores and growth have half as many")
+    option("--file", type=Path, action="append", default=[], help="to replay in their place; may be repeated")
+    option("--days", type=int, default=7, help="that are judged at first, for growth; cores has some times as many")
+    option("--pending", type=int, default=8, help="weeks for which labels are pending, for memory and longer")
+    option("--waiting", type=int, default=50_000_000, help="events that wait for labels, for waiting")
     given = parser.parse_args()
-    if set(given.parts) - set(PARTS) or given.windows < 10 or given.models < 2:
-        parser.error(f"choose parts from {', '.join(PARTS)}, with at least 10 windows and 2 models")
+    if set(given.parts) - {*USUAL, *EXTRA} or given.windows < 10 or given.models < 8:
+        parser.error(f"choose parts from {', '.join(USUAL + EXTRA)}, with at least 10 windows and 8 models")
     return given
 
 
+def parts(given: argparse.Namespace, folder: Path, broker: Callable[[], str]) -> dict[str, Callable[[], bool]]:
+    """Each prints its figures, and says whether it met its targets."""
+    stream, rounds = Stream(given.windows, given.per_window), given.rounds
+    calm = replace(stream, windows=max(9, stream.windows // 2), drifts=False)
+    return {
+        "start": lambda: start.measure(folder),
+        "quarter": lambda: files.quarter(given.weeks, given.rate, given.file, folder, rounds or 1),
+        "cores": lambda: cores.measure(given.days, given.rate // 2, folder),
+        "growth": lambda: growth.measure(given.days, given.rate // 2, folder),
+        "replay": lambda: files.large_windows(stream, folder, rounds or 3),
+        "kinds": lambda: kinds.of_files(given.per_window, folder),
+        "formats": lambda: kinds.of_topics(broker(), stream, folder),
+        "backlog": lambda: streaming.backlog(broker(), stream, folder, rounds or 3),
+        "live": lambda: streaming.live(broker(), calm, folder, given.pace),
+        "models": lambda: models.measure(broker(), replace(calm, models=given.models), folder),
+        "copies": lambda: streaming.copies(broker(), stream, folder),
+        "waiting": lambda: waiting.measure(broker(), given.waiting, folder),
+        "memory": lambda: memory.busier(given.pending, given.per_window, folder),
+        "longer": lambda: memory.longer(given.pending, given.per_window, folder),
+    }
+
+
 def main() -> None:
-    given = arguments()
-    parts, stream, met = given.parts or USUAL, Stream(given.windows, given.per_window), []
+    given, started, failed = arguments(), time.monotonic(), []
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     os.sched_setaffinity(0, CORES[1:] or CORES)  # the first core is the contender's; the broker inherits the rest
-    print(f"{len(CORES)} cores, load {os.getloadavg()[0]:.1f}. Streamdrift's start-up is counted; a baseline's is not.")
+    prepare()
+    print(f"{len(CORES)} cores, load {os.getloadavg()[0]:.1f}. Streamdrift's start-up is counted; a peer's is not.")
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="streamdrift-bench-")))
+        for name, part in parts(given, folder, cache(lambda: stack.enter_context(kafka(folder)))).items():
+            if name in (given.parts or USUAL):
+                print(f"\n{name}, from minute {(time.monotonic() - started) / 60:.1f}", flush=True)
+                failed += [] if _passes(part) else [name]
+    outcome = f"Missed or void: {', '.join(failed)}" if failed else "Every target is met"
+    print(f"\n{outcome}. It took {(time.monotonic() - started) / 60:.1f} minutes.")
+    sys.exit(bool(failed))
 
-    def wanted(part: str) -> bool:
-        if part in parts:
-            print(f"\n{part}", flush=True)
-        return part in parts
 
-    with tempfile.TemporaryDirectory(prefix="streamdrift-bench-") as name:
-        folder = Path(name)
-        if wanted("replay"):
-            met.append(files.measure(stream, folder, given.rounds))
-        if set(parts) & set(ON_KAFKA):
-            with kafka(folder) as address:
-                streaming = Streaming(address, stream, folder)
-                if wanted("backlog"):
-                    met.append(streaming.backlog(given.rounds))
-                if wanted("live"):
-                    streaming.live(given.pace)
-                if wanted("copies"):
-                    streaming.copies()
-                if wanted("models"):
-                    streaming.models(given.models)
-        if wanted("waiting"):
-            (folder / "waiting").mkdir()
-            with kafka(folder / "waiting") as address:
-                met.append(waiting.measure(address, given.waiting, folder))
-        if wanted("memory"):
-            met.append(memory.busier(given.weeks, given.per_window, folder))
-        if wanted("longer"):
-            met.append(memory.longer(given.weeks, given.per_window, folder))
-        elif "memory" in parts:
-            show("ten times as long / at first", "not measured: make bench BENCH=longer")
-    sys.exit(not all(met))
+def _passes(part: Callable[[], bool]) -> bool:
+    try:
+        return part()
+    except Void as why:
+        print(f"  The measurement is VOID. {why}", flush=True)
+        return False
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """What streamdrift is measured against. Each prints its events, CPU seconds and wall seconds, without its start-up.
 
-Quix Streams has an environment of its own, so each baseline imports only what it needs.
+Quix Streams and Pathway have environments of their own, so each baseline imports only what it needs.
 """
 
 import json
@@ -64,6 +64,33 @@ def quix(address, topic, wanted, folder):
     if not closed:
         sys.exit("Quix Streams closed no window.")
     return events, started
+
+
+def pathway(address, topic, wanted, hours):
+    """The count and the mean score of each hour, with one worker."""
+    import pathway as pw
+
+    class Scored(pw.Schema):
+        ts: str
+        score: float
+
+    pw.set_license_key(None)  # with no key and no server, it sends no telemetry
+    pw.set_monitoring_config(server_endpoint=None)
+    settings = {"bootstrap.servers": address, "group.id": uuid4().hex, "auto.offset.reset": "earliest"}
+    events = pw.io.kafka.read(settings, topic, schema=Scored, format="json", mode="static")
+    hourly = events.select(pw.this.score, hour=pw.this.ts.str.slice(0, len("2026-01-05T00"))).groupby(pw.this.hour)
+    counts = {}
+
+    def note(key, row, time, is_addition):
+        if is_addition:
+            counts[row["hour"]] = row["count"]
+
+    pw.io.subscribe(hourly.reduce(pw.this.hour, count=pw.reducers.count(), mean=pw.reducers.avg(pw.this.score)), note)
+    started = clocks()
+    pw.run(monitoring_level=pw.MonitoringLevel.NONE)
+    if (sum(counts.values()), len(counts)) != (int(wanted), int(hours)):
+        sys.exit(f"Pathway counted {counts}.")
+    return int(wanted), started
 
 
 def _consumer(address, topic):

@@ -14,7 +14,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.speed.events import NUMBERS, SIGNALS, START, TEXTS, scores
+from benchmarks.speed.inputs.events import NUMBERS, SIGNALS, START, TEXTS, scores
 from benchmarks.speed.processes import peak_memory, require
 from streamdrift.config import load
 from streamdrift.engine.bootstrap import BootstrapData

@@ -47,11 +47,11 @@ class Stream:
         if not (file := folder / f"{'-'.join(map(str, astuple(self)))}.jsonl").exists():
             with file.open("wb") as lines:
                 for window in range(self.windows):
-                    self._frame(window).write_ndjson(lines)
+                    self.frame(window).write_ndjson(lines)
                 os.fsync(lines.fileno())  # lest the disk be busy during a measurement
         return file
 
-    def _frame(self, window: int) -> pl.DataFrame:
+    def frame(self, window: int) -> pl.DataFrame:
         rng, count = np.random.default_rng(window), self.per_window
         numbers = rng.normal(size=(len(NUMBERS), count))
         numbers[0] += 0.5 * (window >= self.onset)

@@ -1,9 +1,6 @@
 """One copy of `run` with a month of events waiting for their chargebacks: memory, state, restart and a label's cost."""
 
-import signal
 import time
-from contextlib import closing, suppress
-from http.client import HTTPConnection
 from pathlib import Path
 from uuid import uuid4
 
@@ -12,11 +9,12 @@ import polars as pl
 from confluent_kafka import Producer
 from scipy.special import expit
 
-from benchmarks.speed.events import START
+from benchmarks.speed.contenders import OWN
+from benchmarks.speed.copies import Copy, wait_until
 from benchmarks.speed.figures import show, under
-from benchmarks.speed.processes import Pinned, peak_memory, require, streamdrift
-from benchmarks.speed.topics import PARTITIONS, new_topic
-from scripts.broker import free_port
+from benchmarks.speed.inputs.events import START
+from benchmarks.speed.inputs.topics import PARTITIONS, new_topic
+from benchmarks.speed.processes import peak_memory, require
 from streamdrift.config import Settings, load
 from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.judge.judge import Judge
@@ -33,26 +31,24 @@ from streamdrift.windows.labels import Labels
 
 HOURS = 720
 END = START + HOURS * HOUR
-_PATIENCE = 3600  # seconds
 
 
 def measure(address: str, events: int, folder: Path) -> bool:
-    group, scored, labels, port = f"bench-{uuid4().hex[:8]}", new_topic(address), new_topic(address), free_port()
+    group, scored, labels = f"bench-{uuid4().hex[:8]}", new_topic(address), new_topic(address)
     per_window = events // (HOURS + 1)  # the last window only closes the one before
     overrides = [
         *(f"kafka.bootstrap_servers={address}", f"kafka.group={group}", "kafka.partitions=1"),
-        *(f"topics.scored={scored}", f"topics.labels={labels}", f"metrics.listen=127.0.0.1:{port}"),
+        *(f"topics.scored={scored}", f"topics.labels={labels}"),
         *("fields.entity=card", "fields.amount=amount", "labels.maturity=45d", "labels.absent=negative_unless_flagged"),
     ]
     settings, waiting = load(None, overrides), per_window * HOURS
     show("chargebacks sent, as an id and a date", f"{_send(address, scored, labels, per_window):,}")
-    with Pinned(streamdrift("run", overrides=overrides), folder / "waiting.log") as copy:
-        _wait(copy, lambda: _is_ready(port) and survey(settings).account.judged.get("default", 0) >= END, 10)
+    with Copy(OWN, overrides, folder) as copy:
+        wait_until(lambda: copy.is_ready() and survey(settings).account.judged.get("default", 0) >= END, 10)
         working = peak_memory(copy.process.pid)
-        copy.process.send_signal(signal.SIGTERM)
-        show("CPU seconds to read and judge them", f"{copy.cpu_at_exit():.0f}")
-    with Pinned(streamdrift("run", overrides=overrides), folder / "waiting-again.log") as copy:
-        _wait(copy, lambda: _is_ready(port), 0.2)
+        show("CPU seconds to read and judge them", f"{copy.stop():.0f}")
+    with Copy(OWN, overrides, folder) as copy:
+        wait_until(copy.is_ready)
         restart, restored = time.monotonic() - copy.started, peak_memory(copy.process.pid)
 
     state = Layout.of(settings).state
@@ -121,17 +117,3 @@ def _label_costs(settings: Settings, stored: dict[str, bytes], waiting: int) -> 
     show("ms to close a window with one label", f"{alone * 1e3:.0f}")
     for hour, count in enumerate((300, 30_000), 3):
         show(f"µs for each more, of {count:,}", f"{(close(hour, count) - alone) / count * 1e6:.0f}")
-
-
-def _is_ready(port: int) -> bool:
-    with suppress(OSError), closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
-        connection.request("GET", "/-/ready")
-        return connection.getresponse().status == 200
-    return False
-
-
-def _wait(copy: Pinned, condition, pause: float) -> None:
-    while not condition():
-        require(copy.process.poll() is None, f"The copy stopped:\n{copy.log.read_text()[-3000:]}")
-        require(time.monotonic() < copy.started + _PATIENCE, "The copy did not get there in time.")
-        time.sleep(pause)

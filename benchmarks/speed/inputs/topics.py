@@ -1,15 +1,16 @@
 """A broker of the benchmark's own, and topics of events on it."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from uuid import uuid4
 
 from confluent_kafka import Producer
 
-from benchmarks.speed.events import START, Stream
+from benchmarks.speed.inputs.events import START, Stream
 from benchmarks.speed.processes import require
 from scripts.broker import Broker, free_port
 from streamdrift.config import KafkaSettings
@@ -38,9 +39,23 @@ def new_topic(address: str) -> str:
     return topic.name
 
 
-def send(address: str, topic: str, stream: Stream, file: Path, pace: float | None = None) -> list[float]:
+@cache
+def filled_topic(address: str, stream: Stream, folder: Path) -> str:
+    send(address, topic := new_topic(address), stream, stream.file(folder))
+    return topic
+
+
+def send(
+    address: str,
+    topic: str,
+    stream: Stream,
+    file: Path,
+    pace: float | None = None,
+    rewrite: Callable[[bytes], bytes] = bytes,
+) -> list[float]:
     """To each partition in turn, uncompressed: at once in large batches, or at `pace` events a second in small ones.
 
+    `rewrite` turns a line of the file into a record.
     Returns when each window could first be closed, which is once its minute of lateness had been sent too.
     """
     failures: list[object] = []
@@ -57,7 +72,7 @@ def send(address: str, topic: str, stream: Stream, file: Path, pace: float | Non
                 producer.flush()
             for at, line in enumerate(islice(lines, _BURST), first):
                 stamp = START + at * HOUR // stream.per_window
-                producer.produce(topic, line[:-1], b"payments", at % PARTITIONS, timestamp=stamp)
+                producer.produce(topic, rewrite(line[:-1]), b"payments", at % PARTITIONS, timestamp=stamp)
             if stamp >= START + (len(closable) + 1) * HOUR + MINUTE:
                 closable.append(time.monotonic())
     producer.flush()

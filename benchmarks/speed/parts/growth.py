@@ -1,0 +1,61 @@
+"""How the time and memory of a replay grow, with ten times the windows, models, features or labels."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.speed.contenders import OWN
+from benchmarks.speed.figures import at_most, show
+from benchmarks.speed.inputs.cards import REFERENCE, of_models, payments
+from benchmarks.speed.processes import Cost, require
+from benchmarks.speed.replays import coverage, replay
+
+TIMES = 10
+_NOT_FEATURES = "id", "ts", "score", "flagged", "model"
+_LABELLED_RATE = 8  # times the usual, so that labels are a good part of the work
+
+
+def measure(days: int, rate: int, folder: Path) -> bool:
+    """At first, one model with 11 features is judged for so many days after its reference."""
+    judged = 24 * days
+    usual = of_models(1, REFERENCE + judged, rate)
+    first = _cost(f"{judged} judged windows", usual, folder)
+    longer = _cost(f"{TIMES * judged} judged windows", of_models(1, REFERENCE + TIMES * judged, rate), folder)
+    more = _cost(f"{TIMES} models", of_models(TIMES, REFERENCE + judged, rate), folder)
+    wider = _cost(f"{TIMES * (usual.width - len(_NOT_FEATURES))} features", _widened(usual), folder)
+    met = [_grew("windows", first, longer), _grew("models", first, more), _grew("features", first, wider)]
+    return all([*met, _grew("labels", *_with_labels(REFERENCE + judged, _LABELLED_RATE * rate, folder))])
+
+
+def _widened(frame: pl.DataFrame) -> pl.DataFrame:
+    features = [name for name in frame.columns if name not in _NOT_FEATURES]
+    seeded = enumerate((name, copy) for name in features for copy in range(1, TIMES))
+    return frame.with_columns(pl.col(name).shuffle(seed).alias(f"{name}_{copy}") for seed, (name, copy) in seeded)
+
+
+def _with_labels(hours: int, rate: int, folder: Path) -> list[Cost]:
+    """Labels come in a file of their own, six hours late: for a tenth of the events, and then for them all."""
+    frame, fraud = payments(hours, rate)
+    frame.write_parquet(file := folder / "growth.parquet")
+    luck, costs = np.random.default_rng(0).random(len(frame)), []
+    labels = frame.select("id", label=pl.Series(fraud), label_ts=pl.col("ts") + pl.duration(hours=6))
+    for share in (1 / TIMES, 1):
+        (given := labels.filter(luck < share)).write_parquet(apart := folder / "labels.parquet")
+        cost, windows = replay(OWN, file, "--labels", apart, events=len(frame), overrides=["labels.maturity=1d"])
+        require(coverage(windows) > share / 2, f"Only {coverage(windows):.1%} of events got a label.")
+        show(f"{len(given):,} labels", cost)
+        costs.append(cost)
+    return costs
+
+
+def _cost(name: str, frame: pl.DataFrame, folder: Path) -> Cost:
+    frame.write_parquet(file := folder / "growth.parquet")
+    cost, _ = replay(OWN, file, events=len(frame))
+    show(name, cost)
+    return cost
+
+
+def _grew(what: str, first: Cost, later: Cost) -> bool:
+    time = at_most(f"time at ten times the {what}", [later.cpu / first.cpu], TIMES)
+    return at_most(f"memory at ten times the {what}", [later.peak / first.peak], TIMES) and time
