@@ -40,7 +40,7 @@ def arguments() -> argparse.Namespace:
     option("--weeks", type=int, default=13, help="of card payments, for quarter")
     option("--rate", type=int, default=800, help="card payments an hour; cores and growth have half as many")
     option("--file", type=Path, action="append", default=[], help="to replay in their place; may be repeated")
-    option("--days", type=int, default=7, help="that are judged at first, for growth; cores has some times as many")
+    option("--days", type=int, default=14, help="that a model is judged for, in cores and at first in growth")
     option("--pending", type=int, default=8, help="weeks for which labels are pending, for memory and longer")
     option("--waiting", type=int, default=50_000_000, help="events that wait for labels, for waiting")
     given = parser.parse_args()

@@ -14,8 +14,8 @@ _BUSY = 0.75  # of each core; starting, and writing the report, cannot be shared
 
 def measure(days: int, rate: int, folder: Path) -> bool:
     require(len(CORES) > 1, "There is only one core.")
-    (models := of_models(_MODELS, REFERENCE + 2 * 24 * days, rate)).write_parquet(several := folder / "several.parquet")
-    (single := payments(REFERENCE + 4 * 24 * days, rate)[0]).write_parquet(one := folder / "one.parquet")
+    (models := of_models(_MODELS, REFERENCE + 24 * days, rate)).write_parquet(several := folder / "several.parquet")
+    (single := payments(REFERENCE + 2 * 24 * days, rate)[0]).write_parquet(one := folder / "one.parquet")
     sweep = f"--sweep=alerts.min_effect={','.join(_EFFECTS)}"
     met = [
         _busy(f"{_MODELS} models", _MODELS, several, events=len(models)),

@@ -13,19 +13,22 @@ from benchmarks.speed.replays import coverage, replay
 
 TIMES = 10
 _NOT_FEATURES = "id", "ts", "score", "flagged", "model"
-_LABELLED_RATE = 8  # times the usual, so that labels are a good part of the work
+_LABELLED_RATE = 5  # times the usual, so that labels are a good part of the work
 
 
 def measure(days: int, rate: int, folder: Path) -> bool:
     """At first, one model with 11 features is judged for so many days after its reference."""
     judged = 24 * days
+    idle = _cost("start-up, with six windows", of_models(1, 6, rate), folder, "reference.windows=4")
     usual = of_models(1, REFERENCE + judged, rate)
     first = _cost(f"{judged} judged windows", usual, folder)
     longer = _cost(f"{TIMES * judged} judged windows", of_models(1, REFERENCE + TIMES * judged, rate), folder)
     more = _cost(f"{TIMES} models", of_models(TIMES, REFERENCE + judged, rate), folder)
     wider = _cost(f"{TIMES * (usual.width - len(_NOT_FEATURES))} features", _widened(usual), folder)
-    met = [_grew("windows", first, longer), _grew("models", first, more), _grew("features", first, wider)]
-    return all([*met, _grew("labels", *_with_labels(REFERENCE + judged, _LABELLED_RATE * rate, folder))])
+    labels = _with_labels(REFERENCE + judged, _LABELLED_RATE * rate, folder)
+    pairs = {"windows": (first, longer), "models": (first, more), "features": (first, wider), "labels": labels}
+    met = [_grew(what, *pair, idle) for what, pair in pairs.items()]
+    return all(met)
 
 
 def _widened(frame: pl.DataFrame) -> pl.DataFrame:
@@ -49,13 +52,15 @@ def _with_labels(hours: int, rate: int, folder: Path) -> list[Cost]:
     return costs
 
 
-def _cost(name: str, frame: pl.DataFrame, folder: Path) -> Cost:
+def _cost(name: str, frame: pl.DataFrame, folder: Path, *overrides: str) -> Cost:
     frame.write_parquet(file := folder / "growth.parquet")
-    cost, _ = replay(OWN, file, events=len(frame))
+    cost, _ = replay(OWN, file, events=len(frame), overrides=overrides)
     show(name, cost)
     return cost
 
 
-def _grew(what: str, first: Cost, later: Cost) -> bool:
+def _grew(what: str, first: Cost, later: Cost, idle: Cost) -> bool:
+    """Without start-up, a cost that follows the work exactly would meet the target or miss it by chance."""
     time = at_most(f"time at ten times the {what}", [later.cpu / first.cpu], TIMES)
+    show("  with start-up taken from both", f"{(later.cpu - idle.cpu) / (first.cpu - idle.cpu):.1f}")
     return at_most(f"memory at ten times the {what}", [later.peak / first.peak], TIMES) and time

@@ -112,7 +112,7 @@ def of_files(per_window: int, folder: Path) -> bool:
 
 
 def of_topics(address: str, stream: Stream, folder: Path) -> bool:
-    stream = replace(stream, windows=_WINDOWS, per_window=stream.per_window // 3, drifts=False)
+    stream = replace(stream, windows=_WINDOWS, per_window=stream.per_window // 2, drifts=False)
     with closing(MockRegistry()) as registry:
         formats = [
             ("JSON", bytes, [OWN, RELEASE]),
