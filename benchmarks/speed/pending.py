@@ -14,6 +14,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from benchmarks.speed.inputs.cards import REFERENCE
 from benchmarks.speed.inputs.events import NUMBERS, SIGNALS, START, TEXTS, scores
 from benchmarks.speed.processes import peak_memory, require
 from streamdrift.config import load
@@ -50,21 +51,18 @@ class Payments:
         for places, rows, rng in self._draws(window):
             positive = rng.random(len(rows)) < self._scores[rows]
             batch = self._batch(window, places[positive], rows[positive])
-            yield replace(batch, label=np.full(len(batch), YES, np.int8), label_time=batch.time + delay)
+            known = batch.time + delay
+            yield replace(batch, label=np.full(len(batch), YES, np.int8), label_time=known, received=known)
 
     def _draws(self, window: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.random.Generator]]:
         for first in range(0, self._per_window, _BATCH):
-            places, rng = (
-                np.arange(first, min(first + _BATCH, self._per_window)),
-                np.random.default_rng([window, first]),
-            )
+            places = np.arange(first, min(first + _BATCH, self._per_window))
+            rng = np.random.default_rng([window, first])
             yield places, rng.integers(0, _BATCH, len(places)), rng
 
     def _batch(self, window: int, places: np.ndarray, rows: np.ndarray) -> Batch:
-        stamps, unknown = (
-            START + window * HOUR + places * HOUR // self._per_window,
-            np.full(len(rows), UNKNOWN, np.int8),
-        )
+        stamps = START + window * HOUR + places * HOUR // self._per_window
+        unknown = np.full(len(rows), UNKNOWN, np.int8)
         ids = (window * self._per_window + places + 1).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
         model, version, segment = (Names(np.zeros(len(rows), np.int64), [name]) for name in ("fraud", "7", ""))
         return Batch(
@@ -88,15 +86,14 @@ class Payments:
         )
 
 
-def main(pending: int, weeks: int, per_window: int) -> None:
+def new_engine(pending: int) -> Local:
     given = [f"labels.maturity={7 * pending}d", "labels.absent=negative", f"labels.budget={_BUDGET}"]
-    settings = load(None, ["topics.labels=labels", *given])
-    engine, payments, delay = (
-        Local(settings, BootstrapData(), [ONLY, LABELS]),
-        Payments(per_window),
-        168 * pending - 1,
-    )
-    windows, weekly = 168 * weeks, []
+    return Local(load(None, ["topics.labels=labels", *given]), BootstrapData(), [ONLY, LABELS])
+
+
+def main(pending: int, weeks: int, per_window: int) -> None:
+    engine, payments = new_engine(pending), Payments(per_window)
+    windows, delay, weekly = 168 * weeks, 168 * pending - 1, []
     stored, judged, labels, plans, judging = {}, 0, 0, 0, 0.0
     for window in range(windows):
         for batch in payments.events(window):
@@ -117,7 +114,7 @@ def main(pending: int, weeks: int, per_window: int) -> None:
         if window % 168 == 167:
             weekly.append((peak_memory(), sum(stored.values()), judging))
     require(engine.outcomes[Reason.NONE] == windows * per_window, f"The events were {engine.outcomes}.")
-    require(judged == windows - settings.reference.windows, f"Only {judged} windows were judged.")
+    require(judged == windows - REFERENCE, f"Only {judged} windows were judged.")
     require(engine.judge.labels["fraud", "joined"] == labels > 0, f"Of {labels} labels: {engine.judge.labels}.")
     require(plans >= windows // 24 - 1, f"There were only {plans} plans.")
     print(json.dumps(weekly))

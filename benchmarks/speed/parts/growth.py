@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from benchmarks.speed.contenders import OWN
@@ -13,7 +12,6 @@ from benchmarks.speed.replays import coverage, replay
 
 TIMES = 10
 _NOT_FEATURES = "id", "ts", "score", "flagged", "model"
-_LABELLED_RATE = 5  # times the usual, so that labels are a good part of the work
 
 
 def measure(days: int, rate: int, folder: Path) -> bool:
@@ -25,7 +23,7 @@ def measure(days: int, rate: int, folder: Path) -> bool:
     longer = _cost(f"{TIMES * judged} judged windows", of_models(1, REFERENCE + TIMES * judged, rate), folder)
     more = _cost(f"{TIMES} models", of_models(TIMES, REFERENCE + judged, rate), folder)
     wider = _cost(f"{TIMES * (usual.width - len(_NOT_FEATURES))} features", _widened(usual), folder)
-    labels = _with_labels(REFERENCE + judged, _LABELLED_RATE * rate, folder)
+    labels = [_with_labels(REFERENCE + judged, times * rate, folder) for times in (1, TIMES)]
     pairs = {"windows": (first, longer), "models": (first, more), "features": (first, wider), "labels": labels}
     met = [_grew(what, *pair, idle) for what, pair in pairs.items()]
     return all(met)
@@ -37,19 +35,16 @@ def _widened(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.col(name).shuffle(seed).alias(f"{name}_{copy}") for seed, (name, copy) in seeded)
 
 
-def _with_labels(hours: int, rate: int, folder: Path) -> list[Cost]:
-    """Labels come in a file of their own, six hours late: for a tenth of the events, and then for them all."""
+def _with_labels(hours: int, rate: int, folder: Path) -> Cost:
+    """Every event has a label, so the events grow too. Labels come in a file of their own, six hours late."""
     frame, fraud = payments(hours, rate)
     frame.write_parquet(file := folder / "growth.parquet")
-    luck, costs = np.random.default_rng(0).random(len(frame)), []
     labels = frame.select("id", label=pl.Series(fraud), label_ts=pl.col("ts") + pl.duration(hours=6))
-    for share in (1 / TIMES, 1):
-        (given := labels.filter(luck < share)).write_parquet(apart := folder / "labels.parquet")
-        cost, windows = replay(OWN, file, "--labels", apart, events=len(frame), overrides=["labels.maturity=1d"])
-        require(coverage(windows) > share / 2, f"Only {coverage(windows):.1%} of events got a label.")
-        show(f"{len(given):,} labels", cost)
-        costs.append(cost)
-    return costs
+    labels.write_parquet(apart := folder / "labels.parquet")
+    cost, windows = replay(OWN, file, "--labels", apart, events=len(frame), overrides=["labels.maturity=1d"])
+    require(coverage(windows) > 0.5, f"Only {coverage(windows):.1%} of events got a label.")
+    show(f"{len(labels):,} labels", cost)
+    return cost
 
 
 def _cost(name: str, frame: pl.DataFrame, folder: Path, *overrides: str) -> Cost:
