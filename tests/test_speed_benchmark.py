@@ -4,11 +4,14 @@ import sys
 
 import pytest
 
+if sys.platform != "linux":
+    pytest.skip("The speed benchmark needs Linux.", allow_module_level=True)
+
 from benchmarks.speed import __main__ as bench
 from benchmarks.speed import pending
 from benchmarks.speed.contenders import OWN
 from benchmarks.speed.inputs.events import Stream
-from benchmarks.speed.processes import Pinned, Void
+from benchmarks.speed.processes import Pinned, Void, adopting_orphans
 from benchmarks.speed.replays import replay
 
 # The parent exits at once, and leaves the work to its child.
@@ -21,7 +24,7 @@ if not os.fork():
 
 
 def test_the_cpu_time_of_a_worker_counts_though_nobody_waits_for_it(tmp_path):
-    with Pinned([sys.executable, "-c", ORPHAN], tmp_path / "log") as child:
+    with adopting_orphans(), Pinned([sys.executable, "-c", ORPHAN], tmp_path / "log") as child:
         assert child.cpu_at_exit() > 0.25
 
 

@@ -21,7 +21,7 @@ from benchmarks.speed.contenders import prepare
 from benchmarks.speed.inputs.events import Stream
 from benchmarks.speed.inputs.topics import kafka
 from benchmarks.speed.parts import cores, files, growth, kinds, memory, models, start, streaming, waiting
-from benchmarks.speed.processes import CORES, Void
+from benchmarks.speed.processes import CORES, Void, adopting_orphans
 
 # Those without a broker come first, so that it takes nothing from them.
 USUAL = ["start", "quarter", "cores", "growth", "replay", "kinds", "formats", "backlog", "live", "models"]
@@ -77,7 +77,7 @@ def main() -> None:
     os.sched_setaffinity(0, CORES[1:] or CORES)  # the first core is the contender's; the broker inherits the rest
     prepare()
     print(f"{len(CORES)} cores, load {os.getloadavg()[0]:.1f}. Streamdrift's start-up is counted; a peer's is not.")
-    with ExitStack() as stack:
+    with adopting_orphans(), ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="streamdrift-bench-")))
         for name, part in parts(given, folder, cache(lambda: stack.enter_context(kafka(folder)))).items():
             if name in (given.parts or USUAL):

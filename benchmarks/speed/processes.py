@@ -5,7 +5,8 @@ import os
 import signal
 import subprocess
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,7 +41,6 @@ class Pinned:
     def __init__(self, words: list[object], log: Path, core: int | None = 0) -> None:
         """With None for `core`, it may use them all."""
         self.log, self.started, self.peak = log, time.monotonic(), 0
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # so that workers which outlive it are counted
         own = os.sched_getaffinity(0)
         os.sched_setaffinity(0, CORES if core is None else [CORES[core]])  # a child inherits this from its starter
         with log.open("w") as file:
@@ -73,6 +73,17 @@ class Pinned:
                 usages.append(os.wait4(-pid, 0)[2])
         require(self.process.returncode == status, f"A contender failed:\n{self.log.read_text()[-3000:]}")
         return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+
+@contextmanager
+def adopting_orphans() -> Iterator[None]:
+    """In this block, a worker that outlives its contender becomes our child, so that its CPU time is counted."""
+    prctl = ctypes.CDLL(None).prctl
+    prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    try:
+        yield
+    finally:
+        prctl(_PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
 
 
 def peak_memory(pid: int | str = "self") -> int:
