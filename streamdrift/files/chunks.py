@@ -1,6 +1,6 @@
 """Some records of an input, as they were stored and as they were read."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ PLACE, _RECEIVED, _PAYLOAD = "\0place", "\0received", "\0payload"  # no column o
 class Chunk:
     """Records that follow one another, each with its place in the input."""
 
-    records: pl.DataFrame | list[bytes | None]  # a tidy table, or JSON
+    records: pl.DataFrame | Sequence[bytes | None]  # a tidy table, or JSON
     place: np.ndarray
     received: np.ndarray | None = None  # the records' timestamps, if they come from a topic
     origin: tuple[str, int, np.ndarray] | None = None  # the topic, partition and offsets, if from a recording
@@ -48,7 +48,7 @@ class Chunk:
         """The chunk as one frame, which can be sorted and stored."""
         frame = self.records
         if not isinstance(frame, pl.DataFrame):
-            frame = pl.Series(_PAYLOAD, frame, pl.Binary).to_frame()
+            frame = pl.Series(_PAYLOAD, list(frame), pl.Binary).to_frame()
         own = {PLACE: self.place, _RECEIVED: self.received}
         return frame.with_columns(pl.Series(name, values) for name, values in own.items() if values is not None)
 

@@ -21,6 +21,7 @@ from streamdrift.files.chunks import Chunk
 from streamdrift.files.readers import delta, parquet
 from streamdrift.files.readers.delimited import read_table
 from streamdrift.files.readers.frames import tidy
+from streamdrift.ingest.packed import Packed
 from streamdrift.ingest.selection import named_paths
 
 if sys.version_info >= (3, 14):
@@ -159,18 +160,17 @@ def _lines(file: Path, given: dict[str, str]) -> Iterator[Piece]:
     with _opened(file) as (stream, share):
         done, block = 0, _start(stream.read(_BYTES), file)
         while block:
-            lines = io.BytesIO(block).readlines()
-            while not lines[-1].endswith(b"\n") and (more := stream.readline(_BYTES)):
-                lines[-1] = lines[-1][:_BYTES] + more  # enough to show that it is too large
+            lines = Packed.lines(block)
+            if last := block[block.rfind(b"\n") + 1 :]:
+                while not last.endswith(b"\n") and (more := stream.readline(_BYTES)):
+                    last = last[:_BYTES] + more  # enough to show that it is too large
+                lines = Packed.join([lines, Packed.of([last])])
             for start in range(0, len(lines), ROWS):
-                some = lines[start : start + ROWS]
-                place = np.arange(len(some)) + done + start + 1
-                if any(map(bytes.isspace, some)):
-                    place, some = place[[not line.isspace() for line in some]], list(filter(bytes.strip, some))
+                some, rows = lines[start : start + ROWS].without_blank()
                 if given:  # they go first, so that an event's own value wins
-                    some = [line.replace(b"{", opening, 1) for line in some]
+                    some = Packed.of([line and line.replace(b"{", opening, 1) for line in some])
                 if some:
-                    yield Chunk(cast(list[bytes | None], some), place), share()
+                    yield Chunk(some, rows + done + start + 1), share()
             done, block = done + len(lines), stream.read(_BYTES)
 
 

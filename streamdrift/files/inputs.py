@@ -1,6 +1,6 @@
 """A file, a folder or a frame of events, which can be read any number of times."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -89,7 +89,7 @@ class Input:
             raise UserError(f"{self.name} holds both kcat dumps and tables. Give each kind a folder of its own.")
         found = [(*chunk.origin[:2], chunk, chunk.origin[2])] if chunk.origin else kcat.unpack(chunk)
         for topic, partition, part, offsets in found:
-            assert isinstance(part.records, list)
+            assert isinstance(part.records, Sequence)
             yield topic, partition, Chunk(self._unframer.plain(part.records), part.place, part.received), offsets
 
     def where(self, place: int) -> str:

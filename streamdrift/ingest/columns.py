@@ -110,10 +110,15 @@ def number(cell: Any) -> float | None:
         return math.nan if cell is None else {"": math.nan, "true": 1.0, "false": 0.0}.get(str(cell).strip().lower())
 
 
+def as_floats(column: Column) -> np.ndarray:
+    """Raises TypeError, ValueError or OverflowError unless every value is a number, spells one or is missing."""
+    return np.asarray(column, np.float64) if isinstance(column, np.ndarray) else np.fromiter(column, np.float64)
+
+
 def numbers(column: Column) -> np.ndarray:
     """NaN where a value is missing, and infinity where it is no number."""
     try:
-        return np.asarray(column, np.float64)
+        return as_floats(column)
     except (TypeError, ValueError, OverflowError):
         return np.array([math.inf if (value := number(cell)) is None else value for cell in column], np.float64)
 

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from streamdrift.config import RegistrySettings
-from streamdrift.ingest.formats import avro, protobuf
+from streamdrift.ingest.packed import Packed
 from streamdrift.ingest.registry import Registry, Schema
 
 log = logging.getLogger(__name__)
@@ -51,12 +51,12 @@ class Unframer:
             else:
                 self._unknown.add(number)
 
-    def plain(self, values: list[bytes | None]) -> list[bytes | None]:
+    def plain(self, values: Sequence[bytes | None]) -> Packed:
         """The same records without their framing. One that cannot be decoded keeps it, and is rejected for that."""
-        if min(filter(None, values), default=b" ")[0]:
-            return values
-        self.fetch(values)
-        return [self._plain(value) if value and is_framed(value) else value for value in values]
+        if (packed := Packed.of(values)).first_bytes().all():
+            return packed
+        self.fetch(values := list(values))
+        return Packed.of([self._plain(value) if value and is_framed(value) else value for value in values])
 
     def _plain(self, value: bytes) -> bytes:
         number, body = _id(value), value[FRAME:]
@@ -88,8 +88,13 @@ def _id(value: bytes) -> int:
 
 
 def _reader(schema: Schema) -> Callable[[bytes], Any]:
+    """Each format's library is imported when a schema first needs it."""
     if schema.type == "AVRO":
+        from streamdrift.ingest.formats import avro
+
         return avro.reader(schema.texts)
     if not schema.texts:
         raise ValueError("this recording does not hold Protobuf schemas; record the topic again")
+    from streamdrift.ingest.formats import protobuf
+
     return protobuf.Reader(schema.texts[-1], dict(zip(schema.names, schema.texts, strict=False)))

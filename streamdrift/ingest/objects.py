@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -76,7 +76,7 @@ def past_limits(event: Event) -> Reason:
 
 
 def features_of(events: Sequence[Event], fields: FieldSettings) -> Table:
-    wrapped = np.array([_has_names(event.get(OBJECT)) for event in events], bool)
+    wrapped = np.fromiter(map(_has_names, [event.get(OBJECT) for event in events]), bool, len(events))
     if wrapped.any() and not wrapped.all():  # each event is read on its own terms, whatever shares its batch
         order = np.argsort(wrapped, kind="stable")
         parts = [features_of([events[row] for row in order if wrapped[row] == kind], fields) for kind in (False, True)]
@@ -125,8 +125,11 @@ def _evident_entries(cell: Any) -> Event | None:
 
 def _has_names(value: Any) -> bool:
     """Whether this is an object of named features. A bare vector is often only the other fields, assembled."""
-    inner = value if isinstance(value, dict) and "values" not in value else entries(value, 1)
-    return not next(iter(inner)).isdecimal() if inner else value == {}
+    if value is None:
+        return False
+    for key in (value if isinstance(value, dict) and "values" not in value else entries(value, 1)) or ():
+        return not key.isdecimal()
+    return bool(value == {})
 
 
 def _dense(vector: Event, most: int) -> Any:
@@ -142,6 +145,7 @@ def _dense(vector: Event, most: int) -> Any:
 
 def _columns(objects: Sequence[Event], most: int) -> Iterator[tuple[str, list[Any]]]:
     if len(shapes := set(map(tuple, objects))) == 1:  # the usual case, and several times as quick
-        return islice(zip(shapes.pop(), map(list, zip(*map(dict.values, objects), strict=True)), strict=True), most)
+        shape, flat = shapes.pop(), list(chain.from_iterable(map(dict.values, objects)))
+        return ((key, flat[at :: len(shape)]) for at, key in enumerate(shape[:most]))
     keys = worth_keeping(Counter(chain.from_iterable(objects)), len(objects), most)
     return ((key, [item.get(key) for item in objects]) for key in keys)

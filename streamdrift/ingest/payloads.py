@@ -2,13 +2,15 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
-from operator import attrgetter
+from itertools import chain
 from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import astuple
 
 from streamdrift.config import FieldSettings, limits
 from streamdrift.config.paths import splits
@@ -19,11 +21,13 @@ from streamdrift.ingest.formats import envelopes
 from streamdrift.ingest.formats.wire import is_protobuf
 from streamdrift.ingest.framing import is_framed
 from streamdrift.ingest.objects import Event, at_path, features_of, flattened, has_path, past_limits
+from streamdrift.ingest.packed import Packed, Run
 from streamdrift.ingest.selection import named_paths, opened_paths, role_paths
 from streamdrift.ingest.table import Table
 
 SEEN = 20  # records whose fields are named in messages
-_SMALL = 2 * limits.NESTING  # bytes; a shorter record cannot be past any limit
+_RUN = 2**19  # bytes that are decoded at once, so that what is made of them stays in the processor's cache
+_FIELD = len('"":0,')  # the fewest bytes that a field takes
 _ODD = re.compile(r'[\\"\x00-\x1f\ud800-\udfff]')  # in a key, these are beyond a msgspec struct
 _Scalar = str | int | float | bool | None
 
@@ -33,19 +37,16 @@ class Payloads:
 
     def __init__(self, payloads: Sequence[bytes | None], fields: FieldSettings, enveloped: bool = True) -> None:
         """`enveloped` says that a record may be in an envelope."""
-        self._payloads, self.fields = payloads, fields
+        self._payloads, self.fields = Packed.of(payloads), fields
         self._slots, self._decoder = _head_decoder((*role_paths(fields), *envelopes.change_paths(fields.score)))
-        self._waiting: dict[str, Column | None] = {}  # columns that were made before they were asked for
-        self._heads, self.faults = self._decode(payloads)
+        self._cells, self.faults = self._decode(self._payloads)
         if enveloped:
             self._unwrap()
 
     def take(self, rows: np.ndarray, fields: FieldSettings) -> "Payloads":
-        return Payloads([self._payloads[row] for row in rows.tolist()], fields)
+        return Payloads(self._payloads.pick(rows), fields)
 
     def column(self, path: str) -> Column | None:
-        if path in self._waiting:  # it is not kept, as the garbage collector would walk it while features are decoded
-            return self._waiting.pop(path)
         values = self._values(path)
         deep = "." in path or self._decoder.type.__annotations__[self._slots[path]] is Any
         return scalars(values) if deep else _unless_absent(values)
@@ -54,13 +55,13 @@ class Payloads:
         return None if (values := self.column(path)) is None else numbers(values)
 
     def mention(self, path: str, rows: np.ndarray) -> np.ndarray:
-        return np.array([has_path(_parse(self._payloads[row]), path) for row in rows.tolist()], bool)
+        return np.array([has_path(event, path) for event in self.events(rows)], bool)
 
     def features(self, rows: np.ndarray, fields: FieldSettings) -> Table:
         return features_of(self.events(rows), fields)
 
     def events(self, rows: np.ndarray) -> list[Event]:
-        return [_parse(self._payloads[row]) for row in rows.tolist()]
+        return list(map(_parse, self._payloads.pick(rows)))
 
     def redacted(self, row: int) -> bytes:
         """A record as JSON without its excluded fields. It is empty if they cannot be told from the others."""
@@ -74,42 +75,51 @@ class Payloads:
         return shown_paths((path for path, cells in columns if any(cell is not None for cell in cells)), self.fields)
 
     def _values(self, path: str) -> list[Any]:
-        values = list(map(attrgetter(self._slots[path]), self._heads))
+        values = self._cells[path]
         for first, rest in splits(path):
-            if any(outer := list(map(attrgetter(self._slots[first]), self._heads))):
+            if any(outer := self._cells[first]):
                 pairs = zip(values, outer, strict=True)
                 values = [at_path(item, rest) if value is None else value for value, item in pairs]
         return values
 
     def _unwrap(self) -> None:
         """Only a record that has no score of its own can be an envelope, so others cost nothing."""
-        scores = self._waiting[self.fields.score] = self.column(self.fields.score)
+        scores = self.column(self.fields.score)
         if scores is not None and (all(scores) or None not in scores):  # the first is the quicker test
             return
         if envelopes.reached_into(named_paths(self.fields)):
             return
-        inner = {}
-        for row, payload in enumerate(self._payloads):
+        payloads, inner = list(self._payloads), {}
+        for row, payload in enumerate(payloads):
             if payload and (scores is None or scores[row] is None) and len(payload) <= limits.EVENT_BYTES:  # noqa: SIM102
                 if (event := envelopes.unwrapped(payload)) is not payload:
                     inner[row] = event
         if inner:
-            self._payloads = [inner.get(row, payload) for row, payload in enumerate(self._payloads)]
-            heads, self.faults[list(inner)] = self._decode(list(inner.values()))
-            for row, head in zip(inner, heads, strict=True):
-                self._heads[row] = head
-            self._waiting = {}
+            self._payloads = Packed.of([inner.get(row, payload) for row, payload in enumerate(payloads)])
+            self._cells, self.faults = self._decode(self._payloads)
 
-    def _decode(self, records: Sequence[bytes | None]) -> tuple[list[Any], np.ndarray]:
-        """Decodes in one loop of C, which only a record that needs a closer look interrupts."""
-        payloads: Sequence[Any] = records
-        if any(map(_ODD.search, self._slots)):
-            payloads = [None] * len(payloads)  # the decoder refuses None, so every record gets the closer look
-        elif max(map(len, filter(None, payloads)), default=0) >= _SMALL:
-            payloads = [payload if payload and _plainly_within_limits(payload) else None for payload in payloads]
-        heads: list[Any] = []
-        remaining, faults = iter(payloads), np.zeros(len(payloads), np.uint8)
-        while len(heads) < len(payloads):
+    def _decode(self, records: Packed) -> tuple[dict[str, list[Any]], np.ndarray]:
+        """The values at each key of the head, and a `Reason` for each record."""
+        cells: dict[str, list[Any]] = {key: [] for key in self._slots}
+        faults, done = np.zeros(len(records), np.uint8), 0
+        for run in records.runs(_RUN):
+            flat = list(chain.from_iterable(map(astuple, self._heads(run, faults[done:]))))
+            for at, own in enumerate(cells.values()):
+                own += flat[at :: len(cells)]
+            done += len(run.records)
+        return cells, faults
+
+    def _heads(self, run: Run, faults: np.ndarray) -> list[Any]:
+        """Decodes in one loop of C, which only a record that needs a closer look interrupts. Writes into `faults`."""
+        doubtful = _may_pass_limits(run) | any(map(_ODD.search, self._slots))
+        if not doubtful.any() and run.is_braced():
+            with suppress(ValueError, RecursionError):
+                if len(heads := self._decoder.decode_lines(run.text)) == len(run.records):
+                    return heads
+        records, heads = list(run.records), []
+        # The decoder refuses None.
+        remaining: Iterator[Any] = (None if skipped else each for each, skipped in zip(records, doubtful, strict=True))
+        while len(heads) < len(records):
             try:
                 heads.extend(map(self._decoder.decode, remaining))
             except (ValueError, TypeError, RecursionError):
@@ -117,7 +127,7 @@ class Payloads:
                 kinds = self._decoder.type.__annotations__.values()
                 values = zip(map(event.get, self._slots), kinds, strict=True)
                 heads.append(self._decoder.type(*(value if kind is Any else _scalar(value) for value, kind in values)))
-        return heads, faults
+        return heads
 
 
 @cache
@@ -143,12 +153,15 @@ def _scalar(value: Any) -> Any:
     return str(value) if isinstance(value, dict | list) else value
 
 
-def _plainly_within_limits(payload: bytes) -> bool:
-    return len(payload) < _SMALL or (
-        len(payload) <= limits.EVENT_BYTES
-        and payload.count(b"{") + payload.count(b"[") <= limits.NESTING
-        and payload.count(b":") <= limits.FEATURES
-    )
+def _may_pass_limits(run: Run) -> np.ndarray:
+    """Which records have enough bytes, brackets or colons to be past a limit."""
+    sizes, octets = run.records.sizes, run.octets
+    doubtful: np.ndarray = sizes > limits.EVENT_BYTES
+    if sizes.max() >= 2 * limits.NESTING:
+        doubtful |= run.count(octets | 32 == ord("{")) > limits.NESTING  # that bit makes [ into {
+    if sizes.max() >= _FIELD * limits.FEATURES:
+        doubtful |= run.count(octets == ord(":")) > limits.FEATURES
+    return doubtful
 
 
 def _examine(payload: bytes | None) -> tuple[dict[str, Any], Reason]:

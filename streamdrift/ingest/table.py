@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from streamdrift.config.limits import FEATURES
-from streamdrift.ingest.columns import Column, Names, number, spelled, text
+from streamdrift.ingest.columns import Column, Names, as_floats, number, spelled, text
 from streamdrift.ingest.hashing import hash_texts, mix
 from streamdrift.stored import Stored
 
@@ -39,7 +39,7 @@ class Table(Stored, frozen=True):
         for name, column in sorted(columns.items()):
             with suppress(TypeError, ValueError, OverflowError):
                 if name not in categorical and not isinstance(column, Names):
-                    numbers[name] = _numbers(column)
+                    numbers[name] = as_floats(column)
                     continue
             numbers[name], texts[name], own = _split(column, name in categorical)
             words.update(own)
@@ -119,10 +119,6 @@ def worth_keeping(filled: Counter[str], rows: int, most: int) -> list[str]:
     """
     sparse = len(filled) > _WIDE and filled.total() < _SPARSE * rows * len(filled)
     return [name for name, count in filled.most_common(most) if not sparse or count >= _SPARSE * rows]
-
-
-def _numbers(column: Column) -> np.ndarray:
-    return np.asarray(column, np.float64) if isinstance(column, np.ndarray) else np.fromiter(column, np.float64)
 
 
 def _split(column: Column | Names, categorical: bool) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:

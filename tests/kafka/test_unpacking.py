@@ -8,7 +8,8 @@ import pytest
 from kafka import KafkaProducer, TopicPartition
 from kafka.record import MemoryRecords, MemoryRecordsBuilder
 
-from streamdrift.kafka.client.unpacking import Fetched, unpack_quickly
+from streamdrift.kafka.client.records import Fetched
+from streamdrift.kafka.client.unpacking import unpack_quickly
 from tests.kafka.payments import START
 from tests.kafka.rig import until
 
@@ -20,7 +21,7 @@ def fill(rig):
     rng, committed = random.Random(0), 0
 
     def some_bytes():
-        return rng.choice([None, b"", rng.randbytes(rng.choice([1, 63, 64, 400, 9000]))])
+        return rng.choice([None, b"", rng.randbytes(rng.choice([1, 55, 63, 64, 400, 8180, 9000]))])
 
     for codec in CODECS:
         options = {"compression_type": codec, "linger_ms": 100, "batch_size": 2**16}
@@ -78,9 +79,9 @@ def test_batches_of_the_old_formats_keep_their_place_among_new_ones():
             builder.append(START + offset, None, b"%d" % offset)
         builder.close()
         response += first.to_bytes(8) + bytes(builder.buffer())[8:]
-    consumer = SimpleNamespace(_fetcher=SimpleNamespace())
+    consumer = SimpleNamespace(_fetcher=SimpleNamespace(_append=None))
     unpack_quickly(consumer)
-    taken = consumer._fetcher.PartitionRecords(1, TopicPartition("scored", 0), MemoryRecords(response)).take(100)
+    (taken,) = consumer._fetcher.PartitionRecords(1, TopicPartition("scored", 0), MemoryRecords(response)).take(100)
     assert [(each.offset, each.timestamp, each.value) for each in taken] == [
         (offset, START + offset, b"%d" % offset) for offset in range(1, 9)
     ]

@@ -1,7 +1,7 @@
 """Reads what `kcat -J` prints: one envelope a line, around each record of a topic."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -28,12 +28,12 @@ _decoder = msgspec.json.Decoder(Envelope)
 
 
 def is_dump(chunk: Chunk) -> bool:
-    return isinstance(chunk.records, list) and any(_envelope(line) for line in chunk.records[:5] if line)
+    return isinstance(chunk.records, Sequence) and any(_envelope(line) for line in chunk.records[:5] if line)
 
 
 def unpack(chunk: Chunk) -> Iterator[Part]:
     """Each partition's topic, number, records and offsets. A line that is no envelope has no topic."""
-    assert isinstance(chunk.records, list)
+    assert isinstance(chunk.records, Sequence)
     groups: dict[tuple[str | None, int], list[tuple[int, int, int, bytes | None]]] = {}
     for place, line in zip(chunk.place.tolist(), chunk.records, strict=True):
         if line and (found := _envelope(line)):

@@ -4,9 +4,10 @@ The client is shown each batch as one record, so checksums, aborted transactions
 This reaches into its internals, which is why its minor version is pinned.
 """
 
-from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
-from operator import attrgetter
+from functools import partial
+from itertools import groupby
 from types import SimpleNamespace
 from typing import Any
 
@@ -15,17 +16,17 @@ from kafka.consumer.fetcher import Fetcher
 from kafka.errors import CorruptRecordError
 from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
 from kafka.record.util import decode_varint
-from msgspec import Struct
 
-_OFFSET = attrgetter("offset")
+from streamdrift.ingest.packed import Packed
+from streamdrift.kafka.client.receiving import receive_quickly
+from streamdrift.kafka.client.records import Records
 
-
-class Fetched(Struct, gc=False):
-    """A record without its key and headers."""
-
-    offset: int
-    timestamp: int
-    value: bytes | None
+_TAKEN = 2**21  # bytes that are unpacked together, as that has a fixed cost
+_OLD_RECORD = 100  # bytes, beside its value
+# The length of a record, by its first two bytes. Zero if its size, a zigzag varint, takes more than those.
+_LENGTHS = [
+    [1 + first // 2] * 256 if first < 128 else [*range(first // 2 - 62, 8194, 64), *[0] * 128] for first in range(256)
+]
 
 
 def allow_empty_batches(consumer: Any) -> None:
@@ -34,8 +35,19 @@ def allow_empty_batches(consumer: Any) -> None:
 
 
 def unpack_quickly(consumer: Any) -> None:
-    """From now on its polls give `Fetched` records, and run past `max_records` to the end of a batch."""
-    consumer._fetcher.PartitionRecords = _Response
+    """From now on its polls give `Records`, and may run some megabytes past `max_records`."""
+    fetcher = consumer._fetcher
+    fetcher.PartitionRecords, fetcher._append = _Response, partial(_append, fetcher._append)
+    receive_quickly()
+
+
+def _append(append: Any, polled: dict[Any, Records], *arguments: Any) -> int:
+    """Adds a partition's records to those of a poll, and counts them. The client would gather them in a list."""
+    taken: dict[Any, list[Records]] = defaultdict(list)
+    append(taken, *arguments)
+    for partition, (records,) in taken.items():
+        polled[partition] = Records.join([polled[partition], records]) if partition in polled else records
+    return sum(len(records) for (records,) in taken.values())
 
 
 class _TolerantResponse(Fetcher.PartitionRecords):  # type: ignore[misc]
@@ -51,28 +63,33 @@ class _Response(_TolerantResponse):
     def _unpack_records(self, partition: Any, batches: Any, *deserializers: Any) -> Any:
         def next_batch() -> Any:
             batch = batches.next_batch()
-            return _Batch(batch._buffer) if isinstance(batch, DefaultRecordBatch) else batch
+            if isinstance(batch, DefaultRecordBatch):
+                batch.__class__ = _Batch  # a new one would copy its bytes
+            return batch
 
         return super()._unpack_records(partition, SimpleNamespace(next_batch=next_batch), *deserializers)
 
-    def take(self, n: int) -> list[Any]:
-        batches: list[_Batch] = []
-        plain = []  # those of the formats before Kafka 0.11, which the client unpacks
-        while n > 0 and (shown := super().take(1)):
-            if isinstance(batch := shown[0].value, _Batch):
-                batches.append(batch)
-                n -= len(batch)
-            else:
-                plain += shown
-                n -= 1
-        records = _unpacked(batches) if batches else []
+    def take(self, n: int) -> list[Records]:
+        shown, size = [], 0
+        while size < _TAKEN and (one := super().take(1)):
+            shown += one
+            value = one[0].value
+            size += len(value.body()) if isinstance(value, _Batch) else len(value or b"") + _OLD_RECORD
+        # The client itself unpacks the formats before Kafka 0.11.
+        parts = [
+            _unpacked([each.value for each in alike]) if batched else Records.of(list(alike))
+            for batched, alike in groupby(shown, lambda each: isinstance(each.value, _Batch))
+        ]
+        records = Records.join(parts) if parts else Records.of([])
         # A fetch starts with the whole of the batch that holds its offset.
-        del records[: bisect_left(records, self.fetch_offset, key=_OFFSET)]
-        return sorted(plain + records, key=_OFFSET) if plain else records
+        records = records[int(np.searchsorted(records.offsets, self.fetch_offset)) :]
+        return [records] if records else []
 
 
 class _Batch(DefaultRecordBatch):  # type: ignore[misc]
     """A batch that shows itself to the client as one record."""
+
+    __slots__ = ()
 
     def __iter__(self) -> Iterator[Any]:
         yield DefaultRecord(self.size_in_bytes, self.last_offset, 0, 0, None, self, [])
@@ -85,33 +102,35 @@ class _Batch(DefaultRecordBatch):  # type: ignore[misc]
         return memoryview(self._buffer)[self._pos :]
 
 
-def _unpacked(batches: list[_Batch]) -> list[Fetched]:
+def _unpacked(batches: list[_Batch]) -> Records:
     """A record is its size, a byte of attributes, its time and offset within the batch, a key, a value and headers."""
-    data, starts, end = b"".join(batch.body() for batch in batches), [], 0
-    counts = list(map(len, batches))
-    for _ in range(sum(counts)):
-        size, start = decode_varint(data, end)
-        starts.append(start)
-        end = start + size
+    data, counts, end = bytearray().join(batch.body() for batch in batches), list(map(len, batches)), 0
+    ends = [end := end + (_LENGTHS[data[end]][data[end + 1]] or _length(data, end)) for _ in range(sum(counts))]
     if end != len(data):
         raise CorruptRecordError("the records do not fill their batches")
-    times, at = _varints(data, np.array(starts, np.int64) + 1)
+    _, at = _varints(data, np.array([0, *ends], np.int64)[:-1])
+    times, at = _varints(data, at + 1)
     offsets, at = _varints(data, at)
     key_sizes, at = _varints(data, at)
     sizes, at = _varints(data, at + np.maximum(key_sizes, 0))
     heads = [(batch.base_offset, batch.first_timestamp, batch.max_timestamp, batch.timestamp_type) for batch in batches]
     first_offset, first_time, last_time, by_broker = np.repeat(heads, counts, axis=0).T
     times = np.where(by_broker, last_time, first_time + times)
-    values = [data[a:b] if a <= b else None for a, b in zip(at.tolist(), (at + sizes).tolist(), strict=True)]
-    return list(map(Fetched, (first_offset + offsets).tolist(), times.tolist(), values))
+    return Records(first_offset + offsets, times, Packed.among(data, at, sizes))
 
 
-def _varints(data: bytes, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _length(data: bytearray, start: int) -> int:
+    size, after = decode_varint(data, start)
+    return int(after - start + size)
+
+
+def _varints(data: bytearray, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The zigzag varint at each of these places, and the place after it."""
     octets = np.frombuffer(data, np.uint8)
-    numbers, more, shift = np.zeros(len(at), np.uint64), np.ones(len(at), bool), 0
+    first = octets[at]
+    numbers, at, more, shift = (first & 127).astype(np.uint64), at + 1, first > 127, 7
     while more.any():
-        octet = octets[at] * more
+        octet = octets.take(at, mode="clip") * more
         numbers |= (octet & 127).astype(np.uint64) << shift
         at, more, shift = at + more, octet > 127, shift + 7
     return ((numbers >> 1) ^ -(numbers & 1)).view(np.int64), at

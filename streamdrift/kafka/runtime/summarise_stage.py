@@ -3,7 +3,7 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +14,12 @@ from streamdrift.engine.state.formats import encode_message
 from streamdrift.engine.summarise.summariser import Summariser
 from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.framing import Unframer
+from streamdrift.ingest.packed import Packed
 from streamdrift.ingest.payloads import Payloads
 from streamdrift.ingest.registry import RegistryError
+from streamdrift.kafka.client.records import Records
 from streamdrift.kafka.client.topics import Layout, inputs
-from streamdrift.kafka.runtime.client import Client, Ends, Partition, Polled, Record, TopicReplaced
+from streamdrift.kafka.runtime.client import Client, Ends, Partition, Record, TopicReplaced
 from streamdrift.kafka.runtime.commands import forwarded
 from streamdrift.kafka.runtime.loss_warnings import LossWarnings
 from streamdrift.kafka.runtime.offset_backup import OffsetBackup
@@ -29,22 +31,19 @@ from streamdrift.windows.watermark import ahead_of_clock
 
 log = logging.getLogger(__name__)
 
-_BATCH_RECORDS = 50_000  # gathered before decoding, since each batch has a fixed cost
-_BATCH_BYTES = 32 * 2**20
+_BATCH_BYTES = 32 * 2**20  # gathered before the fullest partition is decoded, since each batch has a fixed cost
+_RECORD_BYTES = 200  # that a record takes beside its value, once it is decoded
 _MOST_REJECTED = 5000  # a transaction must end within its timeout, so this many bring the commit forward
 _PAUSED_SECONDS = 0.25  # between commits while a partition waits for the judges to hear how far the others are
 _RETRY_SECONDS = 1  # between questions to a registry that is down
 _REMIND_SECONDS = 60
 
 
-@dataclass
-class _Gathered:
-    """Records of one partition that are not yet decoded."""
+class _Gathered(NamedTuple):
+    """Records of one poll of a partition that are not yet decoded."""
 
-    values: list[bytes | None] = field(default_factory=list)
-    plain: list[bytes | None] = field(default_factory=list)  # the same without Confluent's framing
-    timestamps: list[int] = field(default_factory=list)
-    offsets: list[int] = field(default_factory=list)
+    records: Records
+    plain: Packed  # their values without Confluent's framing
 
 
 class SummariseStage:
@@ -65,8 +64,8 @@ class SummariseStage:
         self._sources = {where: self._source(where) for where in client.partitions if where[0] in inputs(settings)}
         self._summariser = Summariser(settings, {own: notes[p] for p, own in self._sources.items()}, client.now())
         self._commands: list[Record] = []
-        self._gathered: dict[Partition, _Gathered] = defaultdict(_Gathered)
-        self._records = self._bytes = 0  # gathered
+        self._gathered: dict[Partition, list[_Gathered]] = defaultdict(list)
+        self._held: Counter[Partition] = Counter()  # bytes of those
         self._rejected: list[Record] = []
         self._unreadable_labels = 0  # since the last commit
         self._outcomes: dict[str, Counter[Reason]] = defaultdict(Counter)  # by topic, since the last commit
@@ -83,11 +82,11 @@ class SummariseStage:
         polled = self._client.poll(100)
         for partition, records in polled.items():
             if partition in self._sources:
-                self._gather(partition, records)
+                self._gather(partition, Records.of(records))
             else:
                 self._commands += forwarded(records, self._layout)
-        if self._records >= _BATCH_RECORDS or self._bytes >= _BATCH_BYTES:
-            self._decode()
+        while self._held.total() >= _BATCH_BYTES:
+            self._summarise(self._held.most_common(1)[0][0])
         interval = self._settings.kafka.commit_interval / 1000
         if not polled and (self._gathered or self._outcomes) and paused:
             interval = min(interval, _PAUSED_SECONDS)
@@ -96,7 +95,8 @@ class SummariseStage:
 
     def commit(self) -> None:
         client, stats = self._client, self._client.stats
-        self._decode()
+        for partition in list(self._gathered):
+            self._summarise(partition)
         # The questions are put after the reading, so the answers cover all that existed while it went on.
         now, topics = client.now(), client.topics()
         if replaced := [name for name, topic in topics.items() if topic.id != self._topics[name].id]:
@@ -125,20 +125,14 @@ class SummariseStage:
     def _source(self, partition: Partition) -> Source:
         return Source(partition[0] == self._settings.topics.labels, partition[1])
 
-    def _gather(self, partition: Partition, records: Sequence[Polled]) -> None:
-        values = [record.value for record in records]
-        if (plain := self._unframed(partition, values)) is None:
+    def _gather(self, partition: Partition, records: Records) -> None:
+        if (plain := self._unframed(partition, records.values)) is None:
             self._client.seek(partition, records[0].offset)
             return
-        gathered = self._gathered[partition]
-        gathered.values += values
-        gathered.plain += plain
-        gathered.timestamps += [record.timestamp for record in records]
-        gathered.offsets += [record.offset for record in records]
-        self._records += len(values)
-        self._bytes += sum(map(len, filter(None, plain)))
+        self._gathered[partition].append(_Gathered(records, plain))
+        self._held[partition] += plain.size + _RECORD_BYTES * len(plain)
 
-    def _unframed(self, partition: Partition, values: list[bytes | None]) -> list[bytes | None] | None:
+    def _unframed(self, partition: Partition, values: Packed) -> Packed | None:
         """None while the registry cannot be used. The partition then has lag, so no window closes without it."""
         if self._client.monotonic() < self._retry:
             return None
@@ -154,21 +148,22 @@ class SummariseStage:
         self._blocked.discard(partition)
         return plain
 
-    def _decode(self) -> None:
-        for partition, gathered in self._gathered.items():
-            self._summarise(partition, gathered)
-        self._gathered, self._records, self._bytes = defaultdict(_Gathered), 0, 0
-
-    def _summarise(self, partition: Partition, gathered: _Gathered) -> None:
+    def _summarise(self, partition: Partition) -> None:
+        gathered = self._gathered.pop(partition)
+        del self._held[partition]
+        records, plain = (
+            Records.join([each.records for each in gathered]),
+            Packed.join([each.plain for each in gathered]),
+        )
         source, settings, now = self._sources[partition], self._settings, self._client.now()
         fields = settings.guarded_fields
-        payloads, stamps = Payloads(gathered.plain, fields), np.array(gathered.timestamps)
+        payloads, stamps = Payloads(plain, fields), records.timestamps
         batch = self._summariser.decode(source, payloads, np.where(stamps < 0, NO_TIME, stamps))
         # A producer with a fast clock may stamp its records by it too. Then only our own clock shows the fault.
         time = batch.label_time if source.labels else batch.time
         by_clock = (batch.reason == 0) & ahead_of_clock(time, batch.received, now)
         set_aside = np.where(by_clock, Reason.FUTURE, Reason.NONE)
-        reasons = self._summariser.add(source, batch, now, np.array(gathered.offsets), set_aside)
+        reasons = self._summariser.add(source, batch, now, records.offsets, set_aside)
         counts = {Reason(code): count for code, count in enumerate(np.bincount(reasons).tolist()) if count}
         self._outcomes[partition[0]].update(counts)
         if not source.labels:
@@ -177,8 +172,8 @@ class SummariseStage:
         if any(reason.rejected for reason in counts):
             self._warnings[partition[0]].fields = payloads.seen()
         for row in np.flatnonzero((reasons != Reason.NONE) & (reasons != Reason.TOMBSTONE)).tolist():
-            offset, reason = gathered.offsets[row], Reason(reasons[row])
-            value = payloads.redacted(row) if fields.exclude else gathered.values[row]
+            offset, reason = int(records.offsets[row]), Reason(reasons[row])
+            value = payloads.redacted(row) if fields.exclude else records.values[row]
             if by_clock[row]:
                 where, at = (source.labels, source.partition, offset, offset), int(time[row])
                 event = SetAside(reason.label, *where, 1, batch.model[row], batch.version[row], at, at + 1)
