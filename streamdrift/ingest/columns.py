@@ -185,8 +185,12 @@ def ids(column: Column) -> np.ndarray:
     if isinstance(column, np.ndarray) and column.dtype.kind in "iu" and (column >= 0).all():
         return hash_integers(column)
     cells = _listed(column)
-    kinds = set(map(type, cells))
-    return hash_texts(cells if kinds == {str} else list(map(str if kinds == {int} else spelled, cells)))
+    with suppress(TypeError):
+        return hash_texts(cells)
+    with suppress(OverflowError):
+        if set(map(type, cells)) == {int}:
+            return hash_integers(np.array(cells, np.uint64))
+    return hash_texts(list(map(spelled, cells)))
 
 
 def _listed(column: Column) -> Sequence[Any]:

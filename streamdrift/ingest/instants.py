@@ -12,6 +12,7 @@ import numpy as np
 
 from streamdrift.config.values import COUNTED_UNITS
 from streamdrift.ingest.columns import Column, is_blank, number, numbers
+from streamdrift.ingest.hashing import aligned
 from streamdrift.times import DAY, MINUTE, NO_TIME, YEAR, instant, millis
 
 BAD_TIME = NO_TIME - 1
@@ -91,8 +92,9 @@ def _aligned(cells: list[Any]) -> tuple[np.ndarray, bool] | None:
     if not cells or not isinstance(cells[0], str) or not (form := _RFC_3339.fullmatch(cells[0])):
         return None
     with suppress(TypeError, ValueError):
-        grid = np.frombuffer("\n".join([*cells, ""]).encode("ascii"), np.uint8).reshape(len(cells), form.end() + 1)
-        is_digit = (grid[0] - ord("0") < 10) & (np.arange(form.end() + 1) < form.end("clock"))
+        if (grid := aligned(cells)) is None:
+            return None
+        is_digit = (grid[0] - ord("0") < 10) & (np.arange(form.end()) < form.end("clock"))
         lowest, spread = np.where(is_digit, ord("0"), grid[0]), np.where(is_digit, 9, 0).astype(np.uint8)
         if (grid - lowest <= spread).all():
             clocks = grid[:, : form.end("clock")].view(f"S{form.end('clock')}").ravel().astype("M8[ms]")

@@ -25,6 +25,7 @@ LEAD = 200  # windows that a partition may run ahead of the slowest, shared amon
 LABEL_LEAD = DAY  # and how far a partition of labels may
 # A window with more rejected events than counted ones is not judged. These say nothing about its scores.
 _NOT_CHARGED = Reason.NONE, Reason.TOMBSTONE, Reason.LATE, Reason.FUTURE, Reason.TOO_MANY_VERSIONS
+_CHARGED = ~np.isin(np.arange(max(Reason) + 1), _NOT_CHARGED)
 _NO_SAMPLE = np.empty(0, np.uint64), np.empty(0, np.uint8)
 
 
@@ -157,7 +158,7 @@ class Summariser:
         settings = self._settings.model(model)
         reason[times.late(model, rows[reason[rows] == 0], settings.window)] = Reason.LATE
         self._limiter.refuse_within(model, batch, rows, reason)
-        rejected, rows = rows[~np.isin(reason[rows], _NOT_CHARGED)], rows[reason[rows] == 0]
+        rejected, rows = rows[_CHARGED[reason[rows]]], rows[reason[rows] == 0]
         charges = self._charge(model, rejected, rows)
         counted = state.count(model, len(rows)) if settings.window.counted else 0
         window, period = place(batch.time[rows], settings, counted)
