@@ -1,0 +1,37 @@
+"""Records that share a buffer are each read on their own terms."""
+
+import numpy as np
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from streamdrift.config import FieldSettings
+from streamdrift.ingest.packed import Packed
+from streamdrift.ingest.payloads import Payloads
+
+SOUND = [b'{"score": 0.1}', b'{"score": 0.2, "a": {}}\r\n', b' {"score":\n0.3}', b"{}"]
+BROKEN = [None, b"", b"\n", b'{"score": 0.4}{"score": 0.5}', b'{"a": {}', b'{"a":', b"{}}", b'{"a": "}', b'{"}']
+
+
+@settings(deadline=None)
+@given(st.lists(st.tuples(st.binary(min_size=1, max_size=70), st.none() | st.binary(max_size=9)), min_size=1))
+def test_the_bytes_between_records_become_line_breaks(pairs):
+    data, starts = bytearray(), []
+    for gap, record in pairs:
+        starts.append(len(data) + len(gap))
+        data += gap + (record or b"")
+    sizes = [-1 if record is None else len(record) for _, record in pairs]
+    packed = Packed.among(data, np.array(starts), np.array(sizes))
+    assert list(Packed.join([packed, Packed.of([b"last"])])) == [*(record for _, record in pairs), b"last"]
+    assert data[starts[0] :] == b"".join(b"\n" * len(gap) + (record or b"") for gap, record in pairs)[starts[0] :]
+
+
+@settings(deadline=None)
+@given(st.lists(st.sampled_from(SOUND + BROKEN), max_size=5))
+@example([b'{"a":', b"{}}", b'{"score": 0.4}{"score": 0.5}'])
+@example([b'{"a": "}', b'{"}', b'{"score": 0.4}{"score": 0.5}'])
+def test_no_record_is_mended_or_spoilt_by_its_neighbours(records):
+    def read(some):
+        payloads = Payloads(some, FieldSettings())
+        return list(zip(payloads.faults.tolist(), payloads.column("score") or [None] * len(some), strict=True))
+
+    assert read(records) == [read([record])[0] for record in records]
