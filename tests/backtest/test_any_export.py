@@ -390,7 +390,7 @@ def test_a_time_in_base64_is_named(cli, saved):
 
 
 def test_the_recipe_for_debezium(tmp_path):
-    blocks = recipe("Kafka Connect and Debezium")
+    blocks = recipe("Read Kafka Connect or Debezium")
     (config := tmp_path / "settings.yaml").write_text(blocks["yaml"])
     (file := tmp_path / "changes.jsonl").write_text(json.dumps(json.loads(blocks["json"])))
     batch = Input(file, load(config)).head.batch
@@ -399,7 +399,7 @@ def test_the_recipe_for_debezium(tmp_path):
 
 
 def test_the_recipe_for_a_vendors_score(cli, saved, tmp_path):
-    blocks = recipe("A vendor's score")
+    blocks = recipe("Read a vendor's score")
     (tmp_path / "settings.yaml").write_text(blocks["yaml"])
     rows = [
         json.loads(blocks["json"])

@@ -185,7 +185,7 @@ def test_a_schema_that_cannot_be_used_says_why(registry):
 
 
 def test_the_recipe_for_protobuf_replays_from_a_recording_with_no_registry(server, tmp_path, monkeypatch):
-    blocks, monitored = recipe("Protobuf"), payments(hours=3)
+    blocks, monitored = recipe("Read Protobuf or Avro"), payments(hours=3)
     url = server.overrides[0].partition("=")[2]
     (config := tmp_path / "settings.yaml").write_text(blocks["yaml"])
     monkeypatch.setenv("REGISTRY_URL", url)

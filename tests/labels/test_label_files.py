@@ -15,6 +15,7 @@ from benchmarks.traffic import Traffic
 from streamdrift.config import load
 from streamdrift.files import recordings
 from streamdrift.ingest.block import Block
+from tests.backtest.recipes import recipe
 from tests.kafka.payments import by_model, called
 from tests.kafka.rig import Rig, until
 from tests.verdicts.replays import letters
@@ -87,17 +88,17 @@ def test_a_recording_takes_a_file_of_labels_and_its_outputs_are_not_taken_for_ev
 
 
 def test_the_recipe_leads_from_a_chargeback_file_to_a_confirmed_incident(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/chargebacks.md").read_text()
-    settings, command = (re.search(rf"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("yaml", "sh"))
-    events, end = stealth(rate=60, hours=24 * 24, onset=24 * 14, delay=(24, 24 * 6))
+    blocks = recipe("Confirm an incident with chargebacks")
+    events, end = stealth(rate=60, hours=24 * 24, onset=24 * 14, delay=(24, 24 * 4))
     payments, chargebacks = apart(events, end)
     monkeypatch.chdir(tmp_path)
-    payments.rename({"id": "payment_id"}).with_columns(card_id=pl.col("payment_id") // 2).write_csv("payments.csv")
+    names = {"id": "payment_id", "ts": "authorised_at", "score": "risk", "flagged": "blocked"}
+    payments.rename(names).write_csv("payments.csv")
     chargebacks.select(
         transaction_id="id", reported_at=pl.col("label_ts").dt.date(), reason_code=pl.lit("10.4")
     ).write_csv("chargebacks.csv")
-    Path("chargebacks.yaml").write_text(settings)
-    _, name, *arguments = shlex.split(command)
+    Path("chargebacks.yaml").write_text(blocks["yaml"])
+    _, name, *arguments = shlex.split(blocks["sh"])
     said = called(name, ["retraining.period=null"], *arguments)
     assert f"{len(chargebacks):,} joined" in said
     assert re.search(r"confirmed \(page\).*\n.*Labels confirm.*in money it missed", said)

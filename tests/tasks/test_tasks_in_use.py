@@ -126,7 +126,7 @@ def test_the_task_is_suggested_and_a_files_classes_are_found():
         streamdrift.replay(regression(Traffic(0, 3, rate=100)))
 
 
-@pytest.mark.parametrize("heading", ["A multiclass model", "A regression model"])
+@pytest.mark.parametrize("heading", ["Monitor a multiclass model", "Monitor a regression model"])
 def test_the_recipe(heading, tmp_path):
     blocks, traffic = recipe(heading), Traffic(3, 24, rate=150)
     (settings := tmp_path / "settings.yaml").write_text(blocks["yaml"])
