@@ -1,4 +1,4 @@
-"""The file that `streamdrift record` writes: a zip of blocks of records, described in docs/formats.md."""
+"""The file that `streamdrift record` writes: a zip of blocks of records, described in docs/outputs.md."""
 
 import os
 import zlib
