@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from streamdrift.report.page import write_report
     from streamdrift.retraining.weights import sample_weight
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["replay", "sample_weight", "write_report"]
 _HOMES = {"replay": "backtest.api", "sample_weight": "retraining.weights", "write_report": "report.page"}
 
