@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.stats import rankdata
 
 from streamdrift.ingest.table import Table
+from streamdrift.stats.ranks import midranks
 
 FEW = 64  # distinct values
 _ID_NAME = re.compile(r"(^|[._ -])(id|uuid|guid|ID|Id)$|[a-z](Id|ID)$")
@@ -71,13 +71,18 @@ def _number_kind(name: str, values: np.ndarray, time: np.ndarray) -> str | None:
         return "a row number"
     if len(values) < 20 or distinct < 3:
         return None
-    if time[0] < time[-1] and abs(np.corrcoef(rankdata(values), rankdata(time))[0, 1]) > 0.93:
+    if time[0] < time[-1] and abs(np.corrcoef(_ranks(values), _ranks(time))[0, 1]) > 0.93:
         return "a timestamp" if np.median(np.abs(values)) >= 1e9 else "a running counter"
     if (values != np.rint(values)).any():
         return None
     if _is_scattered(values) or values.min() >= 1e9 or (distinct > FEW and _ID_NAME.search(name)):
         return "an identifier"
     return None
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray(midranks(counts)[which])
 
 
 def _is_personal(name: str, examples: list[str]) -> bool:

@@ -1,24 +1,36 @@
 """Walks decoded events: nested objects, lists, maps and vectors, all addressed by dotted paths."""
 
+import json
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
-import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
 
-from streamdrift.config import FieldSettings, limits
-from streamdrift.config.paths import OBJECT, splits
+from streamdrift.config import limits
+from streamdrift.config.paths import splits
 from streamdrift.ingest.batch import Reason
-from streamdrift.ingest.columns import Column, Names, number
-from streamdrift.ingest.selection import categorical_names, feature_names, opened_paths
-from streamdrift.ingest.table import Table, worth_keeping
+from streamdrift.ingest.columns import number
+from streamdrift.ingest.table import worth_keeping
 
 Event = dict[str, Any]
 VECTOR = frozenset(("type", "size", "indices", "values"))  # the fields of a vector of Spark ML
 _PAIRS = ({"key", "value"}, {"name", "value"})  # how formats that have no maps write one, as a list
+
+
+def parse(payload: Any) -> Any:
+    try:
+        return msgspec.json.decode(payload)
+    except ValueError:  # Python's own producers write bare NaN, which only its own parser reads
+        return json.loads(payload.decode("utf-8-sig", errors="replace"), parse_int=_integer)
+
+
+def _integer(digits: str) -> float:
+    return int(digits) if len(digits) <= limits.NAME_LENGTH else float("inf")
 
 
 def entries(value: Any, most: int = limits.FEATURES) -> Event | None:
@@ -75,27 +87,7 @@ def past_limits(event: Event) -> Reason:
     return Reason.TOO_DEEP
 
 
-def features_of(events: Sequence[Event], fields: FieldSettings) -> Table:
-    wrapped = np.fromiter(map(_has_names, [event.get(OBJECT) for event in events]), bool, len(events))
-    if wrapped.any() and not wrapped.all():  # each event is read on its own terms, whatever shares its batch
-        order = np.argsort(wrapped, kind="stable")
-        parts = [features_of([events[row] for row in order if wrapped[row] == kind], fields) for kind in (False, True)]
-        return Table.join(parts).take(np.argsort(order))
-    if fields.features == "auto" and wrapped.any():
-        events = [{OBJECT: event[OBJECT]} for event in events]
-    columns = dict(flattened(events, opened_paths(fields)))
-    return feature_table(columns, columns.__getitem__, len(events), fields)
-
-
-def feature_table(
-    paths: Iterable[str], column: Callable[[str], Column | Names], rows: int, fields: FieldSettings
-) -> Table:
-    """The features among the columns at these dotted paths."""
-    names = feature_names(paths, fields)
-    return Table.of({name: column(path) for path, name in names.items()}, rows, categorical_names(names, fields))
-
-
-def flattened(objects: Sequence[Event], opened: Collection[str] = ()) -> Iterator[tuple[str, list[Any]]]:
+def flattened(objects: Sequence[Event | Struct], opened: Collection[str] = ()) -> Iterator[tuple[str, list[Any]]]:
     """A column for each dotted path. Keys that are data could be endless, so only the commonest are kept.
 
     A list of words, or JSON in a text, is one value, unless its path is among the `opened`.
@@ -106,7 +98,7 @@ def flattened(objects: Sequence[Event], opened: Collection[str] = ()) -> Iterato
         for key, column in _columns(objects, room):
             room -= 1
             path, kinds = f"{prefix}{key}".encode(errors="replace").decode(), set(map(type, column))
-            if kinds == {dict} and not any("values" in cell for cell in column):  # the usual case, which is quicker
+            if isinstance(column[0], Struct) or (kinds == {dict} and not any("values" in cell for cell in column)):
                 level.append((f"{path}.", column))
                 continue
             if dict in kinds or list in kinds or (str in kinds and path in opened):
@@ -123,15 +115,6 @@ def _evident_entries(cell: Any) -> Event | None:
     return None if isinstance(cell, str) else entries(cell, limits.ENTRIES)
 
 
-def _has_names(value: Any) -> bool:
-    """Whether this is an object of named features. A bare vector is often only the other fields, assembled."""
-    if value is None:
-        return False
-    for key in (value if isinstance(value, dict) and "values" not in value else entries(value, 1)) or ():
-        return not key.isdecimal()
-    return bool(value == {})
-
-
 def _dense(vector: Event, most: int) -> Any:
     """A sparse vector lists only the entries that are not zero."""
     size, indices, values = vector.get("size"), vector.get("indices"), vector["values"]
@@ -143,9 +126,17 @@ def _dense(vector: Event, most: int) -> Any:
     return [filled.get(index, 0.0) for index in range(min(size, most))]
 
 
-def _columns(objects: Sequence[Event], most: int) -> Iterator[tuple[str, list[Any]]]:
-    if len(shapes := set(map(tuple, objects))) == 1:  # the usual case, and several times as quick
-        shape, flat = shapes.pop(), list(chain.from_iterable(map(dict.values, objects)))
-        return ((key, flat[at :: len(shape)]) for at, key in enumerate(shape[:most]))
+def transposed(structs: Sequence[Struct]) -> list[list[Any]]:
+    """A list for each field of these structs, which are of one type."""
+    flat, width = list(chain.from_iterable(map(astuple, structs))), len(structs[0].__struct_fields__)
+    return [flat[at::width] for at in range(width)]
+
+
+def _columns(objects: Sequence[Any], most: int) -> Iterator[tuple[str, list[Any]]]:
+    """Structs are all of one shape."""
+    if objects and isinstance(objects[0], Struct):
+        return islice(zip(objects[0].__struct_encode_fields__, transposed(objects), strict=True), most)
+    if len(shapes := set(map(tuple, objects))) == 1:
+        return islice(zip(shapes.pop(), map(list, zip(*map(dict.values, objects), strict=True)), strict=True), most)
     keys = worth_keeping(Counter(chain.from_iterable(objects)), len(objects), most)
     return ((key, [item.get(key) for item in objects]) for key in keys)

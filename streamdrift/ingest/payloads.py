@@ -1,34 +1,32 @@
 """Records as bytes. Only the fields that every event needs are decoded at once; features wait until asked for."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import chain
 from typing import Any
 
 import msgspec
 import numpy as np
-from msgspec.structs import astuple
 
 from streamdrift.config import FieldSettings, limits
 from streamdrift.config.paths import splits
 from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.columns import Column, numbers
 from streamdrift.ingest.exclusion import shown_paths, without_excluded
+from streamdrift.ingest.features import features_of
 from streamdrift.ingest.formats import envelopes
 from streamdrift.ingest.formats.wire import is_protobuf
 from streamdrift.ingest.framing import is_framed
-from streamdrift.ingest.objects import Event, at_path, features_of, flattened, has_path, past_limits
+from streamdrift.ingest.objects import Event, at_path, flattened, has_path, parse, past_limits, transposed
 from streamdrift.ingest.packed import Packed, Run
 from streamdrift.ingest.selection import named_paths, opened_paths, role_paths
+from streamdrift.ingest.shapes import ODD_KEY
 from streamdrift.ingest.table import Table
 
 SEEN = 20  # records whose fields are named in messages
 _RUN = 2**19  # bytes that are decoded at once, so that what is made of them stays in the processor's cache
 _FIELD = len('"":0,')  # the fewest bytes that a field takes
-_ODD = re.compile(r'[\\"\x00-\x1f\ud800-\udfff]')  # in a key, these are beyond a msgspec struct
 _Scalar = str | int | float | bool | None
 
 
@@ -58,16 +56,16 @@ class Payloads:
         return np.array([has_path(event, path) for event in self.events(rows)], bool)
 
     def features(self, rows: np.ndarray, fields: FieldSettings) -> Table:
-        return features_of(self.events(rows), fields)
+        return features_of(self._payloads.pick(rows), fields)
 
     def events(self, rows: np.ndarray) -> list[Event]:
-        return list(map(_parse, self._payloads.pick(rows)))
+        return list(map(parse, self._payloads.pick(rows)))
 
     def redacted(self, row: int) -> bytes:
         """A record as JSON without its excluded fields. It is empty if they cannot be told from the others."""
         if self.faults[row]:
             return b""
-        return json.dumps(without_excluded(_parse(self._payloads[row]), self.fields)).encode()
+        return json.dumps(without_excluded(parse(self._payloads[row]), self.fields)).encode()
 
     def seen(self) -> list[str]:
         """The fields of the first few records, for messages about a field that was not found."""
@@ -103,15 +101,14 @@ class Payloads:
         cells: dict[str, list[Any]] = {key: [] for key in self._slots}
         faults, done = np.zeros(len(records), np.uint8), 0
         for run in records.runs(_RUN):
-            flat = list(chain.from_iterable(map(astuple, self._heads(run, faults[done:]))))
-            for at, own in enumerate(cells.values()):
-                own += flat[at :: len(cells)]
+            for own, more in zip(cells.values(), transposed(self._heads(run, faults[done:])), strict=True):
+                own += more
             done += len(run.records)
         return cells, faults
 
     def _heads(self, run: Run, faults: np.ndarray) -> list[Any]:
         """Decodes in one loop of C, which only a record that needs a closer look interrupts. Writes into `faults`."""
-        doubtful = _may_pass_limits(run) | any(map(_ODD.search, self._slots))
+        doubtful = _may_pass_limits(run) | any(map(ODD_KEY.search, self._slots))
         if not doubtful.any() and run.is_braced():
             with suppress(ValueError, RecursionError):
                 if len(heads := self._decoder.decode_lines(run.text)) == len(run.records):
@@ -135,7 +132,7 @@ def _head_decoder(paths: tuple[str, ...]) -> tuple[dict[str, str], msgspec.json.
     objects = {first for path in paths for first, _ in splits(path)}
     slots = {key: f"field{at}" for at, key in enumerate(sorted({*paths, *objects}))}
     fields: list[Any] = [(slot, Any if key in objects else _Scalar, None) for key, slot in slots.items()]
-    keys = {slot: key for key, slot in slots.items() if not _ODD.search(key)}
+    keys = {slot: key for key, slot in slots.items() if not ODD_KEY.search(key)}
     head = msgspec.defstruct("Head", fields, rename=keys, gc=False)
     return slots, msgspec.json.Decoder(head)
 
@@ -170,7 +167,7 @@ def _examine(payload: bytes | None) -> tuple[dict[str, Any], Reason]:
     if len(payload) > limits.EVENT_BYTES:
         return {}, Reason.TOO_LARGE
     try:
-        event = _parse(payload)
+        event = parse(payload)
     except RecursionError:
         return {}, Reason.TOO_DEEP
     except ValueError:
@@ -179,14 +176,3 @@ def _examine(payload: bytes | None) -> tuple[dict[str, Any], Reason]:
         return {}, Reason.UNKNOWN_SCHEMA if is_framed(payload) else Reason.NOT_JSON
     fault = past_limits(event) if isinstance(event, dict) else Reason.NOT_OBJECT
     return {} if fault else event, fault
-
-
-def _parse(payload: Any) -> Any:
-    try:
-        return msgspec.json.decode(payload)
-    except ValueError:  # Python's own producers write bare NaN, which only its own parser reads
-        return json.loads(payload.decode("utf-8-sig", errors="replace"), parse_int=_integer)
-
-
-def _integer(digits: str) -> float:
-    return int(digits) if len(digits) <= limits.NAME_LENGTH else float("inf")

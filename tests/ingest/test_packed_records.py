@@ -1,5 +1,7 @@
 """Records that share a buffer are each read on their own terms."""
 
+import json
+
 import numpy as np
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -35,3 +37,19 @@ def test_no_record_is_mended_or_spoilt_by_its_neighbours(records):
         return list(zip(payloads.faults.tolist(), payloads.column("score") or [None] * len(some), strict=True))
 
     assert read(records) == [read([record])[0] for record in records]
+
+
+VALUES = st.sampled_from([1.5, "web", None, [1, 2], '{"a": 1}', {}, {"a": 2}, {"a": {"b": 3}}, {"0": 4}, {"values": 5}])
+
+
+@settings(deadline=None)
+@given(
+    st.lists(st.dictionaries(st.sampled_from(["features", "amount"]), VALUES), min_size=1, max_size=3),
+    st.sampled_from(["auto", ("a", "amount")]),
+)
+def test_events_of_one_shape_have_the_features_that_they_would_among_others(events, listed):
+    fields, records = FieldSettings(features=listed), [json.dumps(event).encode() for event in events]
+    alone = Payloads(records, fields).features(np.arange(len(records)), fields)
+    among = Payloads([b"{}", *records], fields).features(np.arange(len(records) + 1), fields).take(slice(1, None))
+    assert (alone.numbers, alone.texts, alone.words) == (among.numbers, among.texts, among.words)
+    assert alone.values.tobytes() == among.values.tobytes()

@@ -17,8 +17,9 @@ from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.columns import Column, Names, numbers
 from streamdrift.ingest.exclusion import shown_paths
+from streamdrift.ingest.features import feature_table
 from streamdrift.ingest.formats import envelopes
-from streamdrift.ingest.objects import VECTOR, Event, at_path, feature_table, flattened, has_path
+from streamdrift.ingest.objects import VECTOR, Event, at_path, flattened, has_path
 from streamdrift.ingest.payloads import SEEN, Payloads, scalars
 from streamdrift.ingest.selection import named_paths, opened_paths
 from streamdrift.ingest.table import Table
