@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
-from scipy.stats import rankdata
 
 from streamdrift.baseline.forest_rows import ForestRows
 from streamdrift.baseline.statistics import features
 from streamdrift.baseline.statistics.scores import Measurement
+from streamdrift.detectors.encoding import Encoder, Sorted
 from streamdrift.detectors.feature_ranks import CATEGORIES, FAMILIAR_FROM, Aspect, FeatureRanks
 from streamdrift.ingest.kinds import not_features
 from streamdrift.ingest.table import Table
+from streamdrift.stats.ranks import midranks
 from streamdrift.stats.shares import TINY, dispersion
 from streamdrift.stored import Stored
 from streamdrift.times import Span
@@ -51,22 +52,25 @@ class FeatureReference(Stored, frozen=True):
         joined = Sample.join(samples)
         left_out = {} if listed else not_features(joined.features, joined.time)
         ranks = FeatureRanks.of(joined.features, left_out)
-        tables = _as_seen_by_the_others([sample.features for sample in samples], ranks, joined.features)
-        encoded, weights = [ranks.encode(table) for table in tables], [entity_weights(sample) for sample in samples]
         bins = joined.cell % grid.BINS
         risks = features.risks_of(ranks, joined.features, bins > np.quantile(bins, _HIGH_SCORE))
-        measured = Measurement.stack(
-            [features.measure(ranks, risks, *each) for each in zip(tables, encoded, weights, strict=True)]
-        )
+        statistics = features.FeatureStatistics(ranks, risks)
+        encoder, tables = statistics.encoder, [sample.features for sample in samples]
+        by_window, squares, covariances, rows = [], [], [], []
+        for table, sample in zip(_as_seen_by_the_others(tables, ranks, joined.features), samples, strict=True):
+            window, weights = encoder.sort(table), entity_weights(sample)
+            by_window.append(statistics.measure(window, weights))
+            squares.append(features.means(encoder, encoder.count(window, weights), power=2))
+            covariances.append(with_score(encoder, window, sample))
+            rows.append(encoder.as_bytes(window)[one_for_each_entity(sample)])
 
-        owner, aspect = ranks.layout()
+        measured, owner, aspect = Measurement.stack(by_window), encoder.owner, encoder.aspect
         mean, events = (side[: len(owner)] for side in measured.pooled())
-        squares = [features.means(columns**2, own) for columns, own in zip(encoded, weights, strict=True)]
         square = Measurement.stack(squares).pooled().observed
         deviation = np.sqrt(np.maximum(square - mean**2, 1e-12))
 
         # Within windows, so that no rhythm can fake it.
-        correlation = sum(map(with_score, encoded, samples)) / len(joined) / deviation
+        correlation = sum(covariances) / len(joined) / deviation
         # A rare category explains little of the whole, however much it moves the score of its own events.
         binary = (aspect != Aspect.RANK) & (aspect != Aspect.SPREAD)
         influence = np.minimum(1, np.abs(correlation) * np.where(binary, np.maximum(1, _RANK_SD / deviation), 1))
@@ -78,7 +82,6 @@ class FeatureReference(Stored, frozen=True):
         made = cls(ranks, left_out, list(spans), *measured, of_all, deviation, correlation, influence, None, risks)
         # A feature of context would tell any window apart, and a spread tells a forest nothing that a rank does not.
         usable = np.flatnonzero(~made.contextual[owner] & (aspect != Aspect.SPREAD))
-        rows = [columns[one_for_each_entity(sample)] for columns, sample in zip(encoded, samples, strict=True)]
         return replace(made, forest_rows=ForestRows.of(spans, rows, usable, zone)) if len(usable) else made
 
     @property
@@ -99,10 +102,12 @@ class FeatureReference(Stored, frozen=True):
         return dict(zip(self.ranks.names, influence.tolist(), strict=True))
 
 
-def with_score(columns: np.ndarray, sample: Sample) -> np.ndarray:
+def with_score(encoder: Encoder, window: Sorted, sample: Sample) -> np.ndarray:
     """For each column, its covariance with the score's standardised rank, times the number of events."""
-    score = (rankdata(sample.cell % grid.BINS) / (len(sample) + 1) - 0.5) * np.sqrt(12)
-    return score @ np.nan_to_num(columns - features.means(columns, np.ones(len(sample))).observed)
+    bins, count = sample.cell % grid.BINS, len(sample)
+    score = (midranks(np.bincount(bins))[bins] - 0.5) * count / (count + 1) * np.sqrt(12)
+    products, scores = encoder.sums(encoder.count(window, score))
+    return products - scores * features.means(encoder, encoder.count(window, np.ones(count))).observed
 
 
 def _as_seen_by_the_others(windows: Sequence[Table], ranks: FeatureRanks, whole: Table) -> list[Table]:

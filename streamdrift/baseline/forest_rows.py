@@ -1,22 +1,32 @@
 """The events of the reference that are kept for the domain classifier to compare windows with."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from streamdrift.baseline import rhythm
 from streamdrift.detectors.domain_classifier import DomainClassifier, Encoded
-from streamdrift.detectors.forest import MIN_TRAINING_ROWS, as_bytes
+from streamdrift.detectors.forest import MIN_TRAINING_ROWS, Moments, contrast
 from streamdrift.stored import Stored
 from streamdrift.times import Span
 
 ROWS = 24_000  # twenty times what a forest learns from, so that it can have rows of the right hours
 TEST_ROWS = 1000  # of the reference, beside half of a window's sample: the AUC is then known to about 0.015
 _TRIALS = 4  # forests fitted within the reference, to see what AUC normal windows give
+_MOST_KEPT = 150_000  # numbers in the `TestRows` that are kept for the same hour of another day
 
 
-class ForestRows(Stored, frozen=True):
+class TestRows(NamedTuple):
+    """Those that the windows at one place in the week are compared with."""
+
+    rows: np.ndarray
+    moments: Moments
+
+
+class ForestRows(Stored, frozen=True, dict=True):
     """Encoded rows from all windows of the reference. Even ones are learned from, and odd ones tested on."""
 
     columns: np.ndarray  # those of the encoded features that are used
@@ -30,7 +40,7 @@ class ForestRows(Stored, frozen=True):
     def of(
         cls, spans: Sequence[Span], windows: Sequence[np.ndarray], columns: np.ndarray, zone: str | None
     ) -> "ForestRows":
-        encoded = [as_bytes(window[:, columns]) for window in windows]
+        encoded = [window[:, columns] for window in windows]
         kept = [rows[: max(2, ROWS // len(windows))] for rows in encoded]
         # The windows take turns, a pair of rows each, so that any first rows span them all.
         order = np.argsort(np.concatenate([np.arange(len(rows)) // 2 for rows in kept]), kind="stable")
@@ -46,19 +56,40 @@ class ForestRows(Stored, frozen=True):
         """
         to_learn, skip = [self.rows[:0]], 0
         for span, count in learned:
-            to_learn.append(self._like(span, count, half=0, skip=skip))
+            to_learn.append(self.rows[self._like(self._distances(span), count, half=0, skip=skip)])
             skip += 0 if self.places.any() else count  # with no clock, every window would get the same rows
-        return DomainClassifier(Encoded(np.concatenate(to_learn), self._like(tested, TEST_ROWS, half=1)), seed=seed)
+        to_test = self.rows.take(self._test_rows(tested).rows, axis=0)
+        return DomainClassifier(Encoded(np.concatenate(to_learn), to_test), seed=seed)
+
+    def correlation_change(self, span: Span, rows: np.ndarray) -> float:
+        """The largest change in how two columns go together, in standard errors: a cheap sign that a fit may pay."""
+        return float(contrast(self._test_rows(span).moments, Moments.of(rows))[1].max())
 
     def blind_to(self, columns: np.ndarray) -> "ForestRows":
         """With zero in the encoded columns that this mask picks."""
         return replace(self, rows=self.rows * ~columns[self.columns]) if columns.any() else self
 
-    def _like(self, span: Span, count: int, half: int, skip: int = 0) -> np.ndarray:
-        distance = np.linalg.norm(self.places - rhythm.place(span, self.zone), axis=1)
-        hundredths = np.rint(100 * distance).astype(np.int16)  # ties keep the windows' turns, and sort quickly
-        order = np.argsort(hundredths[self.window[half::2]], kind="stable")
-        return self.rows[half::2][order[skip : skip + count] if skip + count <= len(order) else order[:count]]
+    def _test_rows(self, span: Span) -> TestRows:
+        known, distances = self._known_test_rows, self._distances(span)
+        if (key := distances.tobytes()) not in known:
+            if sum(each.moments.correlation.size + len(each.rows) for each in known.values()) > _MOST_KEPT:
+                known.popitem()
+            rows = self._like(distances, TEST_ROWS, half=1).astype(np.int32)
+            known[key] = TestRows(rows, Moments.of(self.rows[rows]))
+        return known[key]
+
+    @cached_property
+    def _known_test_rows(self) -> dict[bytes, TestRows]:
+        return {}
+
+    def _distances(self, span: Span) -> np.ndarray:
+        """To each window, in hundredths, so that ties keep the windows' turns and sort quickly."""
+        apart = self.places - rhythm.place(span, self.zone)
+        return np.rint(100 * np.sqrt(np.vecdot(apart, apart))).astype(np.int16)
+
+    def _like(self, distances: np.ndarray, count: int, half: int, skip: int = 0) -> np.ndarray:
+        order = half + 2 * np.argsort(distances[self.window[half::2]], kind="stable")
+        return order[skip : skip + count] if skip + count <= len(order) else order[:count]
 
     def _trials(self, spans: Sequence[Span], windows: Sequence[np.ndarray]) -> np.ndarray:
         """Each forest learns from as many windows as the monitor's would, and is tested on as many that follow."""

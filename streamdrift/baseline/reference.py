@@ -14,6 +14,7 @@ from streamdrift.config import FieldSettings, ModelSettings
 from streamdrift.stored import Stored
 from streamdrift.times import NO_TIME, Span
 from streamdrift.windows.counts import WindowCounts
+from streamdrift.windows.sample import Sample
 from streamdrift.windows.summary import Summary
 
 _VALUES = 1_500_000  # feature values kept while it is learned, over all its windows: 12 MB
@@ -70,6 +71,11 @@ class Reference:
     def longest_gap(self) -> int:
         gaps = (b.span.start - a.span.end for a, b in zip(self.windows, self.windows[1:], strict=False))
         return max(0, *gaps, 0) if self.timed else 0
+
+    def uniform_sample(self, summary: Summary) -> Sample:
+        """A window's simple random sample, in which numbers that are all but the reference's own have become them."""
+        sample = summary.sample.uniform()
+        return replace(sample, features=self.baseline.atoms.snap(sample.features)) if self.complete else sample
 
     def learn(self, span: Span, summaries: Sequence[Summary]) -> None:
         """From the judgeable versions of one window."""

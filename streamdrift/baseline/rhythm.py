@@ -42,6 +42,7 @@ def terms(spans: np.ndarray, zone: str) -> np.ndarray:
     return np.array([_terms(start, end, zone) for start, end in spans.tolist()]).reshape(len(spans), _TERMS)
 
 
+@lru_cache(maxsize=16)
 def position(start: int, end: int, zone: str) -> Position:
     offset = instant((start + end) // 2).astimezone(ZoneInfo(zone)).utcoffset()
     shift = (offset.total_seconds() * SECOND if offset else 0) - _A_MONDAY
@@ -55,6 +56,7 @@ def position(start: int, end: int, zone: str) -> Position:
     return Position(waves.view(float), float(calendar_days[5:].sum()), weekdays)
 
 
+@lru_cache(maxsize=1024)
 def place(span: Span, zone: str | None) -> np.ndarray:
     """A point that is near those of windows alike by the clock; zero where the clock says nothing."""
     if zone is None or span.end - span.start > 2 * DAY:

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamdrift.detectors.encoding import Encoder
 from streamdrift.detectors.feature_ranks import FeatureRanks
-from streamdrift.detectors.forest import Forest, as_bytes, contrast
+from streamdrift.detectors.forest import Forest
 from streamdrift.ingest.table import Table
 
 
@@ -48,6 +49,7 @@ class DomainClassifier:
         self._ranks = FeatureRanks.of(table)
         if len(table) < 4 or not self._ranks.features:
             raise ValueError("the reference needs a feature and at least four rows")
+        self._encoder = Encoder(self._ranks)
         self._reference = self._halves(table)
 
     def measure(self, window: Mapping[str, Any]) -> Separation:
@@ -59,7 +61,7 @@ class DomainClassifier:
         for classifier, (to_learn, to_test) in ((self, current), (swapped, reversed(current))):
             forest = classifier.fit(to_learn)
             auc += classifier.auc(forest, to_test) / 2
-            for at, loss in classifier.importance(forest, to_test, self._ranks.layout()[0]).items():
+            for at, loss in classifier.importance(forest, to_test, self._encoder.owner).items():
                 importance[at] += loss / 2
         return Separation(auc, {names[at]: float(importance[at]) for at in np.argsort(-importance, kind="stable")})
 
@@ -78,13 +80,9 @@ class DomainClassifier:
         """By the position of a feature; `owner` gives that for each column."""
         return forest.importance(self._reference.to_test, window, owner)
 
-    def correlation_change(self, window: np.ndarray) -> float:
-        """The largest change in how two columns go together, in standard errors: a cheap sign that a fit may pay."""
-        return float(contrast(self._reference.to_test, window)[1].max())
-
     def _halves(self, table: Table) -> Encoded:
         """In an order that depends on the seed and not on the order given."""
-        rows = as_bytes(self._ranks.encode(table))[np.argsort(table.digest())]
+        rows = self._encoder.as_bytes(self._encoder.sort(table))[np.argsort(table.digest())]
         rows = np.random.default_rng([self._seed, len(rows)]).permutation(rows)[: self._rows]
         return Encoded(rows[::2], rows[1::2])
 

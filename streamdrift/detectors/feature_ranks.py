@@ -13,6 +13,7 @@ from streamdrift.stored import Stored
 KNOTS = 64  # quantiles kept of a number
 CATEGORIES = 16  # values that get a column of their own; a number with no more is a category too
 GROUPS = 8  # columns that the other familiar values share, so that a surge of any one shows
+NULL, OTHER_TYPE = np.inf, -np.inf  # what stands for each among a feature's values
 FAMILIAR_FROM = 3  # events of the reference that a value must be in; a rarer one may never come again
 
 
@@ -92,11 +93,9 @@ class Feature(Stored, frozen=True):
         """Those of its own kind, NaN elsewhere."""
         return (table.select([], [self.name]) if self.textual else table.select([self.name]))[:, 0]
 
-    def columns(self, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """One row for each of `aspects`."""
-        own, other = (codes, numbers) if self.textual else (numbers, codes)
-        absent, foreign = np.isnan(own), ~np.isnan(other)
-        columns = [absent & ~foreign, foreign]
+    def columns(self, own: np.ndarray) -> np.ndarray:
+        """One row for each of `aspects`, from its values, among which may be NULL and OTHER_TYPE."""
+        columns = [own == NULL, own == OTHER_TYPE]
         if not self.textual:
             rank = midranks(self.shares)[_places(self.knots, own)]
             columns += [rank, (2 * rank - 1) ** 2]
@@ -105,12 +104,12 @@ class Feature(Stored, frozen=True):
             column = np.where(place < CATEGORIES, place, CATEGORIES + (place - CATEGORIES) % GROUPS)
             columns += [*(column == np.arange(-1, min(len(self.familiar), CATEGORIES + GROUPS))[:, None])]
         stacked = np.array(columns, np.float32)
-        stacked[Aspect.RANK :, absent] = np.nan
+        stacked[Aspect.RANK :, np.isinf(own)] = np.nan
         return stacked
 
 
 class FeatureRanks(Stored, frozen=True):
-    """Encodes a table's features against those of the reference."""
+    """The features of a reference, in the order of their columns."""
 
     features: list[Feature]
 
@@ -127,11 +126,6 @@ class FeatureRanks(Stored, frozen=True):
         pairs = [(at, aspect) for at, feature in enumerate(self.features) for aspect in feature.aspects]
         owner, aspect = np.array(pairs, int).reshape(-1, 2).T
         return owner, aspect
-
-    def encode(self, table: Table) -> np.ndarray:
-        numbers, codes = np.split(table.select(self.names, self.names).T, 2)
-        columns = [feature.columns(*pair) for feature, *pair in zip(self.features, numbers, codes, strict=True)]
-        return np.concatenate([np.empty((0, len(table)), np.float32), *columns]).T
 
 
 def _places(knots: np.ndarray, values: np.ndarray) -> np.ndarray:

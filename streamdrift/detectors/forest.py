@@ -1,19 +1,22 @@
 """A river forest that tells two samples apart, kept as plain arrays: storable, and fast on whole windows."""
 
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamdrift.stats.ranks import auc
+from streamdrift.stats.ranks import auc_of_scores
 from streamdrift.stored import Stored
 
 TREES, DEPTH = 10, 8
 COLUMNS = 12  # the most promising; river's time grows with their number
 MIN_TRAINING_ROWS = 1200  # rows a side that a Hoeffding tree needs before it has split enough; fewer are shown again
+# A column with a smaller standard deviation, of 255, has erratic correlations, and a vaster matrix would be slow.
+_VARIED, _MOST_VARIED = 50, 256
 
 
-class Forest(Stored, frozen=True):
-    """Rows are bytes, made by `as_bytes`. Nodes of all trees share the arrays, and a leaf leads to itself."""
+class Forest(Stored, frozen=True, dict=True):
+    """Rows are bytes, made by `Encoder.as_bytes`. Nodes of all trees share the arrays, and a leaf leads to itself."""
 
     roots: np.ndarray
     column: np.ndarray
@@ -45,18 +48,11 @@ class Forest(Stored, frozen=True):
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
         """How likely each row is to be the window's."""
-        cells, starts = rows.ravel(), np.arange(len(rows))[:, None] * rows.shape[1]
-        node = np.tile(self.roots, (len(rows), 1))
-        for _ in range(DEPTH):
-            node = self.children.ravel()[2 * node + (cells[starts + self.column[node]] > self.threshold[node])]
-        return self.vote[node].mean(axis=1)
+        return self._leaves.sum_of_votes(rows) / len(self.roots)
 
     def auc(self, reference: np.ndarray, window: np.ndarray) -> float:
-        distinct, place = np.unique(self.predict(np.concatenate([reference, window])), return_inverse=True)
-        negatives, positives = (
-            np.bincount(side, minlength=len(distinct)) for side in np.split(place, [len(reference)])
-        )
-        return float(auc(negatives, positives))
+        predicted = self.predict(np.concatenate([reference, window]))
+        return auc_of_scores(predicted[: len(reference)], predicted[len(reference) :])
 
     def importance(self, reference: np.ndarray, window: np.ndarray, owner: np.ndarray) -> dict[int, float]:
         """By feature, the AUC that is lost when its columns are shuffled across both samples."""
@@ -68,9 +64,41 @@ class Forest(Stored, frozen=True):
             for feature in used
         }
 
+    @cached_property
+    def _leaves(self) -> "Leaves":
+        return Leaves(self)
 
-def as_bytes(columns: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(np.nan_to_num(columns, nan=0.5) * 255, np.uint8)
+
+class Leaves:
+    """A forest's leaves as boxes, so that rows need not walk its trees. The idea is QuickScorer's (Lucchese, 2015).
+
+    For each column and byte there is a bit for every leaf that admits it. The bits that all columns leave are the
+    row's leaves, one in each tree.
+    """
+
+    def __init__(self, forest: Forest) -> None:
+        is_leaf = forest.children[:, 0] == forest.children[:, 1]
+        self._columns, column = np.unique(forest.column, return_inverse=True)
+        shape = len(is_leaf), len(self._columns)
+        above, at_most, nodes = np.full(shape, -1.0), np.full(shape, 255.0), forest.roots
+        while len(nodes := nodes[~is_leaf[nodes]]):
+            (left, right), split, threshold = forest.children[nodes].T, column[nodes], forest.threshold[nodes]
+            above[left] = above[right] = above[nodes]
+            at_most[left] = at_most[right] = at_most[nodes]
+            at_most[left, split] = np.minimum(at_most[left, split], threshold)
+            above[right, split] = np.maximum(above[right, split], threshold)
+            nodes = np.concatenate([left, right])
+        byte = np.arange(256, dtype=np.uint8)[:, None]
+        admitted = (above[is_leaf].T[:, None] < byte) & (byte <= at_most[is_leaf].T[:, None])
+        self._admitted = np.ascontiguousarray(np.packbits(admitted, axis=2))
+        votes = np.pad(forest.vote[is_leaf], (0, -is_leaf.sum() % 8))
+        self._votes = votes.reshape(-1, 8) @ np.unpackbits(byte, axis=1).T  # of each set of bits in each byte of leaves
+
+    def sum_of_votes(self, rows: np.ndarray) -> np.ndarray:
+        leaves = np.full((len(rows), len(self._votes)), 255, np.uint8)
+        for column, admitted in zip(self._columns, self._admitted, strict=True):
+            leaves &= admitted.take(rows[:, column], axis=0)
+        return self._votes.take(leaves.T + 256 * np.arange(len(self._votes))[:, None]).sum(axis=0)
 
 
 def train(reference: np.ndarray, window: np.ndarray, seed: int) -> Any:
@@ -80,7 +108,6 @@ def train(reference: np.ndarray, window: np.ndarray, seed: int) -> Any:
     model = forest.ARFClassifier(
         n_models=TREES,
         max_features=None,
-        lambda_value=1,
         leaf_prediction="mc",
         grace_period=100,
         delta=0.05,
@@ -92,30 +119,57 @@ def train(reference: np.ndarray, window: np.ndarray, seed: int) -> Any:
         seed=seed,
     )
     columns = promising(reference, window).tolist()
-    rows = np.concatenate([reference, window])[:, columns].astype(float).tolist()
-    rng = np.random.default_rng(seed)
-    for _ in range(min(10, max(1, round(2 * MIN_TRAINING_ROWS / len(rows))))):
-        for at in rng.permutation(len(rows)).tolist():
-            model.learn_one(dict(zip(columns, rows[at], strict=True)), at >= len(reference))
+    values = np.concatenate([reference, window])[:, columns].astype(float).tolist()
+    rows = [dict(zip(columns, own, strict=True)) for own in values]
+    rng, passes = np.random.default_rng(seed), min(10, max(1, round(2 * MIN_TRAINING_ROWS / len(rows))))
+    order = np.concatenate([rng.permutation(len(rows)) for _ in range(passes)])
+    model.predict_proba_one(rows[0])  # which makes its trees
+    # This is the forest's own online bagging (Oza and Russell). Its `learn_one` would also test every tree on every
+    # row, for votes and drift detectors that are turned off here, and take four times as long.
+    for tree in model:
+        weights, learn = rng.poisson(1, len(order)), tree.learn_one
+        drawn = order[weights > 0]
+        examples = drawn.tolist(), (drawn >= len(reference)).tolist(), weights[weights > 0].astype(float).tolist()
+        for at, is_window, weight in zip(*examples, strict=True):
+            learn(rows[at], is_window, w=weight)
     return model
 
 
-def contrast(reference: np.ndarray, window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+class Moments(NamedTuple):
+    """Of some rows' columns."""
+
+    rows: int
+    mean: np.ndarray
+    variance: np.ndarray
+    varied: np.ndarray  # the columns that `correlation` is among
+    correlation: np.ndarray
+
+    @classmethod
+    def of(cls, rows: np.ndarray) -> "Moments":
+        values = rows.astype(np.float32)
+        mean = np.ones(len(rows), np.float32) @ values / len(rows)
+        values -= mean
+        variance = np.einsum("ij,ij->j", values, values) / len(rows)
+        varied = np.flatnonzero(variance > _VARIED**2)[:_MOST_VARIED]
+        own, deviation = values.T[varied], np.sqrt(variance[varied])
+        return cls(len(rows), mean, variance, varied, own @ own.T / (len(rows) * deviation * deviation[:, None]))
+
+
+def contrast(reference: Moments, window: Moments) -> tuple[np.ndarray, np.ndarray]:
     """For each column, in standard errors: the change in its mean, and the largest change in a correlation of it."""
-    sides = [rows.astype(np.float32) for rows in (reference, window)]
-    error = np.sqrt(1 / len(reference) + 1 / len(window))
-    shift = np.abs(sides[0].mean(axis=0) - sides[1].mean(axis=0)) / (np.concatenate(sides).std(axis=0) + 1e-6)
-    # A column that is nearly constant has erratic correlations, and a vast matrix would be slow.
-    varied = np.flatnonzero(np.minimum(*(side.std(axis=0) for side in sides)) > 50)[:256]
+    error, share = np.sqrt(1 / reference.rows + 1 / window.rows), window.rows / (reference.rows + window.rows)
+    shift = np.abs(reference.mean - window.mean)
+    variance = (1 - share) * reference.variance + share * window.variance + share * (1 - share) * shift**2
+    varied, before, now = np.intersect1d(reference.varied, window.varied, assume_unique=True, return_indices=True)
     pairing = np.zeros(len(shift))
     if len(varied) > 1:
-        pairing[varied] = np.abs(np.corrcoef(sides[0][:, varied].T) - np.corrcoef(sides[1][:, varied].T)).max(axis=0)
-    return shift / error, pairing / error
+        pairing[varied] = np.abs(reference.correlation[before][:, before] - window.correlation[now][:, now]).max(axis=0)
+    return shift / (np.sqrt(variance) + 1e-6) / error, pairing / error
 
 
 def promising(reference: np.ndarray, window: np.ndarray) -> np.ndarray:
     """The columns that differ most; where some clearly do, only those, as the others would draw the first splits."""
-    shift, pairing = contrast(reference, window)
+    shift, pairing = contrast(Moments.of(reference), Moments.of(window))
     promise = np.maximum(shift, pairing - 1)
     order = np.argsort(-promise, kind="stable")
     clear = (promise > 4).sum()

@@ -1,12 +1,13 @@
 """Runs the domain classifier window after window, refitting its forest only when that could tell something new."""
 
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 from msgspec.structs import replace
 
 from streamdrift.baseline.forest_rows import ForestRows, latest_rows
-from streamdrift.detectors.forest import Forest, as_bytes
+from streamdrift.detectors.forest import Forest
 from streamdrift.stored import Stored
 from streamdrift.times import Span
 
@@ -14,6 +15,8 @@ from streamdrift.times import Span
 _SCHEDULE = 48  # windows between fits while nothing stirs
 _IN_A_ROW, _EARNED_IN = 3, 12  # fits in a row once something does, and the windows that it takes to earn one back
 _CORRELATION = 5  # standard errors by which one must change to call for a fit; among 1,000 pairs, chance reaches 4
+# Bursts and a restless mix make chance reach further, so it must also be this many times the median of recent windows.
+_TIMES_USUAL, _RECENT = 1.7, 48
 _FEWEST_FOR_CORRELATION = 30  # rows
 _TELLING_AUC = 0.6  # from which it is worth finding out which features the forest goes by
 
@@ -28,6 +31,7 @@ class DomainState(Stored, frozen=True):
     age: int = 0  # windows since the fit
     stirred: int = 0  # windows in a row in which a cheaper statistic has moved
     credit: float = _IN_A_ROW  # fits that it may make out of schedule
+    changes: list[float] = []  # in correlation, of the recent windows
 
 
 @dataclass(frozen=True)
@@ -42,9 +46,12 @@ def measure_domain(
     state: DomainState, reference: ForestRows, encoded: np.ndarray, owner: np.ndarray, span: Span, stirred: bool
 ) -> tuple[DomainState, DomainAuc]:
     """`owner` gives the feature of each encoded column. Odd rows are tested on before any forest learns from them."""
-    rows = as_bytes(encoded[:, reference.columns])
+    rows = encoded.take(reference.columns, axis=1)
     classifier, seed = reference.classifier([], span, 0), span.start % 2**31
-    stirred = stirred or (len(rows) >= _FEWEST_FOR_CORRELATION and classifier.correlation_change(rows) > _CORRELATION)
+    if len(rows) >= _FEWEST_FOR_CORRELATION:
+        change = reference.correlation_change(span, rows)
+        stirred = stirred or change > max(_CORRELATION, _TIMES_USUAL * median(state.changes or [0]))
+        state = replace(state, changes=[*state.changes, change][-_RECENT:])
     state = replace(
         state,
         age=state.age + 1,

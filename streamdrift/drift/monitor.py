@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from streamdrift.baseline.fixed import FixedBaseline
 from streamdrift.baseline.history import Rows
 from streamdrift.baseline.moving import MovingBaseline
-from streamdrift.baseline.statistics import features
 from streamdrift.baseline.statistics.layout import SCORES, Subject
 from streamdrift.baseline.statistics.scores import Measurement
 from streamdrift.baseline.version import VersionScale
+from streamdrift.detectors.encoding import Sorted
 from streamdrift.drift import effects
 from streamdrift.drift.blame.changes import appearance
 from streamdrift.drift.blame.evidence import evidence
@@ -95,17 +95,20 @@ class DriftMonitor:
         return self.tracker.baseline.history.blocks
 
     def evaluate(
-        self, window: WindowCounts, summary: Summary, scale: VersionScale, release: Release | None, learn: bool
+        self,
+        window: WindowCounts,
+        summary: Summary,
+        sample: Sample,
+        scale: VersionScale,
+        release: Release | None,
+        learn: bool,
     ) -> Findings:
-        """`window` holds the counts of `summary`. Unless `learn`, its forecast is learned in its place."""
-        sample = summary.sample.uniform()
-        sample = replace(sample, features=self._fixed.atoms.snap(sample.features))
-        encoded = self._fixed.features.ranks.encode(sample.features)
-        encoded[:, self._unread] = np.nan
+        """`window` and `sample` are of `summary`. Unless `learn`, its forecast is learned in its place."""
+        features = self._fixed.feature_statistics.encoder.sort(sample.features)
         rows = Rows.of(
             self.tracker.baseline.history.end,
             [window.span],
-            self._measure(window, sample, encoded, scale, release),
+            self._measure(window, sample, features, scale, release),
             [window.largest_entity],
         )
         pools = self.tracker.test(rows, self._level(scale, release))
@@ -117,7 +120,7 @@ class DriftMonitor:
         if not learn:
             self.tracker.baseline.history.set_aside(pools.fit.known, pools.window_expected[:1])
 
-        vetted = vet(window, sample, encoded, self._fixed) if release else {}
+        vetted = vet(window, sample, features, self._fixed) if release else {}
         appeared = self._new_fields(sample)
         failed = [name for name, each in vetted.items() if each.exceeded]
         self._state = replace(
@@ -200,17 +203,15 @@ class DriftMonitor:
         self._state = replace(self._state, kept=kept)
 
     def _measure(
-        self, window: WindowCounts, sample: Sample, encoded: np.ndarray, scale: VersionScale, release: Release | None
+        self, window: WindowCounts, sample: Sample, features: Sorted, scale: VersionScale, release: Release | None
     ) -> Measurement:
         fixed, scores = self._fixed, scale.measure(window)
         comparable = fixed.on_any_scale if release else np.ones(len(fixed.on_any_scale), bool)
         if fixed.settings.cutoff == "auto" and not scale.statistics.has_flags:  # its cutoff is then a guess
             comparable = comparable & ~(fixed.on_any_scale & (fixed.layout.signal[fixed.layout.scores] == "flag_rate"))
-        of_features = features.measure(
-            fixed.features.ranks, fixed.features.risks, sample.features, encoded, entity_weights(sample)
-        )
+        of_features = fixed.feature_statistics.measure(features, entity_weights(sample))
         auc = Measurement(np.full(1, 0.5), np.zeros(1))
-        rows = encoded[one_for_each_entity(sample)]
+        rows = fixed.feature_statistics.encoder.as_bytes(features)[one_for_each_entity(sample)]
         if self._forest_rows and len(rows) >= 2:
             rows[:, self._unread] = 0
             domain, found = measure_domain(

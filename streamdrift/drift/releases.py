@@ -4,6 +4,7 @@ import numpy as np
 
 from streamdrift.baseline.features import with_score
 from streamdrift.baseline.fixed import FixedBaseline
+from streamdrift.detectors.encoding import Sorted
 from streamdrift.outputs import Signal, signal
 from streamdrift.windows.counts import WindowCounts, by_flag
 from streamdrift.windows.sample import Sample
@@ -16,7 +17,7 @@ _WEAK = 0.2  # a correlation, all features together, that is too weak to go by
 _ERRORS = 4  # standard errors; a release has about 24 windows in which chance could reach that
 
 
-def vet(window: WindowCounts, sample: Sample, encoded: np.ndarray, fixed: FixedBaseline) -> dict[str, Signal]:
+def vet(window: WindowCounts, sample: Sample, features: Sorted, fixed: FixedBaseline) -> dict[str, Signal]:
     signals, events, reference = {}, window.scores.total, fixed.scale.histogram
     if (usual := reference.counts.max() / reference.total) < _MOSTLY_TIED:
         most = min(0.85, max(_TIES, _TIMES_AS_MANY * usual))
@@ -24,7 +25,9 @@ def vet(window: WindowCounts, sample: Sample, encoded: np.ndarray, fixed: FixedB
         signals["score_ties"] = signal(by_flag(window.scores).sum(axis=0).max() / events, limit)
     if (strength := np.linalg.norm(fixed.features.correlation)) >= _WEAK:
         # The window's correlations, projected on those of the reference.
-        correlation = with_score(encoded, sample) / len(sample) / fixed.features.deviation
+        correlation = (
+            with_score(fixed.feature_statistics.encoder, features, sample) / len(sample) / fixed.features.deviation
+        )
         kept = correlation @ fixed.features.correlation / strength**2
         signals["score_disagreement"] = signal(1 - kept, _LOST + _ERRORS / strength / np.sqrt(len(sample)))
     return signals

@@ -1,6 +1,7 @@
 """The population stability index (PSI) of the score and of every feature, for each version and calendar month."""
 
 from collections.abc import Mapping
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,19 @@ from msgspec.structs import replace
 from scipy.special import chdtri
 
 from streamdrift.baseline.reference import Reference
-from streamdrift.baseline.sample.bins import DECILES, Bins
+from streamdrift.baseline.sample.bins import DECILES, BinCounter, Bins
 from streamdrift.baseline.sample.columns import effective_size, feature_columns
 from streamdrift.baseline.version import VersionScale
-from streamdrift.config import ModelSettings
+from streamdrift.config import ModelSettings, limits
 from streamdrift.detectors import Histogram
 from streamdrift.ingest.kinds import FEW
+from streamdrift.ingest.table import Table
 from streamdrift.outputs import rounded
 from streamdrift.outputs.monthly import ColumnStability, Stability
 from streamdrift.stored import Stored
 from streamdrift.times import DAY, NO_TIME, Span, instant, month_of
 from streamdrift.windows import grid
+from streamdrift.windows.counts import by_flag
 from streamdrift.windows.summary import Summary
 from streamdrift.windows.tally import NO_COUNTS, Tally
 
@@ -41,13 +44,23 @@ class FeatureCounts(Stored, frozen=True):
         return FeatureCounts(self.counts + other.counts, self.weight + other.weight, self.squares + other.squares)
 
 
-class Basis(Stored, frozen=True):
+class Basis(Stored, frozen=True, dict=True):
     """What a month's features are compared with. It is stored, since the month may outlast its reference."""
 
     reference: int  # its fingerprint
     bins: list[Bins]
     expected: np.ndarray  # as `FeatureCounts.counts`
     size: float
+
+    def count(self, table: Table, events: int) -> FeatureCounts:
+        """Of a simple random sample from so many events."""
+        columns = feature_columns(table, [each.name for each in self.bins], [each.textual for each in self.bins])
+        weight = events / len(table)
+        return FeatureCounts(self._counter.count(columns) * weight, float(events), events * weight)
+
+    @cached_property
+    def _counter(self) -> BinCounter:
+        return BinCounter(self.bins)
 
 
 class Deciles(Stored, frozen=True):
@@ -84,8 +97,13 @@ class MonthlyStability:
         self._months: dict[str, Month] = _of_kind("month", stored)  # both by month and version
         self._bases: dict[str, Basis] = _of_kind("basis", stored)
 
-    def add(self, span: Span, summary: Summary, reference: Reference, scale: VersionScale | None) -> list[Stability]:
-        """Counts one version's window. `scale` is None while the reference is incomplete."""
+    def add(
+        self, span: Span, summary: Summary, features: Table, reference: Reference, scale: VersionScale | None
+    ) -> list[Stability]:
+        """Counts one version's window, with the features of its uniform sample.
+
+        `scale` is None while the reference is incomplete.
+        """
         version = summary.slot.version
         name = max([month_of(span.start, self._zone), *(each.name for each in self._months.values())])
         key = f"{name}/{version}"
@@ -93,7 +111,9 @@ class MonthlyStability:
         if reference.complete:
             for waiting in self._months.keys() - self._bases.keys():
                 self._begin(waiting, reference)
-        month = self._months[key] = self._counted(self._months[key], self._bases.get(key), span, summary, reference)
+        month = self._months[key] = self._counted(
+            self._months[key], self._bases.get(key), span, summary, features, reference
+        )
         if scale and key in self._bases and self._bases[key].reference == reference.baseline.fingerprint:
             self._months[key] = replace(month, deciles=_deciles(scale.statistics.histogram))
 
@@ -131,17 +151,17 @@ class MonthlyStability:
             month = replace(month, deciles=_deciles(fixed.scales[month.version].histogram))
         self._months[key] = replace(month, unread=sorted(fixed.excluded))
 
-    def _counted(self, month: Month, basis: Basis | None, span: Span, summary: Summary, reference: Reference) -> Month:
-        scores = Tally.join([month.scores, Tally(summary.scores.keys % grid.BINS, summary.scores.counts)])
+    def _counted(
+        self, month: Month, basis: Basis | None, span: Span, summary: Summary, features: Table, reference: Reference
+    ) -> Month:
+        by_bin = month.scores.dense(grid.BINS) + by_flag(summary.scores).sum(axis=0)
+        scores = Tally(filled := np.flatnonzero(by_bin), by_bin[filled])
         month = replace(month, span=Span(month.span.start, max(month.span.end, span.end)), scores=scores)
-        table = summary.sample.uniform().features
-        if not basis or not len(table):
+        if not basis or not len(features):
             return month
         if reference.complete:
-            table = reference.baseline.atoms.snap(table)
             month = replace(month, unread=sorted({*month.unread, *reference.baseline.excluded}))
-        columns = feature_columns(table, [each.name for each in basis.bins], [each.textual for each in basis.bins])
-        counts = _count(basis.bins, columns, np.full(len(table), summary.events / len(table)))
+        counts = basis.count(features, summary.events)
         return replace(month, features=month.features + counts if month.features else counts)
 
     def _tell(self, keys: list[str]) -> list[Stability]:
@@ -186,6 +206,7 @@ def _count(bins: list[Bins], columns: np.ndarray, weights: np.ndarray) -> Featur
     return FeatureCounts(np.concatenate([np.empty(0), *counts]), float(weights.sum()), float(weights @ weights))
 
 
+@lru_cache(limits.MODELS)  # every window asks for those of its scale, which seldom changes
 def _deciles(scores: Histogram) -> Deciles:
     cuts = np.unique(scores.cuts(DECILES))
     return Deciles(cuts.tolist(), scores.between(cuts).tolist())

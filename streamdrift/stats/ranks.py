@@ -18,6 +18,13 @@ def auc(negatives: np.ndarray, positives: np.ndarray) -> np.ndarray:
     return np.where(pairs > 0, won / np.maximum(pairs, 1e-300), 0.5)
 
 
+def auc_of_scores(negatives: np.ndarray, positives: np.ndarray) -> float:
+    """The same from the scores themselves, with each distinct one as a bin."""
+    sides = np.sort(negatives), np.sort(positives)
+    distinct = np.unique(np.concatenate(sides))
+    return float(auc(*(side.searchsorted(distinct, "right") - side.searchsorted(distinct) for side in sides)))
+
+
 def column_quantile(values: np.ndarray, level: float | np.ndarray) -> np.ndarray:
     """The quantile of each column without its NaNs, and NaN if it has nothing else. Several levels give a row each.
 

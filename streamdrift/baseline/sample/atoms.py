@@ -17,13 +17,18 @@ class Atoms:
     """The values that numbers had again and again in the reference."""
 
     def __init__(self, features: Sequence[Feature]) -> None:
-        self._atoms: dict[str, tuple[np.ndarray, np.ndarray]] = {}  # with the tolerance of each
+        # The atoms, the tolerance of each, and the half-open intervals within that on either side of them.
+        self._atoms: dict[str, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
         for feature in (feature for feature in features if not feature.textual):
             atoms = np.union1d(feature.familiar, feature.knots[feature.shares[1::2] >= _LEAST_SHARE])
             gaps = np.diff(np.union1d(atoms, feature.knots))
             if len(atoms):
                 by_gap = _OF_SMALLEST_GAP * gaps.min() if len(gaps) else 0
-                self._atoms[feature.name] = atoms, np.maximum(by_gap, _RELATIVE * np.abs(atoms))
+                tolerance = np.maximum(by_gap, _RELATIVE * np.abs(atoms))
+                with np.errstate(over="ignore"):
+                    after, end = np.nextafter([atoms, atoms + tolerance], np.inf)
+                    beside = np.array([np.r_[atoms - tolerance, after], np.r_[atoms, end]])
+                self._atoms[feature.name] = atoms, tolerance, beside
 
     def snap(self, table: Table) -> Table:
         """With each number that is all but an atom made that atom. Two whole numbers are never the same."""
@@ -31,7 +36,10 @@ class Atoms:
         for at, name in enumerate(table.numbers):
             if name not in self._atoms:
                 continue
-            (atoms, tolerance), column = self._atoms[name], table.values[:, at]
+            (atoms, tolerance, beside), column = self._atoms[name], table.values[:, at]
+            low, high = np.sort(column).searchsorted(beside)
+            if (low == high).all():  # as it nearly always is
+                continue
             nearest = np.searchsorted(atoms[:-1] / 2 + atoms[1:] / 2, column)
             distance = np.abs(column - atoms[nearest])
             near = np.flatnonzero((distance > 0) & (distance <= tolerance[nearest]))

@@ -1,9 +1,12 @@
 """One feature's bins: the reference's deciles of a number, or its commonest categories."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from streamdrift.baseline.sample.columns import NULL, OTHER_TYPE, narrowed, quantiles
-from streamdrift.detectors.feature_ranks import Feature
+from streamdrift.baseline.sample.columns import narrowed, quantiles
+from streamdrift.detectors.feature_ranks import NULL, OTHER_TYPE, Feature
+from streamdrift.stats.places import Places
 from streamdrift.stored import Stored
 
 DECILES = np.arange(1, 10) / 10
@@ -28,6 +31,10 @@ class Bins(Stored, frozen=True):
         return len(self.values) + self.ranked + 2
 
     def count(self, column: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(self.find(column), weights, len(self))
+
+    def find(self, column: np.ndarray) -> np.ndarray:
+        """The bin of each value."""
         other, null = len(self) - 2, len(self) - 1
         if self.ranked:
             at = np.where(column == OTHER_TYPE, other, np.searchsorted(self.values, column))
@@ -36,4 +43,18 @@ class Bins(Stored, frozen=True):
             order = np.argsort(values, kind="stable")
             nearest = order[np.searchsorted(values[order], column)]
             at = np.where(values[nearest] == column, nearest, other)
-        return np.bincount(np.where(column == NULL, null, at), weights, len(self))
+        return np.where(column == NULL, null, at)
+
+
+class BinCounter:
+    """Counts many windows in the bins of several features, which are numbered on from one feature to the next."""
+
+    def __init__(self, bins: Sequence[Bins]) -> None:
+        self._places, self._size, of_places = Places([each.values for each in bins]), 0, [np.empty(0, int)]
+        for each, values in zip(bins, self._places.values, strict=True):
+            of_places.append(self._size + each.find(values))
+            self._size += len(each)
+        self._bin = np.concatenate(of_places)
+
+    def count(self, columns: np.ndarray) -> np.ndarray:
+        return np.bincount(self._bin, self._places.count(np.sort(columns, axis=1)), self._size)

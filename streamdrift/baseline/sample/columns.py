@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
-from streamdrift.detectors.feature_ranks import Feature
+from streamdrift.detectors.encoding import own_values
+from streamdrift.detectors.feature_ranks import NULL, Feature
 from streamdrift.ingest.table import Table
 from streamdrift.windows import grid
 from streamdrift.windows.sample import Sample
 from streamdrift.windows.summary import segment_codes
 
-NULL, OTHER_TYPE = np.inf, -np.inf
 LARGEST = float(np.finfo(np.float32).max)
 SEGMENT, SCORE = -2, -1  # the columns after those of the features
 SCORES = expit(grid.LOGITS).astype(np.float32)  # what stands for the scores in each bin of the grid
@@ -21,18 +21,19 @@ _CODES = 2**24  # as many as single precision tells apart; one in 3,000 of 5,000
 def narrowed(values: np.ndarray, textual: bool) -> np.ndarray:
     """Numbers, or the codes of texts, as they are in a column."""
     if textual:
-        return (values.astype(np.int64) % _CODES).astype(np.float32)
+        return (values.astype(np.int64) & (_CODES - 1)).astype(np.float32)
     return np.clip(values, -LARGEST, LARGEST).astype(np.float32)
 
 
 def feature_columns(table: Table, names: Sequence[str], textual: Sequence[bool]) -> np.ndarray:
     """A row for each of these features, and an entry in it for each event."""
-    numbers, codes = np.split(table.select(names, names).T, 2)
     is_text = np.array(textual, bool)
-    own, other = np.where(is_text[:, None], codes, numbers), np.where(is_text[:, None], numbers, codes)
+    own = own_values(table, names, is_text)
+    absent = np.isinf(own)
     columns = narrowed(own, textual=False)
-    columns[is_text] = narrowed(np.nan_to_num(own[is_text]), textual=True)
-    return np.where(np.isnan(own), np.where(np.isnan(other), np.float32(NULL), np.float32(OTHER_TYPE)), columns)
+    columns[is_text] = narrowed(np.where(absent[is_text], 0, own[is_text]), textual=True)
+    columns[absent] = own[absent]
+    return columns
 
 
 def columns_of(sample: Sample, features: Sequence[Feature]) -> np.ndarray:

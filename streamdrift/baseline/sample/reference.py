@@ -6,9 +6,9 @@ import numpy as np
 
 from streamdrift.baseline import rhythm
 from streamdrift.baseline.features import FeatureReference
-from streamdrift.baseline.sample.columns import NULL, OTHER_TYPE, SCORE, columns_of, narrowed
+from streamdrift.baseline.sample.columns import SCORE, columns_of, narrowed
 from streamdrift.baseline.statistics.scores import Measurement
-from streamdrift.detectors.feature_ranks import Aspect, Feature
+from streamdrift.detectors.feature_ranks import NULL, OTHER_TYPE, Aspect, Feature
 from streamdrift.ingest.kinds import FEW
 from streamdrift.stats.ranks import midranks
 from streamdrift.stored import Stored

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from streamdrift.baseline.statistics.scores import Measurement
-from streamdrift.detectors.feature_ranks import CATEGORIES, Aspect, Feature, FeatureRanks
+from streamdrift.detectors.encoding import Encoder, Sorted
+from streamdrift.detectors.feature_ranks import CATEGORIES, Aspect, FeatureRanks
 from streamdrift.ingest.table import Table
 from streamdrift.stats.shares import TINY
 
@@ -25,37 +26,72 @@ def layout(ranks: FeatureRanks) -> tuple[np.ndarray, np.ndarray]:
     return np.r_[owner, features.repeat(len(CHECKS))], np.r_[aspect, np.tile(CHECKS, len(features))].astype(int)
 
 
-def measure(
-    ranks: FeatureRanks, risks: Mapping[str, np.ndarray], table: Table, encoded: np.ndarray, weights: np.ndarray
-) -> Measurement:
-    """`encoded` is `ranks.encode(table)`, `weights` has an entry for each row, and `risks` is from `risks_of`."""
-    numbers, codes = np.split(table.select(ranks.names, ranks.names).T, 2)
-    values = np.where(np.array([feature.textual for feature in ranks.features])[:, None], codes, numbers)
-    present = ~np.isnan(values)
-    events = present @ weights
-    # Only a number with many values has tails.
-    ranged = [len(feature.knots) > 0 and not len(feature.familiar) for feature in ranks.features]
-    ends = [each.knots[[0, -1]] if len(each.knots) else [np.nan, np.nan] for each in ranks.features]
-    low, high = np.array(ends).reshape(-1, 2).T[:, :, None]
-    surges = [surge(each, own, weights)[1] for each, own in zip(ranks.features, values, strict=True)]
-    sums = {
-        Aspect.LOW: (values < low) @ weights,
-        Aspect.HIGH: (values > high) @ weights,
-        Aspect.FAR: far_outside(values, low, high) @ weights,
-        Aspect.SURGE: events * surges,
-        Aspect.LEVEL: np.nan_to_num(_levels(values, low, high)) @ weights,
-        Aspect.RISK: np.array(
-            [
-                risks[each.name][each.places(own[has])] @ weights[has] if each.name in risks else 0.0
-                for each, own, has in zip(ranks.features, values, present, strict=True)
-            ]
-        ),
-    }
-    observed = np.ravel([sums[check] / np.maximum(events, TINY) for check in CHECKS], "F")
-    applies = dict.fromkeys(CHECKS, ranged) | {Aspect.SURGE: True, Aspect.LEVEL: ~np.isnan(low[:, 0])}
-    applies[Aspect.RISK] = [name in risks for name in ranks.names]
-    counted = np.ravel([events * applies[check] for check in CHECKS], "F")
-    return Measurement.join(means(encoded, weights), Measurement(observed, counted))
+class FeatureStatistics:
+    """Measures windows against one reference."""
+
+    def __init__(self, ranks: FeatureRanks, risks: Mapping[str, np.ndarray]) -> None:
+        """`risks` is from `risks_of`."""
+        self.encoder, features = Encoder(ranks), ranks.features
+        ends = [each.knots[[0, -1]] if len(each.knots) else [np.nan, np.nan] for each in features]
+        low, high = np.array(ends).reshape(-1, 2).T
+        self._numbers = np.flatnonzero(~np.isnan(low))
+        self._low, self._high = low[self._numbers, None], high[self._numbers, None]
+        # Only a number with many values has tails.
+        ranged = [len(each.knots) > 0 and not len(each.familiar) for each in features]
+        applies = dict.fromkeys(CHECKS, ranged) | {Aspect.SURGE: [True] * len(features), Aspect.LEVEL: ~np.isnan(low)}
+        applies[Aspect.RISK] = [name in risks for name in ranks.names]
+        self._applies = np.array([applies[check] for check in CHECKS]).T
+
+        # These have an entry for each place.
+        pairs = list(zip(features, self.encoder.places.values, strict=True))
+        values, feature = np.concatenate([[], *self.encoder.places.values]), self.encoder.places.variable
+        self._present = np.isfinite(values)
+        self._below, self._above = self._present & (values < low[feature]), self._present & (values > high[feature])
+        self._usual = np.concatenate([[], *(each.share_of(own) for each, own in pairs)])
+        of_values = (
+            risks[each.name][each.places(own)] if each.name in risks else np.zeros(len(own)) for each, own in pairs
+        )
+        self._risk = np.concatenate([[], *of_values]) * self._present
+        least = np.array([each.familiar_shares[:CATEGORIES].min(initial=np.inf) for each in features])
+        self._has_column = self._usual >= least[feature]
+
+    def measure(self, window: Sorted, weights: np.ndarray) -> Measurement:
+        """`weights` has an entry for each event."""
+        encoder, counts = self.encoder, self.encoder.count(window, weights)
+        events, in_order = encoder.present(counts), weights.take(window.event)
+        numbers = window.values[self._numbers]
+        of_numbers, (far, level) = in_order[self._numbers] * np.isfinite(numbers), np.zeros((2, len(events)))
+        far[self._numbers] = np.vecdot(far_outside(numbers, self._low, self._high), of_numbers)
+        level[self._numbers] = np.vecdot(_levels(numbers, self._low, self._high), of_numbers)
+        sums = {
+            Aspect.LOW: encoder.by_feature(counts * self._below),
+            Aspect.HIGH: encoder.by_feature(counts * self._above),
+            Aspect.FAR: far,
+            Aspect.SURGE: events * self._surges(window, in_order, events),
+            Aspect.LEVEL: level,
+            Aspect.RISK: encoder.by_feature(counts * self._risk),
+        }
+        observed = (np.array([sums[check] for check in CHECKS]) / np.maximum(events, TINY)).T
+        checks = Measurement(observed.ravel(), (events[:, None] * self._applies).ravel())
+        return Measurement.join(means(encoder, counts), checks)
+
+    def _surges(self, window: Sorted, weights: np.ndarray, events: np.ndarray) -> np.ndarray:
+        """For each feature, the share of events that the value which has risen most since the reference has taken."""
+        begins = np.ones(window.values.shape, bool)
+        begins[:, 1:] = window.values[:, 1:] != window.values[:, :-1]
+        starts = np.flatnonzero(begins)
+        counts = np.bincount(begins.cumsum() - 1, weights.ravel())
+        repeated = np.flatnonzero(counts > _BY_CHANCE)
+        place = window.places.take(starts[repeated])
+        counts, place = counts[repeated][self._present[place]], place[self._present[place]]
+        feature, usual = self.encoder.places.variable[place], self._usual[place]
+        total = events[feature]
+        share, by_chance = counts / total, _BY_CHANCE * (np.sqrt(usual * (1 - usual) / total) + 1 / total)
+        taken = (share - usual - by_chance) / np.maximum(1 - usual, TINY)
+        taken[self._has_column[place] & (share < _ALL_ONE_VALUE)] = 0
+        surges = np.zeros(len(events))
+        np.maximum.at(surges, feature, taken)
+        return surges
 
 
 def risks_of(ranks: FeatureRanks, table: Table, high: np.ndarray) -> dict[str, np.ndarray]:
@@ -72,31 +108,10 @@ def risks_of(ranks: FeatureRanks, table: Table, high: np.ndarray) -> dict[str, n
     return risks
 
 
-def means(columns: np.ndarray, weights: np.ndarray) -> Measurement:
-    missing = np.isnan(columns)
-    events = weights @ ~missing
-    return Measurement(weights @ np.where(missing, 0, columns) / np.maximum(events, TINY), events)
-
-
-def surge(feature: Feature, values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """The value whose share has risen most since the reference, and the share of events that it has taken over."""
-    present = ~np.isnan(values)
-    if (weights == 1).all():
-        distinct, counts = np.unique(values[present], return_counts=True)
-    else:
-        distinct, at = np.unique(values[present], return_inverse=True)
-        counts = np.bincount(at, weights[present])
-    events, repeated = counts.sum(), counts > _BY_CHANCE
-    if not repeated.any():
-        return np.nan, 0.0
-    distinct, share = distinct[repeated], counts[repeated] / events
-    usual = feature.share_of(distinct)
-    by_chance = _BY_CHANCE * (np.sqrt(usual * (1 - usual) / events) + 1 / events)
-    taken = np.maximum(share - usual - by_chance, 0) / np.maximum(1 - usual, TINY)
-    if len(feature.familiar):
-        has_column = usual >= feature.familiar_shares[:CATEGORIES][-1]
-        taken[has_column & (share < _ALL_ONE_VALUE)] = 0
-    return float(distinct[taken.argmax()]), float(taken.max())
+def means(encoder: Encoder, counts: np.ndarray, power: int = 1) -> Measurement:
+    """Of each encoded column, or of a power of it."""
+    sums, events = encoder.sums(counts, power)
+    return Measurement(sums / np.maximum(events, TINY), events)
 
 
 def far_outside(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:

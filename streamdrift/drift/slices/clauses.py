@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from streamdrift.baseline.sample.columns import LARGEST, NULL, SCORE, SCORES, SEGMENT, narrowed, quantiles
-from streamdrift.detectors.feature_ranks import CATEGORIES
+from streamdrift.baseline.sample.columns import LARGEST, SCORE, SCORES, SEGMENT, narrowed, quantiles
+from streamdrift.detectors.feature_ranks import CATEGORIES, NULL
 from streamdrift.drift.slices.stretch import Side, Sides, Stretch, may_be_shown
 from streamdrift.outputs.slices import Condition
 from streamdrift.stats.shares import TINY

@@ -39,6 +39,7 @@ from streamdrift.times import DAY, NO_TIME, Span, instant, millis
 from streamdrift.windows import grid
 from streamdrift.windows.counts import all_by_flag
 from streamdrift.windows.labels import Labels
+from streamdrift.windows.sample import Sample
 from streamdrift.windows.summary import Summary
 
 _IN_LINE = np.zeros(len(SCORE_MEANS))
@@ -142,12 +143,19 @@ class ModelMonitor:
         self._versions.note(span, summaries, lines, judged)
         if not final:
             self._check_limits(span, [each for each in summaries if not self._is_shadow(each)])
-        outputs += self._judge(span, summaries, judged, labels)
+        if not task_of(self._settings).top_share:  # versions are paired by what they flag
+            primary = self._reference.baseline.primary if self._reference.complete else None
+            self._pairs.add(span, summaries, self._settings.shadow, primary)
+        samples = {summary.slot.version: self._reference.uniform_sample(summary) for summary in summaries}
+        findings = self._evaluate(span, judged if self._reference.complete else {}, samples)
+        outputs += self._judge(span, summaries, judged, findings, labels)
         self._versions.watch_new_segments(self._deciding(summaries))
         outputs += self._learn(span, self._deciding(summaries))
         for summary in summaries:
             scale = self._versions.monitors[summary.slot.version].scale if self._reference.complete else None
-            outputs += self._stability.add(span, summary, self._reference, scale)
+            outputs += self._stability.add(
+                span, summary, samples[summary.slot.version].features, self._reference, scale
+            )
         if span.end // DAY > self._state.now // DAY:
             outputs += self._monthly()
         self._state = replace(
@@ -282,12 +290,14 @@ class ModelMonitor:
         return begun and self._state.commands.expected_since(span) is None
 
     def _judge(
-        self, span: Span, summaries: Sequence[Summary], judged: Mapping[str, Summary], labels: Labels
+        self,
+        span: Span,
+        summaries: Sequence[Summary],
+        judged: Mapping[str, Summary],
+        findings: Mapping[str, Findings],
+        labels: Labels,
     ) -> Iterator[Finding]:
-        performance, primary = self._performance, self._reference.baseline.primary if self._reference.complete else None
-        if not task_of(self._settings).top_share:  # versions are paired by what they flag
-            self._pairs.add(span, summaries, self._settings.shadow, primary)
-        findings = self._evaluate(span, judged if self._reference.complete else {})
+        performance = self._performance
         for summary in summaries:
             performance.count(span, summary)
             found, usable = findings.get(summary.slot.version), summary.slot.version in judged
@@ -306,13 +316,17 @@ class ModelMonitor:
         if sensitivity := (busiest := self._versions.busiest) and busiest.state.drift.sensitivity:
             yield from self._once("blind", notices.blind(self._model, sensitivity))
 
-    def _evaluate(self, span: Span, judged: Mapping[str, Summary]) -> dict[str, Findings]:
+    def _evaluate(
+        self, span: Span, judged: Mapping[str, Summary], samples: Mapping[str, Sample]
+    ) -> dict[str, Findings]:
         expected_since, findings = self._state.commands.expected_since(span), {}
         self._unfit = [] if expected_since is None else [(span, "expected", "")]
         for name, summary in judged.items():
             shadow = self._is_shadow(summary)
             disagreement = self._pairs.disagreement(name) if shadow and self._pairs.other(name) else None
-            findings[name] = self._versions.monitors[name].evaluate(span, summary, expected_since, disagreement)
+            findings[name] = self._versions.monitors[name].evaluate(
+                span, summary, samples[name], expected_since, disagreement
+            )
             broken = [cause for cause in findings[name].causes if cause.kind == "broken" and not shadow]
             self._unfit += [(Span(cause.since, span.end), "broken_feature", cause.name) for cause in broken]
         return findings

@@ -29,6 +29,7 @@ from streamdrift.tasks import task_of
 from streamdrift.times import DAY, NO_TIME, Span, instant
 from streamdrift.windows import grid
 from streamdrift.windows.counts import WindowCounts
+from streamdrift.windows.sample import Sample
 from streamdrift.windows.summary import Summary
 
 _SCALE_EVENTS, _SCALE_WINDOWS = 20_000, 168  # a new scale is refined until it has either: 20 events in its top 0.1%
@@ -141,7 +142,12 @@ class VersionMonitor:
         self.drift = DriftMonitor(fixed, state, history, live)
 
     def evaluate(
-        self, span: Span, summary: Summary, expected_since: int | None, disagreement: Disagreement | None
+        self,
+        span: Span,
+        summary: Summary,
+        sample: Sample,
+        expected_since: int | None,
+        disagreement: Disagreement | None,
     ) -> Findings:
         """`expected_since` is the start of an `expect` that covers this window. `disagreement` is for a shadow."""
         assert self.drift
@@ -150,7 +156,7 @@ class VersionMonitor:
         self.state = replace(self.state, expected_since=expected_since)
         state, counts = self.state, WindowCounts.of(span, summary)
         release = None if self.ready else Release(self.warmup.inherited)
-        findings = self.drift.evaluate(counts, summary, self.scale, release, learn=expected_since is None)
+        findings = self.drift.evaluate(counts, summary, sample, self.scale, release, learn=expected_since is None)
         if expected_since is not None:
             findings = dataclasses.replace(findings, unusual=True)
         if disagreement:

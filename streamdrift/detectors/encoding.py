@@ -1,0 +1,83 @@
+"""Encodes events as the columns of `FeatureRanks`, by looking up where each value lies among the reference's."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streamdrift.detectors.feature_ranks import NULL, OTHER_TYPE, Aspect, FeatureRanks
+from streamdrift.ingest.table import Table
+from streamdrift.stats.places import Places
+
+
+class Sorted(NamedTuple):
+    """Some events' features. Each array has a row for each feature, in which its values are in rising order."""
+
+    values: np.ndarray
+    places: np.ndarray
+    event: np.ndarray  # that had each value
+
+
+class Encoder:
+    """A column depends only on its feature's place, so it is worked out once for each place and not for each event."""
+
+    def __init__(self, ranks: FeatureRanks) -> None:
+        self.features, self._names = ranks.features, ranks.names
+        self.owner, self.aspect = ranks.layout()
+        self.places = Places([np.concatenate([each.knots, each.familiar], dtype=float) for each in self.features])
+        self._textual = np.array([each.textual for each in self.features], bool)
+        self._present = np.isfinite(np.concatenate([[], *self.places.values]))
+        tables = [each.columns(values) for each, values in zip(self.features, self.places.values, strict=True)]
+        self._bytes = [np.ascontiguousarray(np.nan_to_num(table.T, nan=0.5) * 255, np.uint8) for table in tables]
+        # Most cells of these tables are zero, so they are kept as one sparse matrix.
+        cells, first_column = [np.empty((3, 0))], 0
+        for table, first_place in zip(tables, self.places.first, strict=True):
+            column, place = np.nonzero(table > 0)
+            cells.append(np.array([first_column + column, first_place + place, table[column, place]]))
+            first_column += len(table)
+        column, place, self._value = np.concatenate(cells, axis=1)
+        self._column, self._place = column.astype(np.intp), place.astype(np.intp)
+
+    def sort(self, table: Table) -> Sorted:
+        values = own_values(table, self._names, self._textual)
+        event = values.argsort(axis=1)
+        values = values.take(event + len(table) * np.arange(len(values))[:, None])
+        return Sorted(values, self.places.find(values), event)
+
+    def count(self, events: Sorted, weights: np.ndarray) -> np.ndarray:
+        """The weight in each place. `weights` has an entry for each event."""
+        return np.bincount(events.places.ravel(), weights.take(events.event).ravel(), len(self.places))
+
+    def present(self, counts: np.ndarray) -> np.ndarray:
+        """For each feature, the weight of the events that have a value of its kind."""
+        return self.by_feature(counts * self._present)
+
+    def by_feature(self, of_places: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(of_places, self.places.first)
+
+    def sums(self, counts: np.ndarray, power: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """For each column, the sum of this power of it, and the weight of the events for which it is defined."""
+        sums = np.bincount(self._column, self._value**power * counts.take(self._place), len(self.owner))
+        defined = np.where(
+            self.aspect < Aspect.RANK, self.by_feature(counts)[self.owner], self.present(counts)[self.owner]
+        )
+        return sums, defined
+
+    def as_bytes(self, events: Sorted) -> np.ndarray:
+        """A row for each event, with every column from 0 to 255. One that is not defined is halfway."""
+        count = events.places.shape[1]
+        places = np.empty_like(events.places)
+        places.ravel()[events.event + count * np.arange(len(places))[:, None]] = events.places
+        places -= self.places.first[:, None]
+        columns = [table.take(own, axis=0) for table, own in zip(self._bytes, places, strict=True)]
+        return np.concatenate([np.empty((count, 0), np.uint8), *columns], axis=1)
+
+
+def own_values(table: Table, names: Sequence[str], textual: np.ndarray) -> np.ndarray:
+    """A row for each of these features, with its numbers or the codes of its texts, or else NULL or OTHER_TYPE."""
+    both, at = table.select(names, names).T, np.arange(len(names))
+    own = both[at + len(names) * textual]
+    if (absent := np.isnan(own)).any():
+        other = both[at + len(names) * ~textual]
+        own[absent] = np.where(np.isnan(other[absent]), NULL, OTHER_TYPE)
+    return own
