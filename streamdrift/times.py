@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -40,6 +41,7 @@ def millis(moment: datetime) -> int:
     return (moment - _EPOCH) // timedelta(milliseconds=1)
 
 
+@lru_cache(maxsize=64)  # several parts of every model ask about the same window
 def month_of(millis: int, zone: str) -> str:
     """Such as 2026-04."""
     return f"{instant(millis).astimezone(ZoneInfo(zone)):%Y-%m}"

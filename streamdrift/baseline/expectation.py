@@ -6,6 +6,7 @@ moves one feature against the rest.
 """
 
 from collections.abc import Collection
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,8 +20,8 @@ from streamdrift.baseline.statistics.scores import MEAN, SHORTFALL
 from streamdrift.detectors.feature_ranks import Aspect
 from streamdrift.stats.blocks import Blocks
 from streamdrift.stats.ranks import column_quantile
-from streamdrift.stats.ridge import Exclusion, RidgeProblem
-from streamdrift.stats.shares import TINY
+from streamdrift.stats.ridge import Exclusion, RidgeFit, RidgeProblem
+from streamdrift.stats.shares import TINY, between
 
 HALF_LIFE = 14  # days; the latest two of each weekday then weigh as much as all before them
 _MIX_PENALTIES = (3, 30), (1e6, 3)  # on the clock and on the other features; the last pair leaves the clock out
@@ -37,7 +38,6 @@ class Forecast(NamedTuple):
 
     regression: np.ndarray  # on the clock and the mix
     level: np.ndarray  # what to add to that, from the errors of earlier blocks
-    others: tuple[np.ndarray, np.ndarray]  # by the clock alone, and by the mix alone, to which a holiday is a Sunday
 
 
 class Expectation:
@@ -45,23 +45,24 @@ class Expectation:
 
     def __init__(self, rows: Rows, layout: Layout, pace: Pace, zone: str, unusable: Collection[Subject] = ()) -> None:
         """`unusable` features predict nothing, as they are out of line."""
-        self._rows, self._zone, self._shape = rows, zone, layout.shape
+        self._pace, self._zone, self._shape = pace, zone, layout.shape
+        self._first, self._fitted_end = rows.first, rows.end  # of the windows that it has held-out predictions for
         self._tails = layout.is_tail
         self._context = layout.context & layout.shows_mix
         self._context_ranks = self._context & (layout.aspect == Aspect.LEVEL)
-        # The latest windows are still being tested in pools. A fit to them would learn a change before it is found.
-        self.learned = rows.between(rows.first, max(0, rows.first + 1, rows.end - pace.pools[-1]))
-        self._learn_ranges(self.learned)
+        learned = learned_from(rows, pace)
+        self._learn_ranges(learned)
         normal, numbers = rows.normal, np.arange(rows.first, rows.end)
         values = np.where(normal, self.within_range(rows.observed), rows.substitute)
         recency = _weights(rows, pace)
-        weights = recency * (numbers < self.learned.end)
-        self._mean = weights @ np.nan_to_num(values) / np.maximum(weights @ ~np.isnan(values), TINY)
+        weights = recency * (numbers < learned.end)
+        missing = np.isnan(values)
+        self._mean = weights @ np.where(missing, 0, values) / np.maximum(weights @ ~missing, TINY)
 
         clock = rhythm.terms(rows.spans, zone)
         centred = _filled_in(values - self._mean, clock, weights)
         self._deviation = np.sqrt(weights @ centred**2 / weights.sum())
-        self.predictors = self._pick_predictors(layout, unusable)
+        self.predictors = self._pick_predictors(learned, layout, unusable)
         mix = centred[:, self.predictors] / self._deviation[self.predictors]
 
         block = numbers // pace.block
@@ -73,9 +74,10 @@ class Expectation:
             exclusions = self._own_features(layout, clock.shape[1])
             for on_clock, on_mix in _MIX_PENALTIES:
                 fits.append(problem.fit(np.r_[rhythm.penalties(on_clock), np.full(mix.shape[1], on_mix)], exclusions))
-        self._best, self._by_mix = judged.best(centred, fits), fits[-1]
+        best, self._by_mix = judged.best(centred, fits), fits[-1]
+        self._coefficients = best.coefficients
 
-        values, self._held_out = self._mean + centred, self._mean + self._best.held_out
+        values, self._held_out = self._mean + centred, self._mean + best.held_out
         shape, events = np.clip(values[:, self._shape], 0, 1), (rows.events * normal)[:, self._shape]
         self._shape_model = ShapeModel(self._mean_ranks(self._held_out, values), shape, events, clock, weights, block)
         self._held_out[:, self._shape] = self._shape_model.held_out
@@ -84,35 +86,61 @@ class Expectation:
             (judged.squared_error(centred, fit.held_out) <= _FAIR * least) & ~layout.only_falls
             for fit in (self._by_clock, self._by_mix)
         ]
-        levels = Blocks(block, normal * recency[:, None]).levels(values - self._held_out, judged)
-        self._levels, self._next_level = levels[block - block[0]], levels[-1]
+        levels, self._gains = Blocks(block, normal * recency[:, None]).levels(values - self._held_out, judged)
+        self._levels = levels  # before each block from that of `_first`, and after the last
+
+    def forgetting(self, first: int) -> "Expectation":
+        """One that cannot forecast the windows before this, and so takes far less memory."""
+        own, first = copy(self), max(first, self._first)
+        own._first, dropped = first, first - self._first
+        own._held_out = self._held_out[dropped:].copy()
+        own._by_clock, own._by_mix = (fit._replace(held_out=fit.held_out[dropped:].copy()) for fit in self._simpler)
+        own._levels = self._levels[first // self._pace.block - self._first // self._pace.block :].copy()
+        return own
+
+    def following(self, rows: Rows) -> "Expectation":
+        """With the same regressions, and the level brought up to date by these blocks, which come next."""
+        own, regression = copy(self), self._predict(rows)
+        blocks = Blocks(
+            np.arange(rows.first, rows.end) // self._pace.block, rows.normal * _weights(rows, self._pace)[:, None]
+        )
+        levels = blocks.smoothed(self.within_range(rows.observed) - regression, self._levels[-1], self._gains)
+        own._held_out, own._levels = (
+            np.concatenate([self._held_out, regression]),
+            np.concatenate([self._levels, levels[1:]]),
+        )
+        return own
 
     def forecast(self, rows: Rows) -> Forecast:
         """For windows that it was fitted to, this is what a fit without their block would have predicted."""
-        fitted = slice(rows.first - self._rows.first, rows.end - self._rows.first)
-        later = rows.between(self._rows.end, rows.end)
-        clock = rhythm.terms(later.spans, self._zone)
-        terms = np.column_stack([clock, np.clip(self._standardised(later), -_NOVEL, _NOVEL)])
-        best = self._mean + self._best.predict(terms)
-        best[:, self._shape] = self._shape_model.predict(
-            self._mean_ranks(best, self.within_range(later.observed)), clock
+        known, end = (
+            self._held_out[rows.first - self._first : rows.end - self._first],
+            self._first + len(self._held_out),
         )
-        regression = np.concatenate([self._held_out[fitted], best])
+        regression = np.concatenate([known, self._predict(rows.between(end, rows.end))])
+        numbers = np.arange(rows.first, rows.end)
+        block = np.where(numbers < end, numbers // self._pace.block - self._first // self._pace.block, -1)
+        return Forecast(regression, self._levels[block])
+
+    def other_forecasts(self, rows: Rows, regression: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """By the clock alone, and by the mix alone, to which a holiday is a Sunday. `regression` is from `forecast`."""
+        fitted = slice(rows.first - self._first, rows.end - self._first)
+        terms = self._terms(rows.between(self._fitted_end, rows.end))
         by_clock, by_mix = (
-            self._mean + np.concatenate([fit.held_out[fitted], fit.predict(terms)])
-            for fit in (self._by_clock, self._by_mix)
+            self._mean + np.concatenate([fit.held_out[fitted], fit.predict(terms)]) for fit in self._simpler
         )
         # A risky kind of customer may fill a tail without moving the mean much. No mix is let empty one.
-        by_mix[:, self._tails] = np.maximum(by_mix, regression)[:, self._tails]
-        by_clock, by_mix = (
-            np.where(fair, each, regression) for fair, each in zip(self._fair, (by_clock, by_mix), strict=True)
-        )
-        level = np.concatenate([self._levels[fitted], np.tile(self._next_level, (len(later), 1))])
-        return Forecast(regression, level, (by_clock, by_mix))
+        by_mix[:, self._tails] = np.maximum(by_mix[:, self._tails], regression[:, self._tails])
+        return np.where(self._fair[0], by_clock, regression), np.where(self._fair[1], by_mix, regression)
 
     def novel(self, rows: Rows) -> np.ndarray:
         """The windows whose context, such as the weather, is too unlike what it has seen for scores to be predicted."""
-        return (np.abs(self._standardised(rows)[:, self._context_ranks[self.predictors]]) > _NOVEL).any(axis=1)
+        context = self.predictors[self._context_ranks[self.predictors]]
+        return (
+            (np.abs(self._standardised(rows, context)) > _NOVEL).any(axis=1)
+            if len(context)
+            else np.zeros(len(rows), bool)
+        )
 
     def by_clock(self, spans: np.ndarray) -> np.ndarray:
         return self.possible(self._mean + self._by_clock.predict(rhythm.terms(spans, self._zone)))
@@ -122,8 +150,7 @@ class Expectation:
         return self.possible(self._mean)
 
     def possible(self, expected: np.ndarray) -> np.ndarray:
-        least, most = self._bounds
-        return np.minimum(np.maximum(expected, least), most)
+        return between(expected, *self._bounds)
 
     def as_told(self, expected: np.ndarray) -> np.ndarray:
         """What has never been seen is expected of half an event, which keeps tests finite. People are told 0."""
@@ -138,14 +165,29 @@ class Expectation:
 
     def within_range(self, observed: np.ndarray) -> np.ndarray:
         """Beyond the range that it normally keeps to, a statistic is neither learned from nor predicted from."""
-        return np.minimum(np.maximum(observed, self._low), self._high)
+        return between(observed, self._low, self._high)
 
     def _mean_ranks(self, predicted: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """What each statistic of the scores' shape is expected from."""
         return np.where(self._shape == SHORTFALL, observed[:, [MEAN]], predicted[:, [MEAN]])
 
-    def _standardised(self, rows: Rows) -> np.ndarray:
-        at = self.predictors
+    @property
+    def _simpler(self) -> tuple[RidgeFit, RidgeFit]:
+        return self._by_clock, self._by_mix
+
+    def _predict(self, rows: Rows) -> np.ndarray:
+        terms = self._terms(rows)
+        best = self._mean + terms @ self._coefficients
+        best[:, self._shape] = self._shape_model.predict(
+            self._mean_ranks(best, self.within_range(rows.observed)), terms
+        )
+        return best
+
+    def _terms(self, rows: Rows) -> np.ndarray:
+        mix = between(self._standardised(rows, self.predictors), -_NOVEL, _NOVEL)
+        return np.concatenate([rhythm.terms(rows.spans, self._zone), mix], axis=1)
+
+    def _standardised(self, rows: Rows, at: np.ndarray) -> np.ndarray:
         values = (self.within_range(rows.observed)[:, at] - self._mean[at]) / self._deviation[at]
         return np.where(rows.events[:, at] > 0, values, 0)
 
@@ -160,10 +202,10 @@ class Expectation:
         margin = (high - low) / 4 + 2 / np.maximum(self.typical_events, 1)  # two events, for a share that is mostly 0
         self._low, self._high = np.where(self._context, 0, low - margin), np.where(self._context, 1, high + margin)
 
-    def _pick_predictors(self, layout: Layout, unusable: Collection[Subject]) -> np.ndarray:
-        if len(self.learned) < _FEWEST_FOR_MIX:
+    def _pick_predictors(self, learned: Rows, layout: Layout, unusable: Collection[Subject]) -> np.ndarray:
+        if len(learned) < _FEWEST_FOR_MIX:
             return np.empty(0, int)
-        events = self.learned.events
+        events = learned.events
         sampling = layout.dispersion * self._mean * (1 - self._mean) * np.mean((events > 0) / np.maximum(events, 1), 0)
         ratio = np.where(layout.shows_mix & ~layout.of(unusable), self._deviation**2 / (sampling + TINY), 0)
         best = np.argsort(-ratio, kind="stable")[:_PREDICTORS]
@@ -176,6 +218,11 @@ class Expectation:
             Exclusion(first_term + np.flatnonzero(owners == owner), np.flatnonzero(layout.subject == owner))
             for owner in np.unique(owners)
         ]
+
+
+def learned_from(rows: Rows, pace: Pace) -> Rows:
+    """The latest windows are still being tested in pools. A fit to them would learn a change before it is found."""
+    return rows.between(rows.first, max(0, rows.first + 1, rows.end - pace.pools[-1]))
 
 
 def _weights(rows: Rows, pace: Pace) -> np.ndarray:
@@ -193,6 +240,8 @@ def _filled_in(values: np.ndarray, clock: np.ndarray, weights: np.ndarray) -> np
     if gappy.any():
         weighted = clock.T * weights
         estimator = np.linalg.solve(weighted @ clock + np.diag(rhythm.penalties(1)), weighted)
+        known, gaps = values[:, gappy], missing[:, gappy]
         for _ in range(5):
-            values[:, gappy] = np.where(missing[:, gappy], clock @ (estimator @ values[:, gappy]), values[:, gappy])
+            known = np.where(gaps, clock @ (estimator @ known), known)
+        values[:, gappy] = known
     return values

@@ -8,7 +8,7 @@ from zlib import crc32
 
 import numpy as np
 
-from streamdrift.baseline.expectation import Expectation
+from streamdrift.baseline.expectation import Expectation, learned_from
 from streamdrift.baseline.features import FeatureReference
 from streamdrift.baseline.history import Pace, Rows
 from streamdrift.baseline.sample.atoms import Atoms
@@ -101,11 +101,13 @@ class FixedBaseline:
 
     @cached_property
     def variability(self) -> Variability:
-        return self.variability_of(self.expectation)
+        return self.variability_of(self.expectation, self.rows)
 
-    def variability_of(self, expectation: Expectation) -> Variability:
-        measured = Variability.of(expectation, self.layout.dispersion, self.pace.pools)
-        has_no_times = not self.timed and expectation.learned.end < 7 * self.pace.day
+    def variability_of(self, expectation: Expectation, rows: Rows) -> Variability:
+        """`rows` are those that it was fitted to."""
+        learned = learned_from(rows, self.pace)
+        measured = Variability.of(expectation, learned, self.layout.dispersion, self.pace.pools)
+        has_no_times = not self.timed and learned.end < 7 * self.pace.day
         return (
             replace(measured, movement=np.maximum(measured.movement, _UNTIMED_MOVEMENT**2))
             if has_no_times

@@ -16,6 +16,8 @@ FOLDS = 5  # of the cross-validation; not 7, which would leave out every Monday 
 _DAYS_KEPT = 42  # six of each weekday, and always a payday
 _FEWEST_KEPT = 168  # windows, however long they are: a quantile of the errors needs about that many
 _MOST_VALUES = 1_000_000  # statistics kept over all windows, about 10 MB
+# A day changes little in a fit to two weeks, so a history with that many days and windows is fitted every other block.
+_LONG_DAYS, _LONG_WINDOWS, _BLOCKS_A_FIT = 14, 300, 2
 _MOST_IN_A_DAY = 288  # windows of five minutes; with shorter ones, "a day" is this many
 
 
@@ -24,7 +26,7 @@ class Pace:
     """Lengths of time in judged windows, at the rate at which the reference had them."""
 
     day: int  # 1 for windows of a day or more
-    block: int  # windows from one fit to the next: a day, or less where the reference is short
+    block: int  # windows from one update of the level to the next: a day, or less where the reference is short
     kept: int
 
     @classmethod
@@ -116,19 +118,28 @@ class History:
         """The number of the next window."""
         return next(reversed(self.blocks.values())).end
 
+    @property
+    def last_fit(self) -> int:
+        """The number of the first window that came after the regressions were last due to be fitted."""
+        latest = next(reversed(self.blocks))
+        due = (latest - latest % _BLOCKS_A_FIT) * self.pace.block
+        return due if self._is_long(due) else latest * self.pace.block
+
     def earlier_blocks(self) -> list[Rows]:
         """All but the block of the latest window, which is the one to be predicted."""
         return list(self.blocks.values())[:-1]
 
     def since(self, first: int) -> Rows:
-        return Rows.join([block for block in self.blocks.values() if block.end > first]).between(first, self.end)
+        blocks = [block for at, block in self.blocks.items() if (at + 1) * self.pace.block > first]
+        return Rows.join(blocks).between(first, self.end)
 
     def append(self, window: Rows) -> None:
         at = window.first // self.pace.block
         if at in self.blocks:
             self.blocks[at] = Rows.join([self.blocks[at], window])
         else:
-            oldest = window.first - self.pace.kept
+            between_fits = at % _BLOCKS_A_FIT and self._is_long(window.first)
+            oldest = self.first if between_fits else window.first - self.pace.kept
             self.blocks = {number: block for number, block in self.blocks.items() if block.end > oldest} | {at: window}
 
     def set_aside(self, columns: np.ndarray, expected: np.ndarray) -> None:
@@ -163,6 +174,9 @@ class History:
             return replace(block, observed=observed, substitute=substitute)
 
         self._change(change, self.first, end)
+
+    def _is_long(self, end: int) -> bool:
+        return end - self.first >= max(_LONG_DAYS * self.pace.day, _LONG_WINDOWS)
 
     def _change(self, change: Callable[[Rows, np.ndarray], Rows], first: int, end: int) -> None:
         for at, block in self.blocks.items():

@@ -12,6 +12,7 @@ from streamdrift.baseline.history import FOLDS
 from streamdrift.stats.blocks import Blocks
 from streamdrift.stats.glm import fit_binomial
 from streamdrift.stats.ridge import RidgeFit, RidgeProblem
+from streamdrift.stats.shares import between
 
 _PENALTY = np.array([1e-6, 0.01, 0.01])  # slight, since a slope of 10 is usual: ranks move little
 
@@ -43,8 +44,9 @@ class ShapeModel:
         self._factor = Blocks(block, (events > 0) * weights[:, None]).best(values, whole)
         self.held_out = self._factor.held_out
 
-    def predict(self, mean_rank: np.ndarray, clock: np.ndarray) -> np.ndarray:
-        return self._times(self.by_mean(mean_rank), self._factor.predict(clock))
+    def predict(self, mean_rank: np.ndarray, terms: np.ndarray) -> np.ndarray:
+        """`terms` begin with those of the clock."""
+        return self._times(self.by_mean(mean_rank), self._factor.predict(terms))
 
     def _times(self, curve: np.ndarray, factor: np.ndarray) -> np.ndarray:
         return curve + np.maximum(curve, self._usual) * factor
@@ -53,4 +55,5 @@ class ShapeModel:
         return expit((self._terms(mean_rank) * self._coefficients).sum(axis=-1))
 
     def _terms(self, mean_rank: np.ndarray) -> np.ndarray:
-        return (np.clip(mean_rank, 0, 1) - self._centre)[:, :, None] ** np.arange(len(_PENALTY))
+        rank = between(mean_rank, 0, 1) - self._centre
+        return np.array([np.ones_like(rank), rank, rank * rank]).transpose(1, 2, 0)

@@ -16,6 +16,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from streamdrift.baseline.expectation import Expectation
+from streamdrift.baseline.history import Rows
 from streamdrift.stats.ranks import column_quantile
 from streamdrift.stats.shares import TINY, angle, root_deviance, share_at
 
@@ -42,8 +43,8 @@ class Variability:
     windows: np.ndarray  # that showed it
 
     @classmethod
-    def of(cls, expectation: Expectation, dispersion: np.ndarray, pools: np.ndarray) -> "Variability":
-        rows = expectation.learned
+    def of(cls, expectation: Expectation, rows: Rows, dispersion: np.ndarray, pools: np.ndarray) -> "Variability":
+        """`rows` are those that `expectation` has learned from."""
         forecast, normal = expectation.forecast(rows), rows.normal
         events = np.where(normal, rows.events, 0).astype(float)
         expected = expectation.possible(forecast.regression + forecast.level)
@@ -136,4 +137,6 @@ def _weighed(measured: np.ndarray, assumed: np.ndarray, pools_seen: np.ndarray) 
 
 
 def _running(values: np.ndarray) -> np.ndarray:
-    return np.concatenate([np.zeros((1, values.shape[1])), np.cumsum(values, axis=0)])
+    sums = np.zeros((len(values) + 1, values.shape[1]))
+    np.cumsum(values, axis=0, out=sums[1:])
+    return sums

@@ -1,6 +1,7 @@
 """Encodes events as the columns of `FeatureRanks`, by looking up where each value lies among the reference's."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -75,9 +76,11 @@ class Encoder:
 
 def own_values(table: Table, names: Sequence[str], textual: np.ndarray) -> np.ndarray:
     """A row for each of these features, with its numbers or the codes of its texts, or else NULL or OTHER_TYPE."""
-    both, at = table.select(names, names).T, np.arange(len(names))
-    own = both[at + len(names) * textual]
+    numbers, texts = list(compress(names, ~textual)), list(compress(names, textual))
+    by_kind = np.argsort(np.argsort(textual, kind="stable"))
+    own = table.select(numbers, texts).T[by_kind]
     if (absent := np.isnan(own)).any():
-        other = both[at + len(names) * ~textual]
-        own[absent] = np.where(np.isnan(other[absent]), NULL, OTHER_TYPE)
+        own[absent] = np.where(
+            np.isnan(table.select(texts, numbers).T[by_kind - len(numbers)][absent]), NULL, OTHER_TYPE
+        )
     return own

@@ -38,4 +38,5 @@ class Histogram:
 
     def between(self, cuts: np.ndarray) -> np.ndarray:
         """The counts in the ranges that these cuts make."""
-        return np.diff(np.r_[0, np.cumsum(self.counts)][np.r_[0, cuts, len(self.counts)]])
+        below = np.concatenate([[0], self.counts.cumsum()])[np.concatenate([[0], cuts, [len(self.counts)]])]
+        return below[1:] - below[:-1]

@@ -16,21 +16,23 @@ class Blocks:
     """Rows in consecutive blocks, with a weight for each row and response."""
 
     def __init__(self, block: np.ndarray, weights: np.ndarray) -> None:
-        self._starts, self._weights = np.unique(block, return_index=True)[1], weights
-        self._totals = np.add.reduceat(weights, self._starts)
+        self._members, self._weights = (np.unique(block)[:, None] == block).astype(float), weights
+        self._totals = self._members @ weights
 
     def choose(self, values: np.ndarray, fits: Sequence[RidgeFit]) -> np.ndarray:
         """For each response, the place of the fit with the least product of its squared errors by row and by block."""
         losses = []
         for fit in fits:
             errors = values - fit.held_out
-            by_row = self.squared_error(values, fit.held_out)
-            by_block = (self._totals * self._means(errors) ** 2).sum(axis=0)
+            weighted = self._weights * errors
+            by_row = np.einsum("ij,ij->j", weighted, errors)
+            by_block = ((self._members @ weighted) ** 2 / np.maximum(self._totals, TINY)).sum(axis=0)
             losses.append(by_row * (by_block + by_row * _PRIOR_BLOCKS / len(values)))
         return np.argmin(losses, axis=0)
 
     def squared_error(self, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        return (self._weights * (values - predicted) ** 2).sum(axis=0)
+        errors = values - predicted
+        return np.einsum("ij,ij,ij->j", self._weights, errors, errors)
 
     def best(self, values: np.ndarray, fits: Sequence[RidgeFit]) -> RidgeFit:
         """The chosen fits as one. The last must have every term."""
@@ -39,21 +41,27 @@ class Blocks:
         for at, fit in enumerate(fits):
             own = chosen == at
             coefficients[: len(fit.coefficients), own] = fit.coefficients[:, own]
-            held_out[:, own] = fit.held_out[:, own]
+            np.copyto(held_out, fit.held_out, where=own)
         return RidgeFit(coefficients, held_out)
 
-    def levels(self, errors: np.ndarray, judged: "Blocks") -> np.ndarray:
-        """The exponentially smoothed error before each block, and after the last.
+    def levels(self, errors: np.ndarray, judged: "Blocks") -> tuple[np.ndarray, np.ndarray]:
+        """The exponentially smoothed error before each block and after the last, and each response's gain.
 
-        It is zero for a response that it predicts no better, by the weights of `judged`.
+        Both are zero for a response that it predicts no better, by the weights of `judged`.
         """
         means = self._means(errors)
-        levels = np.zeros((len(means) + 1, len(_GAINS), errors.shape[1]))
-        for at, mean in enumerate(means):
-            levels[at + 1] = levels[at] + _GAINS[:, None] * (self._totals[at] > 0) * (mean - levels[at])
+        levels = self.smoothed(errors, np.zeros((len(_GAINS), errors.shape[1])), _GAINS[:, None])
         losses = (judged._totals[:, None] * (means[:, None] - levels[:-1]) ** 2).sum(axis=0)
         losses[0] *= _WORTH_FOLLOWING
-        return levels[:, losses.argmin(axis=0), np.arange(errors.shape[1])]
+        chosen = losses.argmin(axis=0)
+        return levels[:, chosen, np.arange(errors.shape[1])], _GAINS[chosen]
+
+    def smoothed(self, errors: np.ndarray, level: np.ndarray, gains: np.ndarray) -> np.ndarray:
+        """The same for known gains, going on from `level`."""
+        levels = [level]
+        for mean, total in zip(self._means(errors), self._totals, strict=True):
+            levels.append(levels[-1] + gains * (total > 0) * (mean - levels[-1]))
+        return np.array(levels)
 
     def _means(self, errors: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(self._weights * errors, self._starts) / np.maximum(self._totals, TINY)
+        return self._members @ (self._weights * errors) / np.maximum(self._totals, TINY)

@@ -93,5 +93,6 @@ def entity_weights(sample: Sample) -> np.ndarray:
 def one_for_each_entity(sample: Sample) -> np.ndarray:
     """The first row of each entity, and every row that has none."""
     kept = sample.entity == 0
-    kept[np.unique(sample.entity, return_index=True)[1]] = True
+    if not kept.all():
+        kept[np.unique(sample.entity, return_index=True)[1]] = True
     return kept

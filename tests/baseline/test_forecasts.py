@@ -9,7 +9,7 @@ from scipy.stats import norm
 
 from benchmarks.traffic import HOUR, START
 from streamdrift.baseline import rhythm
-from streamdrift.baseline.expectation import Expectation
+from streamdrift.baseline.expectation import Expectation, learned_from
 from streamdrift.baseline.history import History, Pace, Rows
 from streamdrift.baseline.statistics.scores import Measurement
 from streamdrift.baseline.variability import DOWN, UP, Variability
@@ -45,8 +45,23 @@ def drawn(rng, shares, events=800, clustered=1):
 
 def fitted(rows, mix=False, unusable=()):
     columns = rows.observed.shape[1]
-    expectation = Expectation(rows.between(-LEARNED, 0), layout(columns, mix), PACE, "UTC", unusable)
-    return expectation, Variability.of(expectation, np.ones(columns), PACE.pools)
+    rows = rows.between(-LEARNED, 0)
+    expectation = Expectation(rows, layout(columns, mix), PACE, "UTC", unusable)
+    return expectation, Variability.of(expectation, learned_from(rows, PACE), np.ones(columns), PACE.pools)
+
+
+def test_between_fits_the_level_follows_each_day_as_a_new_fit_would():
+    rng = np.random.default_rng(0)
+    level = np.cumsum(rng.normal(0, 0.05, LEARNED // 24 + 3)).repeat(24) + 0.15 * (np.arange(LEARNED + 72) >= LEARNED)
+    rows = drawn(rng, np.tile(expit(level)[:, None], 3), events=20_000)
+    stale, third_day = fitted(rows)[0], rows.between(48, 72)
+    followed = stale.forgetting(-72).following(rows.between(0, 48))
+    refitted = Expectation(rows.between(-LEARNED, 48), layout(3, False), PACE, "UTC")
+
+    old, new, best = (sum(each.forecast(third_day))[:, 2].mean() for each in (stale, followed, refitted))
+    assert abs(new - best) < abs(old - best) / 5
+    earlier = rows.between(-72, 0)
+    assert np.array_equal(followed.forecast(earlier), stale.forecast(earlier))
 
 
 def test_each_weekday_gets_its_own_rhythm():
@@ -65,7 +80,8 @@ def test_a_holiday_is_explained_by_the_mix_and_a_fault_is_not():
     shares[LEARNED:, 5] += 0.15
     rows = drawn(rng, shares)
     holiday = rows.between(0, 24)
-    _, by_mix = fitted(rows, mix=True, unusable=[5])[0].forecast(holiday).others
+    expectation = fitted(rows, mix=True, unusable=[5])[0]
+    _, by_mix = expectation.other_forecasts(holiday, expectation.forecast(holiday).regression)
     errors = (holiday.observed - by_mix).mean(axis=0)
     assert np.abs(np.delete(errors, [1, 5])).max() < 0.02  # the clock alone is out by 0.1
     assert errors[5] == pytest.approx(0.15, abs=0.02)

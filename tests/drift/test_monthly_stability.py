@@ -44,7 +44,7 @@ def follow(events, reference_windows=12, *options, restart=False, renew_at=None,
         if reference.complete:
             own[version] = [*own.get(version, []), WindowCounts.of(span, summary)][:6]
             scale = VersionScale(reference.baseline, own[version], version == reference.baseline.primary)
-        records += stability.add(span, summary, reference, scale)
+        records += stability.add(span, summary, reference.uniform_sample(summary).features, reference, scale)
         if restart:
             parts = stability.parts().items()
             stored = {name: codec.decode(codec.encode(part), PARTS[name.split("/")[0]]) for name, part in parts}

@@ -59,6 +59,6 @@ def test_a_level_is_followed_only_where_it_wanders():
     walk = np.cumsum(rng.normal(size=60))
     errors = np.column_stack([walk[block], np.zeros(600)]) + rng.normal(size=(600, 2))
     blocks = Blocks(block, np.ones((600, 2)))
-    levels = blocks.levels(errors, blocks)
+    levels, _ = blocks.levels(errors, blocks)
     assert np.std(levels[1:, 0] - walk) < 0.4 * np.std(walk)
     assert not levels[:, 1].any()

@@ -80,6 +80,7 @@ class Layout:
         rates = [name for name in shares if name.startswith(RATE)]
         shape = np.isin(self.signal, [*SCORE_MEANS, "flag_shortfall", *rates]) & (self.signal != "score_mean")
         self.shape = np.flatnonzero(shape & (self.subject == 0))
+        self.with_signals = np.r_[np.flatnonzero((self.subject == 0) & (self.signal != "score_kl")), self.auc]
         self.only_rises = np.isin(self.aspect, _ONE_SIDED) | (self.signal == "domain_auc")
         self.only_falls = self.signal == "flag_shortfall"
 
@@ -89,6 +90,7 @@ class Layout:
         self.tested = (
             self.measured & ~np.isin(self.aspect, _UNTESTED) & (~self.context | np.isin(self.aspect, _OF_CONTEXT))
         )
+        self.tested_alone = self.tested & (self.signal != "score_kl")  # the bins of KL are tested together
         # A number of context is better described by a curve through its ranks than by each of its values.
         curved = self.context & np.isin(self.subject, self.subject[self.aspect == Aspect.RANK])
         self.shows_mix = self.measured & np.where(curved, np.isin(self.aspect, _CURVE), np.isin(self.aspect, _MIX))

@@ -24,7 +24,7 @@ class CalibratedRule:
     """Goes by the tracker's alarms, and adds the test of KL."""
 
     def decide(self, runs: Runs, window: WindowCounts, scale: VersionScale, pools: Pools, tracker: Tracker) -> Decision:
-        signals = _divergence(pools, tracker) | _means(pools, scale, SCORES in tracker.alarms) | _forest(pools)
+        signals = _divergence(pools, tracker) | _means(pools, scale, SCORES in tracker.alarms)
         exceeded = [name for name in signals.keys() & {"score_kl"} if signals[name].exceeded]
         runs = x_of_y.advance(runs, exceeded, window.span.start, BURST_WINDOWS + 1, BURST_WINDOWS + 1)
         tracker.update(pools, diverged="score_kl" in x_of_y.running(runs))
@@ -39,40 +39,37 @@ def _means(pools: Pools, scale: VersionScale, in_alarm: bool) -> dict[str, Signa
     Without one it is from the window alone or, during an alarm, from as much of that as can be pooled.
     """
     layout = pools.thresholds.layout
-    names, own = layout.signal, layout.columns[SCORES]
-    columns = own[pools.usable[ONE, own] & (names[own] != "score_kl")]
-    otherwise = pools.usable[:, columns].sum(axis=0) - 1 if in_alarm else ONE
+    own = layout.with_signals
+    columns = own[pools.usable[ONE, own]]
+    is_auc = columns == layout.auc
+    otherwise = np.where(in_alarm & ~is_auc, pools.usable[:, columns].sum(axis=0) - 1, ONE)
     flagged = pools.flagged[:, columns]
     at = np.where(flagged.any(axis=0), flagged.argmax(axis=0), otherwise), columns
     observed, expected, told = pools.observed[at], pools.expected[at], pools.told[at]
-    bounds = _bounds(pools, at, observed > expected)
+    bounds = _bounds(pools, at, (observed > expected) | is_auc)
     # A signal must be exceeded, or not, whichever of the two it is measured from.
     alike = (np.abs(observed - told) > np.abs(bounds - told)) == (
         np.abs(observed - expected) > np.abs(bounds - expected)
     )
     figures = np.array([observed, np.where(alike & (observed != told), told, expected), bounds])
     if not scale.primary:
-        figures = times_odds(figures, -scale.offset[columns]).round(8)
-    return {
-        str(names[column]): _signal(own, pools.sizes[pool]) for pool, column, own in zip(*at, figures.T, strict=True)
-    }
+        figures[:, ~is_auc] = times_odds(figures[:, ~is_auc], -scale.offset[columns[~is_auc]]).round(8)
+    found = zip(layout.signal[columns].tolist(), figures.T.tolist(), pools.sizes[at[0]].tolist(), strict=True)
+    return {name: (_auc_signal if name == "domain_auc" else _signal)(own, windows) for name, own, windows in found}
 
 
-def _signal(figures: np.ndarray, windows: int) -> Signal:
-    observed, expected, bound = figures.tolist()
+def _signal(figures: list[float], windows: int) -> Signal:
+    observed, expected, bound = figures
     value, threshold = abs(observed - expected), abs(bound - expected)
     return Signal(
         rounded(value), rounded(threshold), value > threshold, rounded(observed), rounded(expected), int(windows)
     )
 
 
-def _forest(pools: Pools) -> dict[str, Signal]:
-    column = pools.thresholds.layout.auc
-    if not pools.usable[ONE, column]:
-        return {}
-    at = pools.flagged[:, [column]].argmax(axis=0), np.array([column])
-    shown = signal(pools.observed[at].item(), _bounds(pools, at, np.array([True])).item())
-    return {"domain_auc": replace(shown, windows=pools.sizes[at[0]].item())}
+def _auc_signal(figures: list[float], windows: int) -> Signal:
+    """An AUC is shown as it is, and not as its distance from what was expected."""
+    observed, _, bound = figures
+    return replace(signal(observed, bound), windows=windows)
 
 
 def _creep(tracker: Tracker, scale: VersionScale) -> dict[str, Signal]:
@@ -81,7 +78,7 @@ def _creep(tracker: Tracker, scale: VersionScale) -> dict[str, Signal]:
     if not alarm or not (creep := alarm.creep):
         return {}
     figures = times_odds(np.array([creep.observed, creep.expected, creep.bound]), -scale.offset[creep.column])
-    return {f"slow_{SCORE_MEANS[creep.column]}": _signal(figures, creep.windows)}
+    return {f"slow_{SCORE_MEANS[creep.column]}": _signal(figures.tolist(), creep.windows)}
 
 
 def _bounds(pools: Pools, at: tuple[np.ndarray, np.ndarray], above: np.ndarray) -> np.ndarray:
@@ -109,7 +106,7 @@ def _divergence(pools: Pools, tracker: Tracker) -> dict[str, Signal]:
     filled = expectations[0] > 1e-3  # ties leave some bins empty
     freedom = max(1, filled.sum() - 1)
     sampling = np.mean(variability.per_event[KL_BINS][filled]) / events
-    movement = np.maximum(pools.window_variance[0, KL_BINS][filled] - sampling, 0)
+    movement = np.maximum(pools.latest_variance[KL_BINS][filled] - sampling, 0)
     skew = 1 + 2 / np.sqrt(events)  # thin bins give this direction of KL a longer tail than chi-squared has
     by_chance = chdtri(freedom, thresholds.alpha[UP, ONE, KL_BINS.start]) * sampling * skew
     by_chance += pools.limit[ONE, KL_BINS].mean() ** 2 * movement.sum() / 2

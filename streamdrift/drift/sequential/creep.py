@@ -22,14 +22,15 @@ def find_creep(week: Rows, fit: Fit, reference: Expectation, accepted: np.ndarra
     """
     events = week.events.astype(float)
     observed, total = Measurement(fit.expectation.within_range(week.observed), events).pooled()
-    forecast, found = reference.forecast(week), np.ones(len(observed), bool)
-    for predicted in (forecast.regression, forecast.others[0]):  # with the mix and without; the step is from the last
+    regression, found = reference.forecast(week).regression, np.ones(len(observed), bool)
+    by_clock, _ = reference.other_forecasts(week, regression)
+    for predicted in (regression, by_clock):  # with the mix and without; the step is from the last
         expected = times_odds(Measurement(reference.possible(predicted), events).pooled().observed, accepted)
         variance = 2 * fit.variability.of_pools(total, expected, observed)[-1]  # the reference was about a week too
         found &= np.abs(root_deviance(observed, expected, total)) > _ERRORS * np.sqrt(variance)
         found &= np.abs(log_odds(observed) - log_odds(expected)) > np.log(_ODDS)
     # Nor is a change in the flag rate told that the reference had at the same mean rank, as in a run of dry days.
-    for_these_scores = Measurement(reference.possible(forecast.regression), events).pooled().observed[SHORTFALL]
+    for_these_scores = Measurement(reference.possible(regression), events).pooled().observed[SHORTFALL]
     for_these_scores = times_odds(for_these_scores, accepted[SHORTFALL])
     found[FLAG_RATE] &= abs(log_odds(observed[FLAG_RATE]) - log_odds(for_these_scores)) > np.log(_ODDS) * 0.75
     # A flag rate that has risen with all the scores shows riskier customers, and is left to the test of the mean.

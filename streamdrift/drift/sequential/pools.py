@@ -40,16 +40,22 @@ class Pools:
 
     @cached_property
     def window_events(self) -> np.ndarray:
-        numbers = np.arange(self.recent.first, self.recent.end)[::-1, None]
-        novel = self.fit.expectation.novel(self.recent)
-        excused = novel & (np.cumsum(novel) <= self.sizes[-1] / 3)  # for a day in three at most, lest it stay blind
-        untested = excused[::-1, None] & self.thresholds.layout.of_scores
-        wanted = (numbers >= self.first) & self.fit.known & ~untested
-        return np.where(wanted, self.recent.events[::-1].astype(float), 0)
+        numbers = np.arange(self.recent.end - 1, self.recent.first - 1, -1)[:, None]
+        wanted = numbers >= np.where(self.fit.known, self.first, self.recent.end)
+        if (novel := self.fit.expectation.novel(self.recent)).any():
+            excused = novel & (np.cumsum(novel) <= self.sizes[-1] / 3)  # for a day in three at most, lest it stay blind
+            wanted &= ~(excused[::-1, None] & self.thresholds.layout.of_scores)
+        return (self.recent.events[::-1] * wanted).astype(float)
 
     @cached_property
     def window_expected(self) -> np.ndarray:
         return self.fit.expectation.possible(self._forecast.regression + self._forecast.level)[::-1]
+
+    @cached_property
+    def latest_variance(self) -> np.ndarray:
+        """The first row of `window_variance`, which is all that a quiet window needs."""
+        expected = self.fit.expectation.possible(self._forecast.regression[-1] + self._forecast.level[-1])
+        return self.fit.variability.of_windows(self.window_events[0], expected) + self.level_variance
 
     @cached_property
     def window_variance(self) -> np.ndarray:
@@ -96,9 +102,8 @@ class Pools:
     def unusual(self) -> np.ndarray:
         """Unlikely and large enough, whether or not a burst could be the cause."""
         layout = self.thresholds.layout
-        found = self.usable & layout.tested & (np.abs(self.z) > self.limit)
+        found = self.usable & layout.tested_alone & (np.abs(self.z) > self.limit)
         found &= ~np.where(self.z > 0, layout.only_falls, layout.only_rises)
-        found &= layout.signal != "score_kl"  # its bins are tested together
         if found.any():
             found = self._large_enough(self.observed, found, self.expected)
         if found.any():
@@ -115,9 +120,9 @@ class Pools:
         by_reference = self.by_reference(self.recent.spans)
         lacking = np.r_[SHORTFALL, np.flatnonzero(self.thresholds.layout.later)]
         by_reference[:, lacking] = self._forecast.regression[:, lacking]
-        others = [
-            self.fit.expectation.possible(self._mean(each[::-1])) for each in (*self._forecast.others, by_reference)
-        ]
+        expectation = self.fit.expectation
+        forecasts = *expectation.other_forecasts(self.recent, self._forecast.regression), by_reference
+        others = [expectation.possible(self._mean(each[::-1])) for each in forecasts]
         # A feature may be anywhere on its way back from a change that was taken as normal.
         on_the_way = np.clip(self.observed, *np.sort([others[-1], self.expected], axis=0))
         others[-1] = np.where(self.thresholds.layout.of_scores, others[-1], on_the_way)

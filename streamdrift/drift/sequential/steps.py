@@ -16,6 +16,8 @@ from streamdrift.stats.shares import TINY, angle
 
 def flagged(pools: Pools) -> list[Subject]:
     """The one that is furthest out first."""
+    if not pools.flagged.any():
+        return []
     layout, strength = pools.thresholds.layout, np.where(pools.flagged, np.abs(pools.z), 0).max(axis=0)
     columns = np.argsort(-strength, kind="stable")[: np.count_nonzero(strength)]
     return [layout.subjects[at] for at in dict.fromkeys(layout.subject[columns].tolist())]
@@ -71,7 +73,7 @@ def recovering(alarm: Alarm, pools: Pools, history: History) -> Alarm:
     expected = pools.by_reference(window.spans)[0] if alarm.step.from_reference else pools.window_expected[0]
     if missing:
         return alarm.after(window.first, expected[column], expected[column], 0)
-    variance = pools.window_variance[0, column]
+    variance = pools.latest_variance[column]
     return alarm.after(window.first, float(window.observed[0, column]), expected[column], variance)
 
 

@@ -11,7 +11,7 @@ from streamdrift.baseline.variability import DOWN
 from streamdrift.config import AlertSettings
 from streamdrift.detectors.feature_ranks import Aspect
 from streamdrift.signals import SCORE_MEANS
-from streamdrift.stats.shares import TINY, angle, share_at
+from streamdrift.stats.shares import TINY, angle, between, share_at
 
 _DEFAULT_RATE = AlertSettings().false_alarm_rate
 # Each kind of subject may err at this multiple of alerts.false_alarm_rate, shared among all its tests (Bonferroni).
@@ -40,11 +40,10 @@ class Thresholds:
     @classmethod
     def of(cls, layout: Layout, pools: np.ndarray, alerts: AlertSettings) -> "Thresholds":
         kinds = np.array([subject.kind for subject in layout.subjects])[layout.subject]
-        alone = layout.tested & (layout.signal != "score_kl")
         alpha, effect = np.empty(len(layout)), np.empty(len(layout))
         for kind, budget in _BUDGETS.items():
             own = kinds == kind
-            alpha[own] = _budget(alerts) * budget / (max(1, (own & alone).sum()) * (len(pools) - 1))
+            alpha[own] = _budget(alerts) * budget / (max(1, (own & layout.tested_alone).sum()) * (len(pools) - 1))
             effect[own] = alerts.min_effect * _EFFECTS[kind]
         effect[np.isin(layout.signal, ["tail_99_5", "tail_99_9", "score_spread", "margin_density"])] *= _RESTLESS
         effect[layout.aspect == Aspect.SURGE] *= _SURGE
@@ -67,14 +66,10 @@ class Thresholds:
 
     def _around(self, expected: np.ndarray, deviations: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """In a tail a fraction of a percent matters, so its change goes by how far all scores would have to move."""
-        probit, centre = ndtri(np.clip(expected, TINY, 1 - TINY)), angle(expected)
+        probit, centre = ndtri(between(expected, TINY, 1 - TINY)), angle(expected)
         is_tail, scale = self.layout.is_tail[columns], np.sqrt(self.layout.dispersion[columns])
-        return np.array(
-            [
-                np.where(is_tail, ndtr(probit + step), share_at(centre + step * scale))
-                for step in (-deviations, deviations)
-            ]
-        )
+        steps = np.array([-deviations, deviations]).reshape(2, *[1] * (expected.ndim - 1), -1)
+        return np.where(is_tail, ndtr(probit + steps), share_at(centre + steps * scale))
 
 
 def flag_rate_alphas(alerts: AlertSettings) -> np.ndarray:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from streamdrift.baseline.history import Rows
 from streamdrift.baseline.moving import Fit, MovingBaseline
 from streamdrift.baseline.statistics.layout import SCORES, Subject
+from streamdrift.baseline.variability import Variability
 from streamdrift.drift.sequential import creep, learning, steps
 from streamdrift.drift.sequential.alarms import Alarm, Ended
 from streamdrift.drift.sequential.pools import Pools
@@ -48,7 +49,7 @@ class Tracker:
         self._subjects = {subject.key: subject for subject in self._layout.subjects}
         self._influence = baseline.fixed.features.influence_by_feature()
         self._features = {feature.name: feature for feature in baseline.fixed.features.ranks.features}
-        self._limits: tuple[Fit, np.ndarray] | None = None
+        self._limits: tuple[Variability, np.ndarray] | None = None
         self._level = Level(np.zeros(len(self._layout)), np.zeros(len(self._layout)))
 
     @property
@@ -136,8 +137,8 @@ class Tracker:
 
     def _pools(self, fit: Fit) -> Pools:
         history, state = self.baseline.history, self.state
-        if not self._limits or self._limits[0] is not fit:
-            self._limits = fit, fit.variability.limits(self._thresholds.alpha)
+        if not self._limits or self._limits[0] is not fit.variability:
+            self._limits = fit.variability, fit.variability.limits(self._thresholds.alpha)
         first, widened = np.full(len(self._layout), state.first), np.zeros(len(self._layout))
         for key in (state.ended.keys() | state.alarms.keys()) & self._subjects.keys():
             columns, alarm = self._layout.columns[self._subjects[key]], state.alarms.get(key)
@@ -153,8 +154,11 @@ class Tracker:
         return max(tolerance(days), ended.tolerance if ended else 0)
 
     def _flagged_predictors(self, pools: Pools) -> list[Subject]:
-        predictors = {self._layout.subjects[at] for at in self._layout.subject[pools.fit.expectation.predictors]}
-        return [each for each in steps.flagged(pools) if each in predictors and not self._features[each.name].textual]
+        subjects, predictors = self._layout.subjects, pools.fit.expectation.predictors
+        numbers = (
+            each for each in steps.flagged(pools) if each.kind == "feature" and not self._features[each.name].textual
+        )
+        return [each for each in numbers if subjects.index(each) in self._layout.subject[predictors]]
 
     def _out_of_line(self) -> frozenset[Subject]:
         """The features that must predict nothing. A new mix of a text's values is the very thing that a mix means."""
