@@ -1,29 +1,34 @@
 """Reads `reference.file` and `retraining.file` into the summaries that the engine starts from."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import groupby
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import Literal
+from weakref import finalize
 
 import numpy as np
+from msgspec.structs import replace as replace_fields
 
 from streamdrift.config import ModelSettings, Settings
 from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.local import ONLY
+from streamdrift.engine.state import codec
 from streamdrift.engine.summarise.summariser import Summariser
 from streamdrift.errors import UserError
 from streamdrift.files.inputs import Input
 from streamdrift.files.ordering import in_time_order
 from streamdrift.ingest.batch import DEFAULT, Batch, Reason
-from streamdrift.ingest.columns import UNKNOWN, Names
+from streamdrift.ingest.columns import UNKNOWN
 from streamdrift.times import FOREVER, HOUR, NO_TIME, Duration
 from streamdrift.windows.summary import Summary
 
 Section = Literal["reference", "retraining"]
 _FOLD_SEED = 0
+_SHELVED_IN_MEMORY = 2**26  # bytes
 
 
 def read_bootstrap(settings: Settings) -> BootstrapData:
@@ -83,7 +88,8 @@ class _BootstrapFile:
         """In order: one for each window and version, and for a history also for each period."""
         if (named := self._stands_for(model)) is None:
             return
-        parts = self._summarise(model, named)
+        parts = self._summarise() if len(self._models) == 1 else self._shelf.of(named)
+        parts = (replace_fields(part, slot=part.slot._replace(model=model)) for part in parts)
         if not self.timed:
             parts = iter(sorted(parts, key=lambda part: part.slot))
         by_period = self._section == "retraining"
@@ -97,25 +103,25 @@ class _BootstrapFile:
             return model
         return next(iter(self._models)) if len(self._models) == 1 and DEFAULT in (model, *self._models) else None
 
-    def _summarise(self, model: str, named: str) -> Iterator[Summary]:
-        settings = self._settings
-        batches = self._events(model, named)
+    @cached_property
+    def _shelf(self) -> "_Shelf":
+        """A file of many models is summarised once for them all, since a pass for each would take quadratic time."""
+        return _Shelf(self._summarise())
+
+    def _summarise(self) -> Iterator[Summary]:
+        """Each model has a summariser of its own, so that no other can make it late or crowd it out."""
+        settings, folds = self._settings, self._own.reference.folds
         if not self.timed:
-            folds = self._own.reference.folds
             window = settings.window.model_copy(update={"size": Duration(HOUR), "lateness": Duration(folds * HOUR)})
             retraining = settings.retraining.model_copy(update={"period": None})
             settings = settings.model_copy(update={"window": window, "retraining": retraining})
-            batches = _folded(batches, folds)
-        summariser = Summariser(settings, {ONLY: ""}, FOREVER)
-        for batch in batches:
-            summariser.add(ONLY, batch, FOREVER)
-            yield from (message for message in summariser.flush(FOREVER, [ONLY], ()) if isinstance(message, Summary))
-
-    def _events(self, model: str, named: str) -> Iterator[Batch]:
+        summarisers = {model: Summariser(settings, {ONLY: ""}, FOREVER) for model in self._models}
+        dealers = {model: _Dealer(folds) for model in self._models}
         for *_, batch in in_time_order(self._input):
-            if named in batch.model.names:
-                rows = np.flatnonzero((batch.reason == 0) & (batch.model.codes == batch.model.names.index(named)))
-                yield replace(batch.take(rows), model=Names(np.zeros(len(rows), np.int64), [model]))
+            for model, rows in batch.by_model(batch.reason == 0):
+                summariser, own = summarisers[model], batch.take(rows)
+                summariser.add(ONLY, own if self.timed else dealers[model].folded(own), FOREVER)
+                yield from (each for each in summariser.flush(FOREVER, [ONLY], ()) if isinstance(each, Summary))
 
     def _survey(self) -> set[str]:
         """The models that the file has events of. Raises if it is of no use to any."""
@@ -159,13 +165,37 @@ class _BootstrapFile:
             )
 
 
-def _folded(batches: Iterable[Batch], folds: int) -> Iterator[Batch]:
+class _Dealer:
     """Deals events at random into folds, each an hour that begins at the epoch."""
-    random = np.random.default_rng(_FOLD_SEED)
-    spare = np.empty(0, np.int64)
-    for batch in batches:
+
+    def __init__(self, folds: int) -> None:
+        self._folds, self._random, self._spare = folds, np.random.default_rng(_FOLD_SEED), np.empty(0, np.int64)
+
+    def folded(self, batch: Batch) -> Batch:
         # Each run of `folds` events has one in every fold, so that folds are even however the file is batched.
-        rounds = -((len(spare) - len(batch)) // folds)
-        dealt = np.append(spare, np.argsort(random.random((rounds, folds)), axis=1))
-        times, spare = dealt[: len(batch)] * HOUR, dealt[len(batch) :]
-        yield replace(batch, time=times, label_time=times, received=np.full(len(batch), NO_TIME))
+        rounds = -((len(self._spare) - len(batch)) // self._folds)
+        dealt = np.append(self._spare, np.argsort(self._random.random((rounds, self._folds)), axis=1))
+        times, self._spare = dealt[: len(batch)] * HOUR, dealt[len(batch) :]
+        return replace(batch, time=times, label_time=times, received=np.full(len(batch), NO_TIME))
+
+
+class _Shelf:
+    """Summaries by model, in memory while they are few and then in a temporary file that has no name."""
+
+    def __init__(self, summaries: Iterable[Summary]) -> None:
+        self._file = SpooledTemporaryFile(_SHELVED_IN_MEMORY)  # noqa: SIM115
+        finalize(self, self._file.close)
+        self._places: dict[str, list[tuple[int, int]]] = defaultdict(list)
+        for summary in summaries:
+            try:
+                self._places[summary.slot.model].append((self._file.tell(), self._file.write(codec.encode(summary))))
+            except OSError as error:
+                raise UserError(
+                    f"Cannot keep a file's summaries in a temporary folder: {error.strerror}. "
+                    "Set TMPDIR to a folder with room."
+                ) from None
+
+    def of(self, model: str) -> Iterator[Summary]:
+        for start, size in self._places[model]:
+            self._file.seek(start)
+            yield codec.decode(self._file.read(size), Summary)

@@ -142,9 +142,10 @@ class Input:
                 self.name = file.name
 
     def _settled_times(self, head: Chunk, fields: FieldSettings) -> FieldSettings:
+        rows = head.rows(fields)
         for role in ("time", "label_time"):
             name, setting = getattr(fields, role), f"{role}_format"
-            if not name or getattr(fields, setting) or (column := head.column(name, fields)) is None:
+            if not name or getattr(fields, setting) or (column := rows.column(name)) is None:
                 continue
             rest = (chunk.column(name, fields) for chunk in islice(self.stored(), 1, None))
             pattern = dates.pattern_of(chain([column], rest), name, setting, fields.time_format)

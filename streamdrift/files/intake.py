@@ -139,9 +139,9 @@ class Intake:
                     spoken(instant(batch.time[row])) if reason in _DATED else _shown(decoded, row, _ROLES.get(reason))
                 )
                 kept.append(Example(where(int(decoded.chunk.place[row])), value))
-        for code in np.flatnonzero(np.bincount(batch.model.codes[used])).tolist():
-            if not self.has_features.get(model := batch.model.names[code]):
-                self._look_for_features(decoded, model, np.flatnonzero(used & (batch.model.codes == code))[:_PROBE])
+        for model, rows in batch.by_model(used):
+            if not self.has_features.get(model):
+                self._look_for_features(decoded, model, rows[:_PROBE])
 
     def _look_for_features(self, decoded: Decoded, model: str, rows: np.ndarray) -> None:
         batch, listed = decoded.batch, decoded.batch.fields_of(model).features

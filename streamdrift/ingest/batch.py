@@ -1,6 +1,6 @@
 """A batch of events as numpy columns, and why an event may be rejected."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from functools import cache, partial
@@ -163,6 +163,12 @@ class Batch:
     def segments(self) -> list[Names]:
         """By each field."""
         return [self.segment, *(Names(codes, self.more_segments.names) for codes in self.more_segments.codes.T)]
+
+    def by_model(self, wanted: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+        """Each model, with its rows among those that are wanted."""
+        rows = np.flatnonzero(wanted)
+        for at in columns.groups(self.model.codes[rows]):
+            yield self.model[rows[at[0]]], rows[at]
 
     def take(self, rows: np.ndarray) -> "Batch":
         return Batch(

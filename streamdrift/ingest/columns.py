@@ -79,6 +79,16 @@ def overlaid(column: Any, rows: np.ndarray, other: Any) -> Any:
     return laid
 
 
+def groups(*keys: np.ndarray) -> list[np.ndarray]:
+    """The positions that share each combination of keys, in their original order."""
+    if not (count := len(keys[0])):
+        return []
+    if not (varying := [key for key in keys if (key != key[0]).any()]):
+        return [np.arange(count)]
+    order = np.lexsort(varying[::-1])
+    return np.split(order, np.flatnonzero(np.any([np.diff(key[order]) for key in varying], axis=0)) + 1)
+
+
 def is_blank(cell: Any) -> bool:
     """Whether a value says that there is none, in a field where these words can mean nothing else."""
     return cell is None or str(cell).strip().lower() in _BLANKS

@@ -4,7 +4,6 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -42,7 +41,8 @@ class Unframer:
             return
         if time.monotonic() > self._unknown_since + _MISS_SECONDS:
             self._unknown, self._unknown_since = set(), time.monotonic()
-        for number, count in Counter(_id(value) for value in values if value and is_framed(value)).most_common():
+        frames = Counter([value[:FRAME] for value in values if value and not value[0] and len(value) > FRAME])
+        for number, count in ((_id(frame), count) for frame, count in frames.most_common()):
             # Binary noise has as many ids as records, and asking for each would stall everything else.
             if number in self.schemas or number in self._unknown or (len(self._unknown) >= _MISSES and count == 1):
                 continue
@@ -64,10 +64,10 @@ class Unframer:
             return body if body.startswith(b'{"') else value
         if self.schemas[number].type not in ("AVRO", "PROTOBUF"):
             return body
-        with suppress(Exception):  # both libraries answer damaged bytes with errors of many kinds
-            if read := self._reader(number):
-                return _encoder.encode(read(body))
-        return value
+        try:
+            return _encoder.encode(read(body)) if (read := self._reader(number)) else value
+        except Exception:  # both libraries answer damaged bytes with errors of many kinds
+            return value
 
     def _reader(self, number: int) -> Callable[[bytes], Any] | None:
         if number not in self._readers:

@@ -4,7 +4,9 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, repeat
+from operator import itemgetter
+from types import NoneType
 from typing import Any
 
 import msgspec
@@ -54,6 +56,31 @@ _INDICES = tuple(map(str, range(limits.FEATURES)))
 
 def at_path(value: Any, path: str) -> Any:
     return _find(value, path, None)
+
+
+def each_at_path(values: list[Any], path: str) -> list[Any]:
+    """`at_path` for a column. Plain objects, and lists of numbers, need no look at each."""
+    kinds = set(map(type, values))
+    if kinds == {dict} and not any(map(dict.__contains__, values, repeat("values"))):
+        found = list(map(dict.get, values, repeat(path)))
+        for first, rest in splits(path):
+            found = or_else(found, each_at_path(list(map(dict.get, values, repeat(first))), rest))
+        return found
+    if kinds == {NoneType}:
+        return values
+    if kinds == {list} and set(map(type, chain.from_iterable(values))) <= {int, float}:
+        if not path.isdecimal():
+            return [None] * len(values)
+        with suppress(IndexError):
+            return list(map(itemgetter(int(path)), values))
+    return [at_path(value, path) for value in values]
+
+
+def or_else(values: list[Any], others: list[Any]) -> list[Any]:
+    """With the other value wherever one is missing."""
+    if values.count(None) == len(values):
+        return others
+    return [other if value is None else value for value, other in zip(values, others, strict=True)]
 
 
 def has_path(value: Any, path: str) -> bool:

@@ -7,6 +7,7 @@ from typing import overload
 import numpy as np
 
 NEWLINE = ord("\n")
+_CACHED = 2**19  # bytes that are worked on at once, so that what is made of them stays in the processor's cache
 _NONE = -1  # the size of a record with no value
 
 
@@ -38,7 +39,8 @@ class Packed(Sequence[bytes | None]):
     @classmethod
     def lines(cls, text: bytes) -> "Packed":
         """Each line that has its line break, with it."""
-        ends = np.flatnonzero(np.frombuffer(text, np.uint8) == NEWLINE) + 1
+        octets, pieces = np.frombuffer(text, np.uint8), range(0, len(text) + 1, _CACHED)
+        ends = np.concatenate([np.flatnonzero(octets[at : at + _CACHED] == NEWLINE) + at + 1 for at in pieces])
         sizes = np.diff(ends, prepend=0)
         return cls([text], ends - sizes, sizes)
 
@@ -108,9 +110,9 @@ class Packed(Sequence[bytes | None]):
             firsts[rows][filled] = octets[self.starts[rows][filled]]
         return firsts
 
-    def runs(self, size: int) -> Iterator["Run"]:
-        """All the records, about so many bytes at a time."""
-        for rows in self._slices(np.flatnonzero(np.diff(self.buffer) | np.diff(self.starts // size)) + 1):
+    def runs(self) -> Iterator["Run"]:
+        """All the records, a few at a time."""
+        for rows in self._slices(np.flatnonzero(np.diff(self.buffer) | np.diff(self.starts // _CACHED)) + 1):
             yield Run(self[rows])
 
     def _slices(self, cuts: Iterable[int]) -> list[slice]:
@@ -127,9 +129,12 @@ class Run:
         self.text = memoryview(records.buffers[records.buffer[0]])[first : first + self._ends[-1]]
         self.octets = np.frombuffer(self.text, np.uint8)
 
-    def count(self, marked: np.ndarray) -> np.ndarray:
-        """How many bytes of each record are marked, given a mark for each of the `octets`."""
-        return np.diff(np.searchsorted(np.flatnonzero(marked), self._ends), prepend=0)
+    def at_most(self, marked: np.ndarray) -> np.ndarray:
+        """For each record, a close bound on its marked bytes, given a mark for each of the `octets`."""
+        bits = np.packbits(marked)
+        words = np.append(bits, np.zeros(16 - len(bits) % 8, np.uint8)).view(np.uint64)
+        before = np.append(0, np.cumsum(np.bitwise_count(words), dtype=np.int64))
+        return np.asarray(before[self._ends // 64 + 1] - before[self._starts // 64])
 
     def is_braced(self) -> bool:
         """Whether every record begins and ends as a JSON object does, so that none can run on into the next."""

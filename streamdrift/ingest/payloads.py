@@ -18,14 +18,13 @@ from streamdrift.ingest.features import features_of
 from streamdrift.ingest.formats import envelopes
 from streamdrift.ingest.formats.wire import is_protobuf
 from streamdrift.ingest.framing import is_framed
-from streamdrift.ingest.objects import Event, at_path, flattened, has_path, parse, past_limits, transposed
+from streamdrift.ingest.objects import Event, each_at_path, flattened, has_path, or_else, parse, past_limits, transposed
 from streamdrift.ingest.packed import Packed, Run
 from streamdrift.ingest.selection import named_paths, opened_paths, role_paths
 from streamdrift.ingest.shapes import ODD_KEY
 from streamdrift.ingest.table import Table
 
 SEEN = 20  # records whose fields are named in messages
-_RUN = 2**19  # bytes that are decoded at once, so that what is made of them stays in the processor's cache
 _FIELD = len('"":0,')  # the fewest bytes that a field takes
 _Scalar = str | int | float | bool | None
 
@@ -45,7 +44,10 @@ class Payloads:
         return Payloads(self._payloads.pick(rows), fields)
 
     def column(self, path: str) -> Column | None:
-        values = self._values(path)
+        values = self._cells[path]
+        for first, rest in splits(path):
+            if any(outer := self._cells[first]):
+                values = or_else(values, each_at_path(outer, rest))
         deep = "." in path or self._decoder.type.__annotations__[self._slots[path]] is Any
         return scalars(values) if deep else _unless_absent(values)
 
@@ -72,14 +74,6 @@ class Payloads:
         columns = flattened(self.events(np.flatnonzero(self.faults == 0)[:SEEN]), opened_paths(self.fields))
         return shown_paths((path for path, cells in columns if any(cell is not None for cell in cells)), self.fields)
 
-    def _values(self, path: str) -> list[Any]:
-        values = self._cells[path]
-        for first, rest in splits(path):
-            if any(outer := self._cells[first]):
-                pairs = zip(values, outer, strict=True)
-                values = [at_path(item, rest) if value is None else value for value, item in pairs]
-        return values
-
     def _unwrap(self) -> None:
         """Only a record that has no score of its own can be an envelope, so others cost nothing."""
         scores = self.column(self.fields.score)
@@ -100,7 +94,7 @@ class Payloads:
         """The values at each key of the head, and a `Reason` for each record."""
         cells: dict[str, list[Any]] = {key: [] for key in self._slots}
         faults, done = np.zeros(len(records), np.uint8), 0
-        for run in records.runs(_RUN):
+        for run in records.runs():
             for own, more in zip(cells.values(), transposed(self._heads(run, faults[done:])), strict=True):
                 own += more
             done += len(run.records)
@@ -139,7 +133,7 @@ def _head_decoder(paths: tuple[str, ...]) -> tuple[dict[str, str], msgspec.json.
 
 def scalars(values: list[Any]) -> Column | None:
     """A list or an object becomes its text. None if there is no value at all."""
-    return _unless_absent(list(map(_scalar, values)))
+    return _unless_absent(list(map(_scalar, values)) if {dict, list} & set(map(type, values)) else values)
 
 
 def _unless_absent(values: list[Any]) -> Column | None:
@@ -155,9 +149,9 @@ def _may_pass_limits(run: Run) -> np.ndarray:
     sizes, octets = run.records.sizes, run.octets
     doubtful: np.ndarray = sizes > limits.EVENT_BYTES
     if sizes.max() >= 2 * limits.NESTING:
-        doubtful |= run.count(octets | 32 == ord("{")) > limits.NESTING  # that bit makes [ into {
+        doubtful |= run.at_most(octets | 32 == ord("{")) > limits.NESTING  # that bit makes [ into {
     if sizes.max() >= _FIELD * limits.FEATURES:
-        doubtful |= run.count(octets == ord(":")) > limits.FEATURES
+        doubtful |= run.at_most(octets == ord(":")) > limits.FEATURES
     return doubtful
 
 

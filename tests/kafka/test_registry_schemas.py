@@ -177,7 +177,7 @@ def test_a_field_of_a_type_that_no_file_defines_is_passed_over():
 
 def test_a_schema_that_cannot_be_used_says_why(registry):
     frame, reader = registered(registry, "message A { double", "PROTOBUF"), unframer(registry.overrides)
-    assert reader.plain(values := [frame + b"\0\x08\x01"] * 2) == values
+    assert list(reader.plain(values := [frame + b"\0\x08\x01"] * 2)) == values
     assert reader.faults == [
         "Schema 1 of the registry cannot be used, so its records are rejected "
         "(ValueError: the .proto file ends too soon)."

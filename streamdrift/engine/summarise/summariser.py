@@ -15,6 +15,7 @@ from streamdrift.engine.summarise.event_time import BatchTimes, model_progress
 from streamdrift.engine.summarise.partition_state import PartitionState
 from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Batch, Reason, Rows, read_events, read_labels
+from streamdrift.ingest.columns import groups
 from streamdrift.times import DAY, FOREVER, NO_TIME
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import OffsetRange, Slot, Summary
@@ -76,13 +77,13 @@ class Summariser:
         reason[(reason == 0) & (ahead_of_record(time, batch.received) | (set_aside == Reason.FUTURE))] = Reason.FUTURE
         times = BatchTimes(state, time, batch.received, reason == 0, self._settings.window.idle)
         if source.labels:
-            for model, rows in _by_model(batch, reason == 0):
+            for model, rows in batch.by_model(reason == 0):
                 self._labels.append(ModelLabels(model or None, Labels.of(batch.take(rows))))
         else:
-            for model, rows in _by_model(batch, batch.label_update):  # as a change feed brings them
+            for model, rows in batch.by_model(batch.label_update):  # as a change feed brings them
                 self._labels.append(ModelLabels(model, Labels.of(batch.take(rows))))
             self._limiter.refuse_models(batch, reason)
-            for model, rows in _by_model(batch, reason != Reason.TOO_MANY_MODELS):
+            for model, rows in batch.by_model(reason != Reason.TOO_MANY_MODELS):
                 drafts = list(self._drafts(model, batch, rows, reason, set_aside, times, state))
                 self._summarise(batch, drafts)
                 if offsets is not None:
@@ -163,7 +164,7 @@ class Summariser:
         counted = state.count(model, len(rows)) if settings.window.counted else 0
         window, period = place(batch.time[rows], settings, counted)
         reason[rows] = set_aside[rows]  # only now, since the second stage refused them after the first had done this
-        for at in _groups(window, period, batch.version.codes[rows]):
+        for at in groups(window, period, batch.version.codes[rows]):
             if len(at := at[reason[rows[at]] == 0]):
                 own = rows[at]
                 slot = Slot(model, int(window[at[0]]), int(period[at[0]]), batch.version[own[0]])
@@ -234,17 +235,3 @@ def refuse_count_windows(settings: Settings, partitions: int) -> None:
 def _by_prefix(settings: Settings) -> dict[str, ModelSettings]:
     """The shared settings and each model's, by how their keys begin."""
     return {"": settings} | {f"models.{name}.": own for name, own in settings.models.items()}
-
-
-def _by_model(batch: Batch, wanted: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-    rows = np.flatnonzero(wanted)
-    for at in _groups(batch.model.codes[rows]):
-        yield batch.model[rows[at[0]]], rows[at]
-
-
-def _groups(*keys: np.ndarray) -> list[np.ndarray]:
-    """The positions that share each combination of keys, in their original order."""
-    if not len(keys[0]):
-        return []
-    order = np.lexsort(keys[::-1])
-    return np.split(order, np.flatnonzero(np.any([np.diff(key[order]) for key in keys], axis=0)) + 1)

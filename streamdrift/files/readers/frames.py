@@ -3,8 +3,9 @@
 import io
 import re
 from collections.abc import Collection, Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import zip_longest
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -19,7 +20,7 @@ from streamdrift.ingest.columns import Column, Names, numbers
 from streamdrift.ingest.exclusion import shown_paths
 from streamdrift.ingest.features import feature_table
 from streamdrift.ingest.formats import envelopes
-from streamdrift.ingest.objects import VECTOR, Event, at_path, flattened, has_path
+from streamdrift.ingest.objects import VECTOR, Event, each_at_path, flattened, has_path
 from streamdrift.ingest.payloads import SEEN, Payloads, scalars
 from streamdrift.ingest.selection import named_paths, opened_paths
 from streamdrift.ingest.table import Table
@@ -34,7 +35,7 @@ class Frame:
 
     def __init__(self, frame: pl.DataFrame, fields: FieldSettings) -> None:
         self._frame, self.fields = frame, fields
-        self._columns = columns_of(frame.drop(UNREADABLE, NESTED, strict=False))
+        self._columns = {name: own for name, own in columns_of(frame).items() if name not in (UNREADABLE, NESTED)}
         self.faults = np.zeros(len(frame), np.uint8)
         if UNREADABLE in frame.columns:
             self.faults[frame[UNREADABLE].is_not_null().to_numpy()] = Reason.BAD_ROW
@@ -86,7 +87,7 @@ class Frame:
         """What a path finds in a list, a map or a vector, or in a text that holds JSON."""
         for outer, rest in splits(path):
             if outer in self._columns and self._columns[outer].dtype == pl.String:
-                return scalars([at_path(cell, rest) for cell in self._columns[outer].to_list()])
+                return scalars(each_at_path(self._columns[outer].to_list(), rest))
         if self._nested is None:
             return None
         return self._nested.column(path)
@@ -129,11 +130,10 @@ def tidy(frame: pl.DataFrame, fields: FieldSettings) -> pl.DataFrame:
     if frame.width > limits.FEATURES + (UNREADABLE in frame):
         raise UserError(f"The table has over {limits.FEATURES:,} columns, which is the limit. Export fewer.")
     columns = columns_of(frame.rename(respelled(frame.columns, fields)))
-    nested = {name: own.to_list() for name, own in columns.items() if own.dtype.is_nested() or own.dtype == pl.Object}
+    nested = {name: own for name, own in columns.items() if own.dtype.is_nested() or own.dtype == pl.Object}
     plain = {name: _plain(name, series, fields) for name, series in columns.items() if name not in nested}
     if nested:
-        rows = (dict(zip(nested, cells, strict=True)) for cells in zip(*nested.values(), strict=True))
-        plain[NESTED] = pl.Series(map(_encoder.encode, rows), dtype=pl.Binary)
+        plain[NESTED] = _as_objects(nested)
     return pl.DataFrame(plain)
 
 
@@ -163,6 +163,7 @@ def respelled(columns: Iterable[str], fields: FieldSettings) -> dict[str, str]:
     return spellings
 
 
+@lru_cache(maxsize=4 * limits.FEATURES)  # it is asked for each column and setting in each chunk
 def folded(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name).casefold()
 
@@ -181,6 +182,22 @@ def as_json(frame: pl.DataFrame, times: dict[str, np.ndarray]) -> list[bytes | N
     if UNREADABLE in frame.columns:
         return [line if text is None else text.encode() for line, text in zip(lines, frame[UNREADABLE], strict=True)]
     return lines
+
+
+def _as_objects(columns: dict[str, pl.Series]) -> pl.Series:
+    """Each row as JSON. polars is the quicker, but writes only numbers as they must be read."""
+    if all(_holds_numbers(own.dtype) for own in columns.values()):
+        return pl.DataFrame(columns).to_struct().struct.json_encode().cast(pl.Binary)
+    rows = zip(*(own.to_list() for own in columns.values()), strict=True)
+    return pl.Series((_encoder.encode(dict(zip(columns, cells, strict=True))) for cells in rows), dtype=pl.Binary)
+
+
+def _holds_numbers(kind: Any) -> bool:
+    if isinstance(kind, pl.Struct):
+        return all(_holds_numbers(field.dtype) for field in kind.fields)
+    if isinstance(kind, pl.List | pl.Array):
+        return _holds_numbers(kind.inner)
+    return kind in (pl.Float64, pl.Int8, pl.Int32, pl.Int64)
 
 
 def _is_vector(kind: pl.Struct) -> bool:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from io import BytesIO
 from typing import Any
@@ -15,9 +14,10 @@ _LENIENT = "streamdrift:"  # before the name of a logical type whose odd values 
 
 def _leniently(read: Callable[..., Any], value: Any, *schemas: Any) -> Any:
     """Such as the largest long for a timestamp, or an empty UUID."""
-    with suppress(ValueError, ArithmeticError, OSError, LookupError, TypeError):
+    try:
         return read(value, *schemas)
-    return value
+    except (ValueError, ArithmeticError, OSError, LookupError, TypeError):
+        return value
 
 
 # This table is how fastavro takes custom logical types. Its own entries stay as they are for other code.

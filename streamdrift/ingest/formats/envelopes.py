@@ -33,7 +33,7 @@ class _Change(Struct):
     """A change that Debezium saw in a table."""
 
     op: str
-    after: dict[str, Any] | str | None  # its MongoDB connector writes the row as text
+    after: Raw  # its MongoDB connector writes the row as text
     ts_ms: int | None = None
 
 
@@ -78,8 +78,12 @@ def unwrapped(record: bytes) -> bytes | None:
     if b'"after"' in record:
         with suppress(ValueError, RecursionError, TypeError):
             change = _change.decode(record)
-            row = msgspec.json.decode(change.after) if isinstance(change.after, str) else change.after
-            record = _encoder.encode((row or {}) | {OP: change.op, CHANGED: change.ts_ms})
+            row = bytes(change.after)
+            if not row.startswith(b"{"):
+                text = msgspec.json.decode(row, type=str | None)
+                row = b"{}" if text is None else _encoder.encode(msgspec.json.decode(text, type=dict | None) or {})
+            own = _encoder.encode({OP: change.op, CHANGED: change.ts_ms})
+            record = row[:-1] + b"," + own[1:] if row[1:-1].strip() else own
     return record
 
 

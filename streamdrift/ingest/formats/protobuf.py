@@ -3,9 +3,10 @@
 import re
 from base64 import b64decode
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from datetime import date
 from functools import cache
+from itertools import filterfalse
+from operator import attrgetter
 from typing import Any
 
 from google.protobuf import duration_pb2, json_format, struct_pb2, timestamp_pb2, wrappers_pb2
@@ -53,7 +54,7 @@ class Reader:
         self._types: dict[tuple[int, ...], tuple[Any, Conversion]] = {}
 
     def __call__(self, body: bytes) -> Any:
-        count, at = varint(body, 0)
+        count, at = varint(body, 0) if body[0] else (0, 1)
         path = []
         for _ in range(count // 2):  # these are zigzag varints, and never negative
             index, at = varint(body, at)
@@ -131,19 +132,23 @@ def _conversion(descriptor: Descriptor) -> Conversion:
     if descriptor.full_name in _AS_ONE_VALUE:
         return _AS_ONE_VALUE[descriptor.full_name]
 
+    known = [field for field in descriptor.fields if not field.json_name.startswith(_UNKNOWN)]
+    names, optional = [field.name for field in known], [field.name for field in known if field.has_presence]
+    values = attrgetter(*names, "DESCRIPTOR", "DESCRIPTOR")  # it gives a tuple only for two names or more
+
     @cache  # on first use, since a message may hold others of its own type
-    def plan() -> list[tuple[str, bool, Conversion | None]]:
-        known = [field for field in descriptor.fields if not field.json_name.startswith(_UNKNOWN)]
-        return [(field.name, field.has_presence, _field_conversion(field)) for field in known]
+    def conversions() -> list[tuple[str, Conversion]]:
+        return [(field.name, own) for field in known if (own := _field_conversion(field))]
 
     def convert(message: Any) -> dict[str, Any]:
-        event = {}
-        for name, optional, own in plan():
-            if not optional or message.HasField(name):
-                with suppress(ValueError, ArithmeticError):  # such as a date with no year
-                    event[name] = own(getattr(message, name)) if own else getattr(message, name)
-            else:
-                event[name] = None
+        event = dict(zip(names, values(message), strict=False))
+        for name in filterfalse(message.HasField, optional):
+            event[name] = None
+        for name, own in conversions():
+            try:
+                event[name] = None if event[name] is None else own(event[name])
+            except (ValueError, ArithmeticError):  # such as a date with no year
+                del event[name]
         return event
 
     return convert
