@@ -17,7 +17,7 @@ from benchmarks.retraining import FIRST, HISTORY, MODELS, weekends
 from streamdrift import replay, sample_weight
 from streamdrift.config import load
 from streamdrift.files.readers.frames import Frame
-from streamdrift.ingest.batch import read_events
+from streamdrift.ingest.reading import read_events
 from streamdrift.outputs.plans import Plan
 from streamdrift.retraining.guard import simple
 from streamdrift.retraining.planner import Planner

@@ -21,8 +21,9 @@ from streamdrift.config import load
 from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.local import ONLY, Local
 from streamdrift.engine.messages import Source
-from streamdrift.ingest.batch import Batch, Reason
+from streamdrift.ingest.batch import Batch
 from streamdrift.ingest.columns import UNKNOWN, YES, Names
+from streamdrift.ingest.reasons import Reason
 from streamdrift.ingest.table import Table
 from streamdrift.outputs import Window
 from streamdrift.outputs.plans import Plan

@@ -13,9 +13,9 @@ from streamdrift.files.inputs import Input
 from streamdrift.files.label_files import LABEL_NAME, TIME_NAME
 from streamdrift.files.readers import dates
 from streamdrift.ingest.columns import NO, YES, Column, is_blank, numbers, truths
-from streamdrift.ingest.describing import LIST, OBJECT, kind_of
+from streamdrift.ingest.fields.describing import LIST, OBJECT, kind_of
+from streamdrift.ingest.fields.selection import named_paths
 from streamdrift.ingest.instants import instants
-from streamdrift.ingest.selection import named_paths
 from streamdrift.times import YEAR
 
 _TRIED = 300  # records on which each field is tried

@@ -18,10 +18,11 @@ from streamdrift.errors import UserError
 from streamdrift.files.inputs import Input
 from streamdrift.files.intake import Intake
 from streamdrift.files.readers import dates
-from streamdrift.ingest import describing
-from streamdrift.ingest.batch import DEFAULT, Reason
+from streamdrift.ingest.batch import DEFAULT
 from streamdrift.ingest.columns import UNKNOWN, is_blank
-from streamdrift.ingest.selection import named_paths
+from streamdrift.ingest.fields import describing
+from streamdrift.ingest.fields.selection import named_paths
+from streamdrift.ingest.reasons import Reason
 from streamdrift.outputs import Notice
 
 _OPTIONAL_ROLES = "time", "id", "label", "label_time", "flagged", "model", "version"

@@ -11,9 +11,9 @@ from streamdrift.advice.window_sizes import spelled
 from streamdrift.config.paths import overlaps
 from streamdrift.files.inputs import Input
 from streamdrift.ingest import columns
-from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.columns import NO, UNREADABLE, YES
-from streamdrift.ingest.describing import LIST, OBJECT, kind_of
+from streamdrift.ingest.fields.describing import LIST, OBJECT, kind_of
+from streamdrift.ingest.reasons import Reason
 from streamdrift.outputs import Notice
 
 _FEW = 8  # distinct values; a field with more holds something else, which may be personal

@@ -13,8 +13,10 @@ from streamdrift.engine.summarise.summariser import Summariser
 from streamdrift.files.chunks import Decoded, decode
 from streamdrift.files.inputs import Input
 from streamdrift.files.intake import Intake
-from streamdrift.ingest.batch import Batch, Reason, read_labels
+from streamdrift.ingest.batch import Batch
 from streamdrift.ingest.kinds import not_features
+from streamdrift.ingest.reading import read_labels
+from streamdrift.ingest.reasons import Reason
 from streamdrift.ingest.table import Table
 from streamdrift.times import NO_TIME
 from streamdrift.windows import grid

@@ -14,8 +14,9 @@ from streamdrift.engine.messages import Source
 from streamdrift.files.chunks import Decoded
 from streamdrift.files.intake import Intake
 from streamdrift.files.label_files import read_label_file
-from streamdrift.ingest.batch import Batch, Reason
+from streamdrift.ingest.batch import Batch
 from streamdrift.ingest.hashing import hash_text
+from streamdrift.ingest.reasons import Reason
 from streamdrift.labels.join import LabelIndex
 from streamdrift.times import NO_TIME
 from streamdrift.windows.labels import NO_LABELS, Labels, targets_of

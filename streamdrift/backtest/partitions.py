@@ -14,7 +14,7 @@ from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.messages import Source
 from streamdrift.files.chunks import Chunk, Decoded, decode
 from streamdrift.files.inputs import Input
-from streamdrift.ingest.batch import read_labels
+from streamdrift.ingest.reading import read_labels
 from streamdrift.times import NO_TIME
 from streamdrift.windows.watermark import SPAN
 

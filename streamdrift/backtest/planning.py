@@ -16,7 +16,8 @@ from streamdrift.files.chunks import Decoded
 from streamdrift.files.inputs import Input
 from streamdrift.files.ordering import OutOfOrder, as_stored, sorted_by_time
 from streamdrift.ingest import columns
-from streamdrift.ingest.batch import Batch, Reason
+from streamdrift.ingest.batch import Batch
+from streamdrift.ingest.reasons import Reason
 from streamdrift.outputs.plans import Plan
 from streamdrift.retraining.planner import FEW_EVENTS, Planner
 from streamdrift.retraining.weights import weights_at

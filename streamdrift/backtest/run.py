@@ -15,7 +15,7 @@ from streamdrift.engine.losses import RunDecisions, SetAsideIndex
 from streamdrift.engine.messages import Source
 from streamdrift.files.chunks import Decoded
 from streamdrift.files.intake import Intake
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from streamdrift.outputs import DriftEvent, Evidence, Notice, Window
 from streamdrift.outputs.monthly import Cohort, Stability
 from streamdrift.outputs.operations import Applied

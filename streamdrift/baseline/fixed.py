@@ -21,7 +21,7 @@ from streamdrift.baseline.variability import Variability
 from streamdrift.config import FieldSettings, ModelSettings
 from streamdrift.config.paths import OBJECT, covers
 from streamdrift.ingest.columns import YES
-from streamdrift.ingest.selection import feature_names
+from streamdrift.ingest.fields.selection import feature_names
 from streamdrift.tasks import task_of
 from streamdrift.times import DAY, HOUR, Span
 from streamdrift.windows.counts import WindowCounts, all_by_flag

@@ -7,7 +7,7 @@ from streamdrift.cli.terminal import say
 from streamdrift.config import ModelSettings, Settings
 from streamdrift.drift.sensitivity import sensitivity_at_best
 from streamdrift.incidents import sensitivity_wording
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from streamdrift.kafka.runtime.accounts import STALLED, GroupAccount
 from streamdrift.kafka.runtime.loss_warnings import LARGE_SHARE, REREAD
 from streamdrift.tasks import task_of

@@ -8,7 +8,7 @@ from streamdrift.backtest.sweep import Outcome
 from streamdrift.cli.terminal import say, say_table
 from streamdrift.files.intake import Intake
 from streamdrift.incidents import sensitivity_wording
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from streamdrift.report.incidents import gravity, worst_of
 from streamdrift.report.words import VERDICTS, count
 from streamdrift.times import spoken

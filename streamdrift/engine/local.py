@@ -12,7 +12,8 @@ from streamdrift.engine.judge.judge import Judge
 from streamdrift.engine.judge.model_windows import Output
 from streamdrift.engine.messages import PartitionWatermark, Progress, Source
 from streamdrift.engine.summarise.summariser import Summariser
-from streamdrift.ingest.batch import Batch, Reason
+from streamdrift.ingest.batch import Batch
+from streamdrift.ingest.reasons import Reason
 from streamdrift.times import FOREVER, NO_TIME
 
 ONLY = Source(False, 0)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from streamdrift.ingest.batch import Batch, Reason
+from streamdrift.ingest.batch import Batch
+from streamdrift.ingest.reasons import Reason
 
 NAMED_MODELS = 100  # whose losses are counted apart; those of any more are counted together
 OTHERS = ""  # no model has this name

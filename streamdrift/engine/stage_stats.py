@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from streamdrift.engine.judge.judge import Status
 from streamdrift.engine.losses import Losses
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from streamdrift.times import NO_TIME
 
 

@@ -21,8 +21,9 @@ from streamdrift.engine.summarise.summariser import Summariser
 from streamdrift.errors import UserError
 from streamdrift.files.inputs import Input
 from streamdrift.files.ordering import in_time_order
-from streamdrift.ingest.batch import DEFAULT, Batch, Reason
+from streamdrift.ingest.batch import DEFAULT, Batch
 from streamdrift.ingest.columns import UNKNOWN
+from streamdrift.ingest.reasons import Reason
 from streamdrift.times import FOREVER, HOUR, NO_TIME, Duration
 from streamdrift.windows.summary import Summary
 

@@ -9,10 +9,11 @@ import polars as pl
 
 from streamdrift.config import FieldSettings, Settings
 from streamdrift.files.readers.frames import Frame, as_json
-from streamdrift.ingest.batch import Batch, read_events
+from streamdrift.ingest.batch import Batch
 from streamdrift.ingest.columns import Column
 from streamdrift.ingest.instants import instants
-from streamdrift.ingest.payloads import Payloads
+from streamdrift.ingest.reading import read_events
+from streamdrift.ingest.records.payloads import Payloads
 from streamdrift.times import NO_TIME
 
 PER_FILE = 2**40  # a record's place is the number of its file times this, plus its line or row

@@ -21,8 +21,8 @@ from streamdrift.files.chunks import Chunk
 from streamdrift.files.readers import delta, parquet
 from streamdrift.files.readers.delimited import read_table
 from streamdrift.files.readers.frames import tidy
-from streamdrift.ingest.packed import Packed
-from streamdrift.ingest.selection import named_paths
+from streamdrift.ingest.fields.selection import named_paths
+from streamdrift.ingest.records.packed import Packed
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -17,8 +17,8 @@ from streamdrift.files.chunks import PER_FILE, Chunk, Decoded, decode
 from streamdrift.files.classes import classes_in
 from streamdrift.files.readers import dates, kcat, parquet
 from streamdrift.ingest.columns import numbers
-from streamdrift.ingest.framing import Unframer
-from streamdrift.ingest.selection import feature_names
+from streamdrift.ingest.fields.selection import feature_names
+from streamdrift.ingest.formats.framing import Unframer
 from streamdrift.times import NO_TIME
 
 OnProgress = Callable[

@@ -9,10 +9,10 @@ import numpy as np
 
 from streamdrift.config.paths import OBJECT, overlaps
 from streamdrift.files.chunks import Decoded
-from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.columns import NO, YES
-from streamdrift.ingest.describing import described
+from streamdrift.ingest.fields.describing import described
 from streamdrift.ingest.kinds import kinds
+from streamdrift.ingest.reasons import Reason
 from streamdrift.times import instant, spoken
 
 _EXAMPLES = 3  # of each reason

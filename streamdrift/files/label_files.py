@@ -17,8 +17,9 @@ from streamdrift.files.formats import ROWS
 from streamdrift.files.inputs import Input
 from streamdrift.files.intake import Intake
 from streamdrift.files.sorting import Sorter
-from streamdrift.ingest.batch import Reason, read_labels
 from streamdrift.ingest.columns import NO, YES, truths
+from streamdrift.ingest.reading import read_labels
+from streamdrift.ingest.reasons import Reason
 from streamdrift.times import NO_TIME
 
 LABEL_NAME = re.compile("label|fraud|launder|chargeback|target|outcome|^(class|y)$", re.IGNORECASE)

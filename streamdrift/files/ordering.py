@@ -11,7 +11,7 @@ from streamdrift.files.chunks import Chunk, Decoded, decode
 from streamdrift.files.formats import ROWS
 from streamdrift.files.inputs import Input
 from streamdrift.files.sorting import Sorter
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from streamdrift.times import DAY, NO_TIME, YEAR
 
 _STRAY = 0.05  # a group of events a year from all others is stray if it is smaller than this share of the largest

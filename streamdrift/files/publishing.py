@@ -10,7 +10,7 @@ from streamdrift.config import Settings
 from streamdrift.files.chunks import Decoded
 from streamdrift.files.inputs import Input, OnProgress, no_progress
 from streamdrift.files.ordering import in_time_order
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from streamdrift.times import instant
 
 

@@ -17,9 +17,9 @@ from streamdrift.config import Settings
 from streamdrift.engine.losses import RunDecisions, SetAside
 from streamdrift.errors import UserError
 from streamdrift.files.chunks import Chunk
-from streamdrift.ingest.block import Block
-from streamdrift.ingest.framing import Unframer
-from streamdrift.ingest.registry import Schema
+from streamdrift.ingest.formats.framing import Unframer
+from streamdrift.ingest.formats.registry import Schema
+from streamdrift.ingest.records.block import Block
 from streamdrift.outputs.operations import Applied
 from streamdrift.times import NO_TIME
 

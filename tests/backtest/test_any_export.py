@@ -20,10 +20,11 @@ from streamdrift.errors import UserError
 from streamdrift.files.inputs import Input
 from streamdrift.files.label_files import read_label_file
 from streamdrift.files.publishing import payloads
-from streamdrift.ingest.batch import Reason, read_labels
 from streamdrift.ingest.columns import NO, UNKNOWN, YES
 from streamdrift.ingest.kinds import not_features
-from streamdrift.ingest.payloads import Payloads
+from streamdrift.ingest.reading import read_labels
+from streamdrift.ingest.reasons import Reason
+from streamdrift.ingest.records.payloads import Payloads
 from streamdrift.ingest.table import Table
 from streamdrift.times import DAY, HOUR
 from tests.backtest.exports import DAILY, START, as_read, options, payments

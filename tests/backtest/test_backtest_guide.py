@@ -13,8 +13,9 @@ import polars as pl
 import yaml
 
 from streamdrift.config import load
-from streamdrift.ingest.batch import Reason, read_events, read_labels
-from streamdrift.ingest.payloads import Payloads
+from streamdrift.ingest.reading import read_events, read_labels
+from streamdrift.ingest.reasons import Reason
+from streamdrift.ingest.records.payloads import Payloads
 from tests.backtest.exports import command, payments
 
 DOCS = Path(__file__).parents[2] / "docs"

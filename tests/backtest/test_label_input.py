@@ -11,8 +11,9 @@ import pytest
 from streamdrift.config import load
 from streamdrift.errors import UserError
 from streamdrift.files.label_files import read_label_file
-from streamdrift.ingest.batch import Reason, read_labels
 from streamdrift.ingest.columns import NO, UNKNOWN, YES
+from streamdrift.ingest.reading import read_labels
+from streamdrift.ingest.reasons import Reason
 from streamdrift.times import DAY, NO_TIME, millis
 from tests.backtest.exports import as_read, payments
 from tests.ingest.test_decoding_events import GOOD, NOON, read

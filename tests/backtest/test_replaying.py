@@ -12,7 +12,7 @@ import zstandard
 import streamdrift
 from streamdrift.backtest.api import _events
 from streamdrift.errors import UserError
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from streamdrift.times import DAY, YEAR, instant
 from tests.backtest.exports import DAILY, START, as_read, outputs, payments
 

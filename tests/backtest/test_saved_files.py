@@ -16,7 +16,7 @@ from streamdrift.errors import UserError
 from streamdrift.files import formats, sorting
 from streamdrift.files.inputs import Input
 from streamdrift.files.readers import splitting
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from tests.backtest.exports import as_read, payments
 
 EVENTS = payments(days=20, per_day=20)

@@ -9,9 +9,9 @@ import yaml
 
 from streamdrift.config import Settings, load
 from streamdrift.config.section import Section
-from streamdrift.ingest.batch import read_events, read_labels
 from streamdrift.ingest.columns import YES
-from streamdrift.ingest.payloads import Payloads
+from streamdrift.ingest.reading import read_events, read_labels
+from streamdrift.ingest.records.payloads import Payloads
 from streamdrift.kafka.client.options import client_options
 from streamdrift.times import DAY, HOUR
 

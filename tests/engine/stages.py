@@ -6,7 +6,7 @@ from streamdrift.engine.messages import Progress, Source
 from streamdrift.engine.state.formats import decode_message, decode_part, encode_message, encode_part
 from streamdrift.engine.state.parts import Key
 from streamdrift.engine.summarise.summariser import Summariser
-from streamdrift.ingest.payloads import Payloads
+from streamdrift.ingest.records.payloads import Payloads
 from streamdrift.times import DAY
 from tests.kafka.payments import START, encoded
 

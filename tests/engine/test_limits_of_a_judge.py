@@ -6,7 +6,7 @@ from streamdrift.config import limits, load
 from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.judge.judge import Judge
 from streamdrift.engine.messages import Source
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from tests.engine.stages import ONLY, judged, summarised
 from tests.kafka.payments import payments
 

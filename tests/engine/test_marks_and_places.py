@@ -9,8 +9,8 @@ from streamdrift.config import limits, load
 from streamdrift.engine.judge.clock import Clock, model_reach
 from streamdrift.engine.messages import ModelProgress, PartitionWatermark, Source
 from streamdrift.engine.summarise.summariser import Summariser
-from streamdrift.ingest.batch import Reason
-from streamdrift.ingest.payloads import Payloads
+from streamdrift.ingest.reasons import Reason
+from streamdrift.ingest.records.payloads import Payloads
 from streamdrift.times import DAY, HOUR, MINUTE, NO_TIME, SECOND
 from tests.kafka.payments import START, encoded
 

@@ -10,7 +10,7 @@ from streamdrift.engine.judge.judge import Judge
 from streamdrift.engine.messages import Progress
 from streamdrift.engine.state.formats import decode_message
 from streamdrift.errors import UserError
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from streamdrift.outputs import DriftEvent
 from tests.engine.stages import applied, summarised
 from tests.kafka.payments import SMALL, payments

@@ -9,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamdrift.config import limits, load
-from streamdrift.ingest.batch import Reason, read_events, read_labels
 from streamdrift.ingest.columns import NO, UNKNOWN, YES
-from streamdrift.ingest.payloads import Payloads
+from streamdrift.ingest.reading import read_events, read_labels
+from streamdrift.ingest.reasons import Reason
+from streamdrift.ingest.records.payloads import Payloads
 from streamdrift.ingest.table import Table
 from streamdrift.times import HOUR, MINUTE, millis
 

@@ -7,8 +7,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from streamdrift.config import FieldSettings
-from streamdrift.ingest.packed import Packed
-from streamdrift.ingest.payloads import Payloads
+from streamdrift.ingest.records.packed import Packed
+from streamdrift.ingest.records.payloads import Payloads
 
 SOUND = [b'{"score": 0.1}', b'{"score": 0.2, "a": {}}\r\n', b' {"score":\n0.3}', b"{}"]
 BROKEN = [None, b"", b"\n", b'{"score": 0.4}{"score": 0.5}', b'{"a": {}', b'{"a":', b"{}}", b'{"a": "}', b'{"}']

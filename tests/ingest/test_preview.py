@@ -6,8 +6,8 @@ from streamdrift.advice.preview import preview
 from streamdrift.config import load
 from streamdrift.files import recordings
 from streamdrift.files.inputs import Input
-from streamdrift.ingest.batch import Reason
-from streamdrift.ingest.block import Block
+from streamdrift.ingest.reasons import Reason
+from streamdrift.ingest.records.block import Block
 from streamdrift.times import HOUR
 from tests.kafka.payments import encoded, payments
 

@@ -11,8 +11,8 @@ from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.losses import RunDecisions
 from streamdrift.engine.stage_stats import StageStats
 from streamdrift.files import recordings
-from streamdrift.ingest.block import Block
-from streamdrift.ingest.framing import Unframer
+from streamdrift.ingest.formats.framing import Unframer
+from streamdrift.ingest.records.block import Block
 from streamdrift.kafka.client.topics import Layout, inputs, outputs
 from streamdrift.kafka.runtime.accounts import GroupAccount, monitor_status
 from streamdrift.kafka.runtime.client import Ends, TopicInfo, TopicReplaced

@@ -11,7 +11,7 @@ from streamdrift.engine import messages
 from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.judge.judge import Judge
 from streamdrift.engine.state.formats import decode_message
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from streamdrift.kafka.client.compacted import read_table
 from streamdrift.kafka.client.topics import Topic, create, outputs
 from streamdrift.kafka.runtime.state_store import Store

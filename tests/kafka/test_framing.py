@@ -13,10 +13,11 @@ from confluent_kafka.schema_registry import Schema, SchemaReference
 from scripts.broker import free_port
 from streamdrift.config import load
 from streamdrift.errors import UserError
-from streamdrift.ingest.batch import Reason, read_events
-from streamdrift.ingest.framing import Unframer
-from streamdrift.ingest.payloads import Payloads
-from streamdrift.ingest.registry import RegistryError
+from streamdrift.ingest.formats.framing import Unframer
+from streamdrift.ingest.formats.registry import RegistryError
+from streamdrift.ingest.reading import read_events
+from streamdrift.ingest.reasons import Reason
+from streamdrift.ingest.records.payloads import Payloads
 from streamdrift.times import millis
 from tests.kafka.payments import called, encoded, payments, written
 from tests.kafka.registry import PASSWORD, PAYMENT, avro_record

@@ -11,7 +11,7 @@ from streamdrift.cli.logs import LogFormat, OneLine
 from streamdrift.config import KafkaSettings, load
 from streamdrift.engine.state.formats import RECORD_BYTES
 from streamdrift.errors import UserError
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from streamdrift.kafka.client import options
 from streamdrift.kafka.client.cluster import Cluster, within
 from streamdrift.kafka.client.options import client_options

@@ -7,8 +7,8 @@ import pytest
 
 from streamdrift.backtest.replaying import replay
 from streamdrift.config import load
-from streamdrift.ingest.batch import Reason
-from streamdrift.ingest.registry import RegistryError
+from streamdrift.ingest.formats.registry import RegistryError
+from streamdrift.ingest.reasons import Reason
 from tests.kafka.payments import SMALL, encoded, outputs_of
 from tests.kafka.registry import PASSWORD, PAYMENT
 from tests.kafka.rig import until

@@ -12,8 +12,8 @@ from streamdrift.config import load
 from streamdrift.errors import UserError
 from streamdrift.files import recordings
 from streamdrift.files.publishing import payloads
-from streamdrift.ingest.batch import Reason
-from streamdrift.ingest.block import Block
+from streamdrift.ingest.reasons import Reason
+from streamdrift.ingest.records.block import Block
 from streamdrift.times import DAY
 from tests.kafka.payments import START, encoded, payments, written
 

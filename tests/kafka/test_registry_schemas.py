@@ -22,9 +22,9 @@ from scripts.broker import missing_tools
 from streamdrift.backtest.replaying import replay
 from streamdrift.config import load
 from streamdrift.files import recordings
-from streamdrift.ingest.batch import Reason
-from streamdrift.ingest.block import Block
 from streamdrift.ingest.formats import protobuf
+from streamdrift.ingest.reasons import Reason
+from streamdrift.ingest.records.block import Block
 from tests.backtest.recipes import recipe
 from tests.ingest.test_decoding_events import NOON, features
 from tests.kafka.payments import encoded, payments

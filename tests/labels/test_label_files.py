@@ -14,7 +14,7 @@ import streamdrift
 from benchmarks.traffic import Traffic
 from streamdrift.config import load
 from streamdrift.files import recordings
-from streamdrift.ingest.block import Block
+from streamdrift.ingest.records.block import Block
 from tests.backtest.recipes import recipe
 from tests.kafka.payments import by_model, called
 from tests.kafka.rig import Rig, until

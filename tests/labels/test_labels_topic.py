@@ -13,7 +13,7 @@ from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.judge.judge import Judge
 from streamdrift.engine.messages import Source
 from streamdrift.engine.summarise.summariser import Summariser
-from streamdrift.ingest.payloads import Payloads
+from streamdrift.ingest.records.payloads import Payloads
 from streamdrift.outputs import DriftEvent, Notice, Window
 from tests.verdicts.replays import LETTERS
 

@@ -18,7 +18,7 @@ from streamdrift.config import load
 from streamdrift.engine.judge.judge import Status
 from streamdrift.engine.stage_stats import StageStats
 from streamdrift.errors import UserError
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from streamdrift.outputs import Verdict
 from streamdrift.outputs.plans import Advice, BacktestScores, LeftOut, PeriodWeight, Plan
 from streamdrift.outputs.slices import Condition, Slice

@@ -7,8 +7,8 @@ from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.judge.judge import Judge
 from streamdrift.engine.local import Local
 from streamdrift.engine.stage_stats import StageStats
-from streamdrift.ingest.batch import read_events
-from streamdrift.ingest.payloads import Payloads
+from streamdrift.ingest.reading import read_events
+from streamdrift.ingest.records.payloads import Payloads
 from streamdrift.outputs import DriftEvent
 from streamdrift.times import DAY, HOUR, MINUTE, SECOND
 from streamdrift.web.metrics.collector import Collector

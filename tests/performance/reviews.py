@@ -7,7 +7,7 @@ from scipy.special import ndtri
 from benchmarks.traffic import HOUR, START
 from streamdrift.config import load
 from streamdrift.files.readers.frames import Frame
-from streamdrift.ingest.batch import read_events
+from streamdrift.ingest.reading import read_events
 from streamdrift.labels.bands import Bands
 from streamdrift.performance.harm import HarmState
 from streamdrift.performance.monitor import PerformanceMonitor

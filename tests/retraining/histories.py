@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from streamdrift.config import load
 from streamdrift.files.readers.frames import Frame
-from streamdrift.ingest.batch import read_events, read_labels
+from streamdrift.ingest.reading import read_events, read_labels
 from streamdrift.retraining.planner import Planner
 from streamdrift.times import DAY, millis
 from streamdrift.windows import grid

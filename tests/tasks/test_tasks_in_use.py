@@ -19,9 +19,10 @@ from streamdrift.engine.judge.judge import Judge
 from streamdrift.engine.stage_stats import StageStats
 from streamdrift.engine.state.windowing import check_windowing, windowing
 from streamdrift.errors import UserError
-from streamdrift.ingest.batch import Reason, read_events, read_labels
 from streamdrift.ingest.columns import NO, UNKNOWN
-from streamdrift.ingest.payloads import Payloads
+from streamdrift.ingest.reading import read_events, read_labels
+from streamdrift.ingest.reasons import Reason
+from streamdrift.ingest.records.payloads import Payloads
 from streamdrift.outputs import Window
 from streamdrift.outputs.details import ENCODER
 from streamdrift.report.page import history_of

@@ -12,7 +12,7 @@ from streamdrift.engine.local import Local
 from streamdrift.engine.messages import Source
 from streamdrift.engine.summarise.summariser import Summariser
 from streamdrift.files.inputs import Input
-from streamdrift.ingest.payloads import Payloads
+from streamdrift.ingest.records.payloads import Payloads
 from streamdrift.outputs import DriftEvent, Window
 from streamdrift.times import Span
 from streamdrift.windows.labels import NO_LABELS

@@ -13,7 +13,7 @@ from streamdrift.config import load
 from streamdrift.engine.messages import Source
 from streamdrift.engine.state import codec
 from streamdrift.engine.summarise.summariser import Summariser
-from streamdrift.ingest.payloads import Payloads
+from streamdrift.ingest.records.payloads import Payloads
 from streamdrift.times import NO_TIME
 from streamdrift.windows.sample import BANDS, PER_BAND, POSITIVES, UNIFORM
 from streamdrift.windows.summary import Summary

@@ -19,8 +19,8 @@ from streamdrift.config import Settings, load
 from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.judge.judge import Judge
 from streamdrift.engine.messages import ModelLabels
-from streamdrift.ingest.batch import read_labels
-from streamdrift.ingest.payloads import Payloads
+from streamdrift.ingest.reading import read_labels
+from streamdrift.ingest.records.payloads import Payloads
 from streamdrift.kafka.client.cluster import Cluster
 from streamdrift.kafka.client.compacted import read_table
 from streamdrift.kafka.client.topics import Layout

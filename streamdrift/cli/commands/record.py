@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from streamdrift.config import Settings
     from streamdrift.engine.losses import RunDecisions
     from streamdrift.files.recordings import Written
-    from streamdrift.ingest.block import Block
+    from streamdrift.ingest.records.block import Block
     from streamdrift.outputs.operations import Applied
 
 

@@ -20,7 +20,7 @@ from streamdrift.engine.messages import Message, ModelLabels, Progress
 from streamdrift.engine.state.parts import Key, ModelParts
 from streamdrift.engine.state.snapshot import Snapshot
 from streamdrift.errors import UserError
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from streamdrift.outputs import Standing
 from streamdrift.outputs.operations import Command
 from streamdrift.outputs.plans import Plan

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamdrift.config import Settings, limits
-from streamdrift.ingest.batch import Batch, Reason
+from streamdrift.ingest.batch import Batch
 from streamdrift.ingest.columns import Names
+from streamdrift.ingest.reasons import Reason
 from streamdrift.times import DAY, HOUR, NO_TIME
 
 TRICKLE = 30  # events an hour, the least that makes a verdict by default; a name with more is never displaced

@@ -6,7 +6,7 @@ from msgspec import Struct, field
 from streamdrift.config import limits
 from streamdrift.engine.losses import Losses
 from streamdrift.engine.messages import model_key
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from streamdrift.times import NO_TIME
 from streamdrift.windows.watermark import ModelWatermark, Watermark
 

@@ -14,8 +14,10 @@ from streamdrift.engine.summarise.cardinality import CardinalityLimiter
 from streamdrift.engine.summarise.event_time import BatchTimes, model_progress
 from streamdrift.engine.summarise.partition_state import PartitionState
 from streamdrift.errors import UserError
-from streamdrift.ingest.batch import Batch, Reason, Rows, read_events, read_labels
+from streamdrift.ingest.batch import Batch, Rows
 from streamdrift.ingest.columns import groups
+from streamdrift.ingest.reading import read_events, read_labels
+from streamdrift.ingest.reasons import Reason
 from streamdrift.times import DAY, FOREVER, NO_TIME
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import OffsetRange, Slot, Summary

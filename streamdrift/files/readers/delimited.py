@@ -16,7 +16,7 @@ from streamdrift.errors import UserError
 from streamdrift.files.readers.frames import UNREADABLE, folded, respelled
 from streamdrift.files.readers.numerals import Numerals
 from streamdrift.files.readers.splitting import Splitter, lines_of
-from streamdrift.ingest.selection import role_paths
+from streamdrift.ingest.fields.selection import role_paths
 
 _HEAD = 50  # lines among which the header is looked for
 _WRAPPED = 10  # that it may span, as cells can hold line breaks

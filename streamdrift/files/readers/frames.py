@@ -15,14 +15,14 @@ import pyarrow as pa
 from streamdrift.config import FieldSettings, limits
 from streamdrift.config.paths import splits, within
 from streamdrift.errors import UserError
-from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.columns import Column, Names, numbers
-from streamdrift.ingest.exclusion import shown_paths
-from streamdrift.ingest.features import feature_table
+from streamdrift.ingest.fields.exclusion import shown_paths
+from streamdrift.ingest.fields.selection import named_paths, opened_paths
 from streamdrift.ingest.formats import envelopes
-from streamdrift.ingest.objects import VECTOR, Event, each_at_path, flattened, has_path
-from streamdrift.ingest.payloads import SEEN, Payloads, scalars
-from streamdrift.ingest.selection import named_paths, opened_paths
+from streamdrift.ingest.reasons import Reason
+from streamdrift.ingest.records.features import feature_table
+from streamdrift.ingest.records.objects import VECTOR, Event, each_at_path, flattened, has_path
+from streamdrift.ingest.records.payloads import SEEN, Payloads, scalars
 from streamdrift.ingest.table import Table
 
 UNREADABLE = "\0unreadable"  # a column that holds the text of each row that could not be split into cells

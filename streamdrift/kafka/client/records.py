@@ -6,7 +6,7 @@ from typing import Any, overload
 import numpy as np
 from msgspec import Struct
 
-from streamdrift.ingest.packed import Packed
+from streamdrift.ingest.records.packed import Packed
 
 
 class Fetched(Struct, gc=False):

@@ -17,7 +17,7 @@ from kafka.errors import CorruptRecordError
 from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
 from kafka.record.util import decode_varint
 
-from streamdrift.ingest.packed import Packed
+from streamdrift.ingest.records.packed import Packed
 from streamdrift.kafka.client.receiving import receive_quickly
 from streamdrift.kafka.client.records import Records
 

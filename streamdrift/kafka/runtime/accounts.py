@@ -8,7 +8,7 @@ import msgspec
 
 from streamdrift.engine.judge.judge import Judge, Status
 from streamdrift.engine.losses import Losses
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from streamdrift.kafka.runtime.client import Record
 from streamdrift.kafka.runtime.offset_backup import partition_states
 from streamdrift.outputs.status import ModelStatus, MonitorStatus

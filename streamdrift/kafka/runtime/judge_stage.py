@@ -11,7 +11,7 @@ from streamdrift.engine.judge.model_windows import Output
 from streamdrift.engine.losses import with_losses
 from streamdrift.engine.messages import Progress
 from streamdrift.engine.state.formats import decode_message
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from streamdrift.kafka.client.topics import Layout
 from streamdrift.kafka.runtime.accounts import JudgeAccount, status_record
 from streamdrift.kafka.runtime.client import Client, Partition, Polled, Record

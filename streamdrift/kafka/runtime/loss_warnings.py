@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from streamdrift.config import Settings
 from streamdrift.engine.losses import SetAside
 from streamdrift.engine.state.formats import RECORD_BYTES
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from streamdrift.kafka.runtime.client import Partition, Record
 
 

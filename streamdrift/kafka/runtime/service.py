@@ -10,7 +10,7 @@ from streamdrift.config import Settings
 from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.stage_stats import StageStats
 from streamdrift.engine.summarise.summariser import refuse_count_windows, refuse_unnamed_classes
-from streamdrift.ingest.framing import Unframer
+from streamdrift.ingest.formats.framing import Unframer
 from streamdrift.kafka.client.cluster import Cluster
 from streamdrift.kafka.client.compacted import read_table
 from streamdrift.kafka.client.topics import Layout, inputs, operable, partition_counts, prepare

@@ -12,11 +12,11 @@ from streamdrift.engine.losses import SetAside, losses_in, with_losses
 from streamdrift.engine.messages import Message, Source, addressee, model_key
 from streamdrift.engine.state.formats import encode_message
 from streamdrift.engine.summarise.summariser import Summariser
-from streamdrift.ingest.batch import Reason
-from streamdrift.ingest.framing import Unframer
-from streamdrift.ingest.packed import Packed
-from streamdrift.ingest.payloads import Payloads
-from streamdrift.ingest.registry import RegistryError
+from streamdrift.ingest.formats.framing import Unframer
+from streamdrift.ingest.formats.registry import RegistryError
+from streamdrift.ingest.reasons import Reason
+from streamdrift.ingest.records.packed import Packed
+from streamdrift.ingest.records.payloads import Payloads
 from streamdrift.kafka.client.records import Records
 from streamdrift.kafka.client.topics import Layout, inputs
 from streamdrift.kafka.runtime.client import Client, Ends, Partition, Record, TopicReplaced

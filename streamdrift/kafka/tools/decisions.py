@@ -4,7 +4,7 @@ from kafka import errors
 
 from streamdrift.config import Settings
 from streamdrift.engine.losses import RunDecisions, SetAside
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from streamdrift.kafka.client.cluster import Cluster
 from streamdrift.kafka.client.compacted import read_table, read_to_end
 from streamdrift.kafka.client.topics import Layout, partition_counts

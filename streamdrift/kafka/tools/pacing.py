@@ -7,8 +7,8 @@ from itertools import islice
 import numpy as np
 
 from streamdrift.config import Settings
-from streamdrift.ingest.batch import read_events
-from streamdrift.ingest.payloads import Payloads
+from streamdrift.ingest.reading import read_events
+from streamdrift.ingest.records.payloads import Payloads
 from streamdrift.times import NO_TIME, SECOND
 from streamdrift.windows.watermark import Watermark
 

@@ -10,7 +10,7 @@ from kafka import TopicPartition, errors
 
 from streamdrift.config import KafkaSettings
 from streamdrift.errors import UserError
-from streamdrift.ingest.block import Block
+from streamdrift.ingest.records.block import Block
 from streamdrift.kafka.client.cluster import Cluster, refusals
 from streamdrift.kafka.client.topics import guess, partition_counts
 

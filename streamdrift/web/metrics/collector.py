@@ -12,7 +12,7 @@ from prometheus_client.core import Metric as Family
 
 from streamdrift.config import Settings
 from streamdrift.engine.stage_stats import StageStats
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from streamdrift.times import NO_TIME, SECOND
 from streamdrift.web.metrics.catalogue import Metric, Series
 from streamdrift.web.metrics.models import model_series

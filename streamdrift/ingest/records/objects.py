@@ -15,8 +15,8 @@ from msgspec.structs import astuple
 
 from streamdrift.config import limits
 from streamdrift.config.paths import splits
-from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.columns import number
+from streamdrift.ingest.reasons import Reason
 from streamdrift.ingest.table import worth_keeping
 
 Event = dict[str, Any]

@@ -11,17 +11,26 @@ import numpy as np
 
 from streamdrift.config import FieldSettings, limits
 from streamdrift.config.paths import splits
-from streamdrift.ingest.batch import Reason
 from streamdrift.ingest.columns import Column, numbers
-from streamdrift.ingest.exclusion import shown_paths, without_excluded
-from streamdrift.ingest.features import features_of
+from streamdrift.ingest.fields.exclusion import shown_paths, without_excluded
+from streamdrift.ingest.fields.selection import named_paths, opened_paths, role_paths
 from streamdrift.ingest.formats import envelopes
+from streamdrift.ingest.formats.framing import is_framed
 from streamdrift.ingest.formats.wire import is_protobuf
-from streamdrift.ingest.framing import is_framed
-from streamdrift.ingest.objects import Event, each_at_path, flattened, has_path, or_else, parse, past_limits, transposed
-from streamdrift.ingest.packed import Packed, Run
-from streamdrift.ingest.selection import named_paths, opened_paths, role_paths
-from streamdrift.ingest.shapes import ODD_KEY
+from streamdrift.ingest.reasons import Reason
+from streamdrift.ingest.records.features import features_of
+from streamdrift.ingest.records.objects import (
+    Event,
+    each_at_path,
+    flattened,
+    has_path,
+    or_else,
+    parse,
+    past_limits,
+    transposed,
+)
+from streamdrift.ingest.records.packed import Packed, Run
+from streamdrift.ingest.records.shapes import ODD_KEY
 from streamdrift.ingest.table import Table
 
 SEEN = 20  # records whose fields are named in messages

@@ -9,9 +9,9 @@ from msgspec import Struct
 from streamdrift.config import FieldSettings
 from streamdrift.config.paths import OBJECT
 from streamdrift.ingest.columns import Column, Names
-from streamdrift.ingest.objects import Event, entries, flattened, parse
-from streamdrift.ingest.selection import categorical_names, feature_names, opened_paths
-from streamdrift.ingest.shapes import decode_alike, shape_of
+from streamdrift.ingest.fields.selection import categorical_names, feature_names, opened_paths
+from streamdrift.ingest.records.objects import Event, entries, flattened, parse
+from streamdrift.ingest.records.shapes import decode_alike, shape_of
 from streamdrift.ingest.table import Table
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from streamdrift.config import RegistrySettings
-from streamdrift.ingest.packed import Packed
-from streamdrift.ingest.registry import Registry, Schema
+from streamdrift.ingest.formats.registry import Registry, Schema
+from streamdrift.ingest.records.packed import Packed
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""Which fields of an event are read, hidden or shown."""

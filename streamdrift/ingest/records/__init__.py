@@ -1,0 +1,1 @@
+"""Records as bytes, and what their JSON holds."""
