@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from streamdrift.backtest.parallel.judges import Backtest
 from streamdrift.backtest.partitions import chunk_rows, feed, reader
 from streamdrift.backtest.result import Result
 from streamdrift.config import Settings
-from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.messages import Source
 from streamdrift.errors import UserError
 from streamdrift.files import recordings
@@ -21,10 +21,10 @@ from streamdrift.files.inputs import Input
 from streamdrift.files.sorting import Sorter
 
 
-def replay_dump(source: Input, bootstrap: BootstrapData, label_file: Path | pl.DataFrame | None) -> Result:
+def replay_dump(source: Input, backtest: Backtest, label_file: Path | pl.DataFrame | None) -> Result:
     """Partitions come in long runs, so they are first set apart on disk."""
     commands = recordings.commands(source.files)
-    bootstrap = replace(bootstrap, commands=lambda model: [each for each in commands if each.command.model == model])
+    backtest = backtest._replace(seeds=replace(backtest.seeds, commands=commands))
     with ExitStack() as stack:
         sorters: dict[tuple[str, int], Sorter] = defaultdict(lambda: stack.enter_context(closing(Sorter())))
         records, broken = Counter[str](), []
@@ -48,8 +48,10 @@ def replay_dump(source: Input, bootstrap: BootstrapData, label_file: Path | pl.D
         def on_records(done: int) -> None:
             source.on_progress("Replaying", min(1, done / total), done)
 
-        run = feed(source, source.settings, bootstrap, readers, label_file, on_records)
-    notes = [f"{records[topic]:,} records of the topic {topic} were passed over." for topic in records.keys() - roles]
+        result = feed(source, source.settings, backtest, readers, label_file, on_records)
+    notes = [
+        f"{records[topic]:,} records of the topic {topic} were passed over." for topic in sorted(records.keys() - roles)
+    ]
     notes += [
         f"{count:,} records of {topic} were in the dump twice, and count once." for topic, count in repeats.items()
     ]
@@ -62,7 +64,7 @@ def replay_dump(source: Input, bootstrap: BootstrapData, label_file: Path | pl.D
     if broken:
         lines, first = sum(count for count, _ in broken), broken[0][1]
         notes.append(f"Lines that are cut off or not from kcat were passed over: {lines:,}, the first at {first}.")
-    return run.finish(source.name, notes)
+    return result.noting(notes)
 
 
 def _roles(topics: Collection[str], settings: Settings, name: str) -> dict[str, bool]:

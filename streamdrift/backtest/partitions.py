@@ -1,6 +1,7 @@
 """Replays a topic's partitions side by side, each in offset order, as a monitor would have read them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,10 @@ import polars as pl
 
 from streamdrift.backtest import label_file
 from streamdrift.backtest.label_file import LabelFile
+from streamdrift.backtest.parallel.judges import Backtest, Judges
+from streamdrift.backtest.result import Result
 from streamdrift.backtest.run import Run
 from streamdrift.config import Settings
-from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.messages import Source
 from streamdrift.files.chunks import Chunk, Decoded, decode
 from streamdrift.files.inputs import Input
@@ -27,24 +29,25 @@ def chunk_rows(partitions: int) -> int:
 def feed(
     source: Input,
     settings: Settings,
-    bootstrap: BootstrapData,
+    backtest: Backtest,
     readers: Mapping[Source, Iterator[Decoded]],
     labels: Path | pl.DataFrame | None,
     on_records: Callable[[int], None] = lambda _: None,
-) -> Run:
-    """A run that has had all of these readers, and of `labels`. `on_records` is told how many have been read."""
+) -> Result:
+    """The result of all of these readers, and of `labels`. `on_records` is told how many have been read."""
     file = None if labels is None else LabelFile(labels, settings)
     if file:
         readers = {where: own if where.labels else file.inlined(own) for where, own in readers.items()}
         readers[label_file.SOURCE] = file.dated()
     if file and file.has_dated and not settings.topics.labels:  # so that events are indexed
         settings = with_labels_topic(settings, "labels")
-    run = Run(settings, bootstrap, source.where, list(readers), source.run)
-    _side_by_side(run, readers, on_records)
-    if file:
-        run.engine.wait_until(file.last)
-        file.account(run.intake)
-    return run
+    with closing(Judges(settings, backtest)) as judges:
+        run = Run(settings, backtest.files, source.where, list(readers), source.run, judges)
+        _side_by_side(run, readers, on_records)
+        if file:
+            run.engine.wait_until(file.last)
+            file.account(run.intake)
+        return run.finish(source.name)
 
 
 def with_labels_topic(settings: Settings, topic: str | None) -> Settings:

@@ -9,10 +9,12 @@ import polars as pl
 
 from streamdrift.advice import fields, window_sizes
 from streamdrift.backtest.dumps import replay_dump
+from streamdrift.backtest.parallel import workers
+from streamdrift.backtest.parallel.judges import Backtest
+from streamdrift.backtest.parallel.shards import Seeds
 from streamdrift.backtest.partitions import feed, with_labels_topic
 from streamdrift.backtest.result import Result
 from streamdrift.config import ModelSettings, Settings
-from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.local import ONLY
 from streamdrift.errors import UserError
 from streamdrift.files.bootstrap import read_bootstrap
@@ -28,17 +30,27 @@ def replay(
     on_progress: OnProgress = no_progress,
     tell: Callable[[str], None] | None = None,
     labels: Path | pl.DataFrame | None = None,
+    cores: int | None = None,
 ) -> Result:
     """Raises `UserError` if not one event can be used. Lesser troubles are among the result's notices.
 
     `tell` is given what should not wait for the result. `labels` are those that came apart from the events.
+    By default it may use all `cores`.
     """
-    source = Input(events, settings, on_progress)
+    done = 0.0
+
+    def follow(stage: str, share: float, records: int) -> None:
+        nonlocal done
+        done = share if stage == "Replaying" else 0.0
+        on_progress(stage, share, records)
+
+    source = Input(events, settings, follow)
     fields.check(source)
     if tell and (delay := window_sizes.many_plans(source.head.batch, settings)):
         tell(delay)
-    bootstrap = read_bootstrap(with_classes(settings, source.settings))
-    result = (replay_dump if source.dump else _replay_file)(source, bootstrap, labels)
+    seeds = Seeds(with_classes(settings, source.settings))
+    backtest = Backtest(read_bootstrap(seeds.settings), seeds, cores or workers.cores(), lambda: done)
+    result = (replay_dump if source.dump else _replay_file)(source, backtest, labels)
     if not result.intake.summarised:
         raise UserError(fields.nothing_usable(source, result.intake))
     absent = [
@@ -70,17 +82,15 @@ def without_plans(settings: Settings) -> Settings:
     return settings.model_copy(update=off(settings) | {"models": models})
 
 
-def _replay_file(source: Input, bootstrap: BootstrapData, labels: Path | pl.DataFrame | None) -> Result:
+def _replay_file(source: Input, backtest: Backtest, labels: Path | pl.DataFrame | None) -> Result:
     """Most files are in order, so each is taken to be until it shows otherwise."""
     with suppress(OutOfOrder):
-        return _run(source, bootstrap, as_stored(source, "Replaying"), labels)
-    result = _run(source, bootstrap, sorted_by_time(source, "Replaying"), labels)
+        return _run(source, backtest, as_stored(source, "Replaying"), labels)
+    result = _run(source, backtest, sorted_by_time(source, "Replaying"), labels)
     result.intake.sorted = True
     return result
 
 
-def _run(
-    source: Input, bootstrap: BootstrapData, events: Iterator[Decoded], labels: Path | pl.DataFrame | None
-) -> Result:
+def _run(source: Input, backtest: Backtest, events: Iterator[Decoded], labels: Path | pl.DataFrame | None) -> Result:
     settings = with_labels_topic(source.settings, None)  # a file has none, so its ids need no index
-    return feed(source, settings, bootstrap, {ONLY: events}, labels).finish(source.name, source.notes)
+    return feed(source, settings, backtest, {ONLY: events}, labels).noting(source.notes)

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -52,6 +52,10 @@ class Result:
 
     def _repr_html_(self) -> str:
         return notebook.display(self, _FRAMES)
+
+    def noting(self, notes: Iterable[str]) -> "Result":
+        """With notes that say what was assumed in reading the input."""
+        return replace(self, notices=[Notice("", note, False) for note in notes] + self.notices)
 
     def frame(self, name: str) -> pl.DataFrame:
         """One of the outputs, such as "windows", as a flat table. For pandas, call `.to_pandas()` on it."""

@@ -1,7 +1,7 @@
 """One pass of the engine over some input, gathering what it says."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -10,7 +10,7 @@ from streamdrift.backtest.result import Result
 from streamdrift.config import Settings
 from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.judge.model_windows import Output
-from streamdrift.engine.local import ONLY, Local
+from streamdrift.engine.local import ONLY, Judging, Local
 from streamdrift.engine.losses import RunDecisions, SetAsideIndex
 from streamdrift.engine.messages import Source
 from streamdrift.files.chunks import Decoded
@@ -35,10 +35,11 @@ class Run:
         where: Callable[[int], str],
         sources: Sequence[Source] = (ONLY,),
         live: RunDecisions | None = None,
+        judge: Judging | None = None,
     ) -> None:
         """`where` turns a record's place into words. `live` is what `run` decided about these records."""
         self.settings = settings
-        self.engine = Local(settings, bootstrap, sources)
+        self.engine = Local(settings, bootstrap, sources, judge)
         live = live or RunDecisions()
         self._set_aside, self._judged = SetAsideIndex(live.set_aside), live.judged
         self.intake = Intake([], sum(not source.labels for source in sources))
@@ -56,11 +57,10 @@ class Run:
             self.intake.sample(decoded, reasons, self._where)
         self._outputs += self.engine.advance()
 
-    def finish(self, name: str, notes: Iterable[str] = ()) -> Result:
-        """`notes` say what was assumed in reading the input."""
+    def finish(self, name: str) -> Result:
         self._outputs += self.engine.finish(self._judged)
         self.intake.outcomes = self.engine.outcomes
-        for (_, outcome), count in self.engine.judge.labels.items():
+        for (_, outcome), count in sorted(self.engine.judge.labels.items()):
             self.intake.labels[outcome] += count
         return Result(
             name,
@@ -69,7 +69,7 @@ class Run:
             sorted(self._all(DriftEvent), key=lambda event: (event.time, event.model)),
             sorted(self._all(Plan), key=lambda plan: (plan.start, plan.model)),
             {evidence.event: evidence for evidence in self._all(Evidence)},
-            [Notice("", note, False) for note in notes] + sorted(self._all(Notice), key=lambda notice: notice.model),
+            sorted(self._all(Notice), key=lambda notice: notice.model),
             {status.model: status.standing for status in self.engine.judge.status()},
             self.intake,
             sorted(self._all(Applied), key=lambda answer: (answer.time, answer.command.model)),

@@ -30,9 +30,7 @@ def _write(text: str, stream: TextIO, colour: str | None = None) -> None:
 
 
 def say_json(document: bytes) -> None:
-    """In UTF-8, whatever the terminal's encoding."""
-    sys.stdout.buffer.write(document + b"\n")
-    sys.stdout.buffer.flush()
+    _write(document.decode(), sys.stdout)
 
 
 def say_table(rows: Sequence[Sequence[str]], words: int = 1) -> None:
@@ -44,9 +42,12 @@ def say_table(rows: Sequence[Sequence[str]], words: int = 1) -> None:
 
 
 @contextmanager
-def progress(prefix: str = "") -> Iterator[Callable[[str, float, int], None]]:
-    """A function to call with a stage of the work, the share of it that is done, and its records so far."""
-    if not sys.stderr.isatty():
+def progress(prefix: str | None = "") -> Iterator[Callable[[str, float, int], None]]:
+    """A function to call with a stage of the work, the share of it that is done, and its records so far.
+
+    With no `prefix`, nothing is shown.
+    """
+    if prefix is None or not sys.stderr.isatty():
         yield lambda *_: None
         return
     from rich.console import Console

@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Protocol
 
 import numpy as np
 from msgspec.structs import replace
 
 from streamdrift.config import Settings
 from streamdrift.engine.bootstrap import BootstrapData
-from streamdrift.engine.judge.judge import Judge
+from streamdrift.engine.judge.judge import Judge, Status
 from streamdrift.engine.judge.model_windows import Output
-from streamdrift.engine.messages import PartitionWatermark, Progress, Source
+from streamdrift.engine.messages import Message, PartitionWatermark, Progress, Source
 from streamdrift.engine.summarise.summariser import Summariser
 from streamdrift.ingest.batch import Batch
 from streamdrift.ingest.reasons import Reason
@@ -19,12 +20,34 @@ from streamdrift.times import FOREVER, NO_TIME
 ONLY = Source(False, 0)
 
 
+class Judging(Protocol):
+    """What `Local` asks of a `Judge`."""
+
+    events: Counter[tuple[str, Reason]]
+    labels: Counter[tuple[str, str]]
+
+    def receive(self, message: Message) -> None: ...
+
+    def advance(self) -> Iterator[list[Output]]: ...
+
+    def finish(self, end: int, judged: Mapping[str, int]) -> Iterator[list[Output]]: ...
+
+    def status(self) -> list[Status]: ...
+
+
 class Local:
     """Both stages on a finite input. It has no clock, so a source is waited for until it is `exhausted`."""
 
-    def __init__(self, settings: Settings, bootstrap: BootstrapData, sources: Sequence[Source] = (ONLY,)) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        bootstrap: BootstrapData,
+        sources: Sequence[Source] = (ONLY,),
+        judge: Judging | None = None,
+    ) -> None:
+        """A `judge` that is given has its own `bootstrap`."""
         self.summariser = Summariser(settings, dict.fromkeys(sources, ""), FOREVER)
-        self.judge = Judge(settings, bootstrap, {})
+        self.judge = judge or Judge(settings, bootstrap, {})
         self._sources, self._unread = sources, set(sources)
         self._settings, self._end = settings, NO_TIME
         self._refused: Counter[Reason] = Counter()

@@ -6,15 +6,11 @@ import signal
 import sys
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 from streamdrift.cli.logs import LogFormat, start_logging
 from streamdrift.cli.options import kafka_settings
 from streamdrift.errors import UserError
-
-if TYPE_CHECKING:
-    from streamdrift.config import Settings
-    from streamdrift.engine.bootstrap import BootstrapData
 
 log = logging.getLogger(__name__)
 
@@ -48,23 +44,13 @@ def _monitor(config: Path | None, overrides: list[str]) -> None:
         signal.signal(number, lambda *_: stop.set())
     settings = kafka_settings(config, overrides)
     # After the handlers, so that a stop during these slow imports is a clean one too.
+    from streamdrift.files.seeding import read_named
     from streamdrift.kafka.runtime.service import Service
     from streamdrift.web.metrics.collector import Collector
     from streamdrift.web.server import listen
 
-    service = Service(settings, _bootstrap(settings))
+    service = Service(settings, read_named(settings))
     if settings.metrics.listen:
         listen(settings.metrics.listen, Collector(settings, service.summarise, service.judge))
     service.run(stop)
     log.info("Stopped.")
-
-
-def _bootstrap(settings: "Settings") -> "BootstrapData":
-    """The readers of files take 60 MB, so they are imported only if there is a file."""
-    from streamdrift.engine.bootstrap import BootstrapData
-
-    if not any(own.reference.file or own.retraining.file for own in (settings, *settings.models.values())):
-        return BootstrapData()
-    from streamdrift.files.bootstrap import read_bootstrap
-
-    return read_bootstrap(settings)

@@ -1,0 +1,1 @@
+"""Spreads the models of a replay, or the replays of a sweep, over the cores."""
