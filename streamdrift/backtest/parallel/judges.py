@@ -18,7 +18,7 @@ from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.judge.judge import Status
 from streamdrift.engine.judge.model_windows import Output
 from streamdrift.engine.messages import Message, addressee
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from streamdrift.outputs.operations import Applied
 
 JUDGES = 16  # more workers than this would wait for the one process that reads the input

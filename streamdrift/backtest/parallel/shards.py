@@ -13,7 +13,7 @@ from streamdrift.engine.judge.judge import Judge, Status
 from streamdrift.engine.judge.model_windows import Output
 from streamdrift.engine.messages import Message
 from streamdrift.files.seeding import read_named
-from streamdrift.ingest.batch import Reason
+from streamdrift.ingest.reasons import Reason
 from streamdrift.outputs.operations import Applied
 
 Mail = list[tuple[int | None, Message]]  # each message with the number of its judge, or None if it is for all
