@@ -29,7 +29,7 @@ from streamdrift.backtest.saved import read_folder
 from streamdrift.config import load
 from streamdrift.kafka.client.cluster import Cluster
 from streamdrift.kafka.client.topics import Layout, create, outputs
-from streamdrift.kafka.runtime.publishing import drift_record, plan_record, windows_record
+from streamdrift.kafka.runtime.records.publishing import drift_record, plan_record, windows_record
 from streamdrift.outputs import DriftEvent, Evidence, Window
 from streamdrift.outputs.monthly import Cohort, Stability
 from streamdrift.outputs.plans import Plan

@@ -8,8 +8,8 @@ from streamdrift.config import ModelSettings, Settings
 from streamdrift.drift.sensitivity import sensitivity_at_best
 from streamdrift.incidents import sensitivity_wording
 from streamdrift.ingest.reasons import Reason
-from streamdrift.kafka.runtime.accounts import STALLED, GroupAccount
 from streamdrift.kafka.runtime.loss_warnings import LARGE_SHARE, REREAD
+from streamdrift.kafka.runtime.records.accounts import STALLED, GroupAccount
 from streamdrift.tasks import task_of
 from streamdrift.times import DAY, HOUR, MINUTE, SECOND, Duration, instant, spoken
 

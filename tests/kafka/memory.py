@@ -14,10 +14,11 @@ from streamdrift.files import recordings
 from streamdrift.ingest.formats.framing import Unframer
 from streamdrift.ingest.records.block import Block
 from streamdrift.kafka.client.topics import Layout, inputs, outputs
-from streamdrift.kafka.runtime.accounts import GroupAccount, monitor_status
 from streamdrift.kafka.runtime.client import Ends, TopicInfo, TopicReplaced
 from streamdrift.kafka.runtime.judge_stage import JudgeStage
-from streamdrift.kafka.runtime.rejections import read_set_aside
+from streamdrift.kafka.runtime.records.accounts import GroupAccount
+from streamdrift.kafka.runtime.records.rejections import read_set_aside
+from streamdrift.kafka.runtime.records.status import monitor_status
 from streamdrift.kafka.runtime.summarise_stage import SummariseStage
 from streamdrift.outputs import Window, details
 from streamdrift.outputs.operations import Applied

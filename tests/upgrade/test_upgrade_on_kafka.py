@@ -9,7 +9,7 @@ from kafka import OffsetAndMetadata, TopicPartition
 
 from streamdrift.kafka.client.compacted import read_table
 from streamdrift.kafka.client.topics import prepare
-from streamdrift.kafka.runtime.accounts import GroupAccount
+from streamdrift.kafka.runtime.records.accounts import GroupAccount
 from streamdrift.times import HOUR, instant
 from tests.kafka.rig import until
 from tests.upgrade import fixture, story

@@ -47,7 +47,7 @@ def _from_folder(listener: "Listener", folder: Path) -> None:
 
 
 def _from_topics(listener: "Listener", settings: Settings, config: Path | None, overrides: list[str]) -> None:
-    from streamdrift.kafka.runtime.judge_stage import patience
+    from streamdrift.kafka.runtime.records.status import patience
     from streamdrift.kafka.tools.following import Follower
     from streamdrift.web.page.shown import Shown
 

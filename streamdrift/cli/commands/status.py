@@ -18,7 +18,7 @@ def status(as_json: bool, config: Path | None, overrides: list[str]) -> None:
     settings, found = connect(config, overrides)
     import msgspec
 
-    from streamdrift.kafka.runtime.judge_stage import patience
+    from streamdrift.kafka.runtime.records.status import patience
 
     assert found.heard
     if found.is_stale(patience(settings)):

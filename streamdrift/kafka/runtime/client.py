@@ -1,9 +1,10 @@
 """All that a stage asks of Kafka and of the clock. The tests have a second implementation, in memory."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from streamdrift.engine.stage_stats import StageStats
+if TYPE_CHECKING:  # it imports the whole engine, which a command that only reads records can do without
+    from streamdrift.engine.stage_stats import StageStats
 
 Partition = tuple[str, int]  # a topic, and a partition of it
 Checkpoint = tuple[int, str]  # the next offset to read, and a note of what the stage knew there
@@ -44,7 +45,7 @@ class TopicInfo(NamedTuple):
 
 
 class Rebalanced(Exception):
-    """The group has moved on, so all work since the last commit must be dropped."""
+    """The group has moved on, so work since the last commit is void for any partition that another copy has had."""
 
 
 class TopicReplaced(Exception):
@@ -55,7 +56,7 @@ class Client(Protocol):
     """One copy's share of a consumer group's partitions."""
 
     partitions: list[Partition]
-    stats: StageStats
+    stats: "StageStats"
 
     def now(self) -> int:
         """The wall clock, in milliseconds."""

@@ -1,115 +1,54 @@
 """The second stage on Kafka: summaries and commands in; drift events, plans, windows and state out."""
 
 import logging
-from collections import Counter, deque
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Mapping
 
 from streamdrift.config import Settings
 from streamdrift.engine.bootstrap import BootstrapData
-from streamdrift.engine.judge.judge import Judge
-from streamdrift.engine.judge.model_windows import Output
 from streamdrift.engine.losses import with_losses
-from streamdrift.engine.messages import Progress
-from streamdrift.engine.state.formats import decode_message
 from streamdrift.ingest.reasons import Reason
-from streamdrift.kafka.client.topics import Layout
-from streamdrift.kafka.runtime.accounts import JudgeAccount, status_record
-from streamdrift.kafka.runtime.client import Client, Partition, Polled, Record
-from streamdrift.kafka.runtime.commands import command_in
+from streamdrift.kafka.runtime.client import Checkpoint, Client, Partition
 from streamdrift.kafka.runtime.loss_warnings import LossWarnings
-from streamdrift.kafka.runtime.publishing import drift_record, plan_record, windows_record
-from streamdrift.kafka.runtime.rejections import set_aside_record
-from streamdrift.kafka.runtime.state_store import Store
+from streamdrift.kafka.runtime.partition_task import News, PartitionTask
+from streamdrift.kafka.runtime.records.status import LAZY_COMMITS
 from streamdrift.outputs import DriftEvent, Notice
 from streamdrift.outputs.operations import Applied
-from streamdrift.outputs.plans import Plan
-from streamdrift.outputs.status import ModelStatus
-from streamdrift.times import MINUTE, SECOND
+from streamdrift.times import MINUTE
 
 log = logging.getLogger(__name__)
 
-_TURN_SECONDS = 0.2  # a judge's share of work between polls
-_LAZY_COMMITS = 15  # intervals between commits with nothing to publish: each one rewrites the open windows
 _MOST_HELD = 10_000  # a transaction must end within its timeout, so this many records bring the commit forward
 _SILENCE_LOGGED = 5 * MINUTE
-_OFFSET = "offset"  # kept with the state, since a group's offsets expire and the state does not
-
-
-def patience(settings: Settings) -> int:
-    """How old, in milliseconds, the last word from a judge that keeps up may be."""
-    return 4 * _LAZY_COMMITS * settings.kafka.commit_interval + 60 * SECOND
-
-
-class PartitionTask:
-    """One partition's judge, with the messages that it has yet to see."""
-
-    def __init__(self, client: Client, partition: Partition, settings: Settings, bootstrap: BootstrapData) -> None:
-        self._client, self._settings, self._number = client, settings, partition[1]
-        topic = Layout.of(settings).state
-        self._store = Store(topic, self._number)
-        stored = self._store.restore(client.table(topic, self._number))
-        if _OFFSET in stored:
-            client.seek(partition, int(stored.pop(_OFFSET)))
-        self.judge = Judge(settings, bootstrap, stored, isolate=True)
-        self.waiting: deque[Polled] = deque()
-        self.frontier = self.judge.frontier
-        self._account: JudgeAccount | None = None
-        self._shown: dict[str, ModelStatus] = {}  # as last committed
-        self._steps: Iterator[list[Output]] | None = self.judge.advance()  # the last commit may have cut one short
-
-    @property
-    def busy(self) -> bool:
-        return bool(self._steps or self.waiting)
-
-    def work(self) -> Iterator[Output]:
-        deadline = self._client.monotonic() + _TURN_SECONDS
-        while self.busy and self._client.monotonic() < deadline:
-            if not self._steps:
-                yield from self._receive(self.waiting.popleft().value or b"")
-            elif (outputs := next(self._steps, None)) is None:
-                self._steps = None
-            else:
-                yield from outputs
-
-    def records(self, offset: int) -> Iterator[Record]:
-        """All that it has to commit but its outputs."""
-        settings, judge, topic = self._settings, self.judge, Layout.of(self._settings).offsets
-        yield from self._store.records(judge.changes() | {_OFFSET: b"%d" % offset})
-        yield from (set_aside_record(settings, events) for events in judge.set_aside)
-        judge.set_aside.clear()
-        statuses = judge.status()
-        if (account := JudgeAccount.of(judge, statuses, settings.topics.scored)) != self._account:
-            self._account = account
-            yield account.record(topic, self._number)
-        shown = {status.model: ModelStatus.of(status.model, status.standing) for status in statuses}
-        for model in sorted((shown.keys() | self._shown.keys()) - judge.failures.keys()):
-            if shown.get(model) != self._shown.get(model):
-                yield status_record(topic, model, shown.get(model))
-        self._shown = shown
-
-    def _receive(self, record: bytes) -> list[Output]:
-        if command := command_in(record):
-            return self.judge.apply(command)
-        self.judge.receive(message := decode_message(record))
-        if isinstance(message, Progress):
-            self._steps, self.frontier = self.judge.advance(), self.judge.frontier
-        return []
+_COMMIT_SHARE = 0.05  # of its time that a judge which is behind spends on commits, each of which rewrites much state
 
 
 class JudgeStage:
     """Runs a judge for each assigned partition of the summaries topic, and commits what they give."""
 
-    def __init__(self, client: Client, settings: Settings, bootstrap: BootstrapData, operated: bool = True) -> None:
-        """`operated` says that there is a windows topic to write to."""
+    def __init__(
+        self,
+        client: Client,
+        settings: Settings,
+        bootstrap: BootstrapData,
+        operated: bool = True,
+        before: "JudgeStage | None" = None,
+    ) -> None:
+        """`operated` says that there is a windows topic to write to. `before` had the client's last assignment."""
         self._client, self._settings, self._stats = client, settings, client.stats
-        self._layout, self._operated = Layout.of(settings), operated
         self._interval = settings.kafka.commit_interval / 1000
-        self._tasks = {where: PartitionTask(client, where, settings, bootstrap) for where in client.rewind()}
-        self._records: list[Record] = []  # to be published with the next commit
-        self._urgent: list[DriftEvent | Plan | Notice | Applied] = []  # windows can wait for a lazy commit
+        checkpoints = client.rewind()
+        kept = before._hand_over(checkpoints) if before else {}
+        self._tasks = {
+            where: kept.get(where) or PartitionTask(client, where, checkpoint, settings, bootstrap, operated)
+            for where, checkpoint in checkpoints.items()
+        }
+        for where, task in self._tasks.items():
+            client.seek(where, task.position)
         self._warnings = LossWarnings(settings.topics.scored)
         self._committed = self._reported = client.monotonic()
-        self._failed: set[str] = set()
+        self._commit_seconds = 0.0  # that the last one took
+        self._failed: set[str] = before._failed if before else set()
         self._silent = False
         self._report()
 
@@ -118,43 +57,46 @@ class JudgeStage:
         busy = [partition for partition, task in self._tasks.items() if task.busy]
         client.pause_only(busy)
         for partition, records in client.poll(5 if busy else 100).items():
-            self._tasks[partition].waiting += records
+            self._tasks[partition].add(records)
             self._stats.hear()
         for task in tasks:
             for output in task.work():
-                self._hold(output)
+                task.hold(output)
         self._stats.frontier = min((task.frontier for task in tasks), default=None)
-        urgent = self._urgent or len(self._records) >= _MOST_HELD or any(task.judge.set_aside for task in tasks)
-        if client.monotonic() >= self._committed + self._interval * (1 if urgent else _LAZY_COMMITS):
+        if client.monotonic() >= self._committed + self._pause():
             self.commit()
         if client.monotonic() >= self._reported + self._interval:
             self._report()
 
     def commit(self) -> None:
-        if offsets := self._offsets():
-            state = [record for partition, task in self._tasks.items() for record in task.records(offsets[partition])]
-            self._client.commit(self._records + state, {where: (offset, "") for where, offset in offsets.items()})
-        for output in self._urgent:
-            _announce(output)
+        client, start = self._client, self._client.monotonic()
+        if positions := client.positions():
+            records = [record for where, task in self._tasks.items() for record in task.release(positions[where])]
+            client.commit(records, {where: task.checkpoint for where, task in self._tasks.items()})
+        for task in self._tasks.values():
+            for output in task.news:
+                _announce(output)
+            task.news.clear()
         self._count()
-        self._records, self._urgent, self._committed = [], [], self._client.monotonic()
+        self._committed = client.monotonic()
+        self._commit_seconds = self._committed - start
 
-    def _offsets(self) -> dict[Partition, int]:
-        """Of the first message that each judge has not had."""
+    def _pause(self) -> float:
+        """Between the last commit and the next."""
+        tasks, lazy = self._tasks.values(), self._interval * LAZY_COMMITS
+        if sum(len(task.held) for task in tasks) >= _MOST_HELD:
+            return self._interval
+        if not any(task.urgent for task in tasks):
+            return lazy
+        behind = any(task.busy for task in tasks)
+        return min(lazy, max(self._interval, self._commit_seconds / _COMMIT_SHARE)) if behind else self._interval
+
+    def _hand_over(self, checkpoints: Mapping[Partition, Checkpoint]) -> dict[Partition, PartitionTask]:
+        """The tasks that can go on. The others are let go, to make room for those that must be restored."""
+        tasks, self._tasks = self._tasks, {}
         return {
-            partition: waiting[0].offset if (waiting := self._tasks[partition].waiting) else position
-            for partition, position in self._client.positions().items()
+            where: task for where, task in tasks.items() if where in checkpoints and task.stands_at(checkpoints[where])
         }
-
-    def _hold(self, output: Output) -> None:
-        if isinstance(output, DriftEvent | Plan | Notice | Applied):
-            self._urgent.append(output)
-        if isinstance(output, DriftEvent):
-            self._records.append(drift_record(self._settings, output))
-        elif isinstance(output, Plan):
-            self._records.append(plan_record(self._settings, output))
-        elif self._operated and not isinstance(output, Notice):
-            self._records.append(windows_record(self._layout, output))
 
     def _count(self) -> None:
         stats, judges = self._stats, [task.judge for task in self._tasks.values()]
@@ -170,7 +112,7 @@ class JudgeStage:
             judge.events.clear()
             judge.labels.clear()
         self._warnings.add(outcomes)
-        here = {"", *(status.model for judge in judges for status in judge.status())}
+        here = {"", *(status.model for task in self._tasks.values() for status in task.statuses)}
         stats.judged = stats.judged + outcomes
         stats.model_events = Counter({model: count for model, count in events.items() if model in here})
         stats.model_labels = Counter({key: count for key, count in labels.items() if key[0] in here})
@@ -179,12 +121,15 @@ class JudgeStage:
     def _report(self) -> None:
         """What is not yet committed may be shown, since doing it again would give the same."""
         stats, judges = self._stats, [task.judge for task in self._tasks.values()]
-        stats.statuses = [status for judge in judges for status in judge.status()]
+        stats.statuses = [status for task in self._tasks.values() for status in task.statuses]
         stats.stalled = max((judge.stalled for judge in judges), default=0)
         self._log_failures({model: failure.error for judge in judges for model, failure in judge.failures.items()})
         self._log_silence(min((status.silence for status in stats.statuses), default=0))
         ends = self._client.ends()
-        stats.lag = {partition: max(0, ends[partition].stable - at) for partition, at in self._offsets().items()}
+        stats.lag = {
+            where: max(0, ends[where].stable - self._tasks[where].unjudged(position))
+            for where, position in self._client.positions().items()
+        }
         stats.ready, self._reported = True, self._client.monotonic()
 
     def _log_failures(self, errors: dict[str, Exception]) -> None:
@@ -200,7 +145,7 @@ class JudgeStage:
         self._silent = silence >= _SILENCE_LOGGED
 
 
-def _announce(output: DriftEvent | Plan | Notice | Applied) -> None:
+def _announce(output: News) -> None:
     about = {"model": output.command.model if isinstance(output, Applied) else output.model}
     if isinstance(output, Applied):
         command, outcome = output.command, "refused" if output.refused else "applied"

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
 from threading import Event, Thread
 
 from streamdrift.config import Settings
@@ -16,8 +15,9 @@ from streamdrift.kafka.client.compacted import read_table
 from streamdrift.kafka.client.topics import Layout, inputs, operable, partition_counts, prepare
 from streamdrift.kafka.runtime.client import Client
 from streamdrift.kafka.runtime.judge_stage import JudgeStage
-from streamdrift.kafka.runtime.stage import Work, serve
+from streamdrift.kafka.runtime.stage import W, serve
 from streamdrift.kafka.runtime.summarise_stage import SummariseStage
+from streamdrift.kafka.runtime.transaction import EVENLY, STICKILY
 from streamdrift.kafka.runtime.windowing_guard import WindowingGuard
 
 log = logging.getLogger(__name__)
@@ -46,10 +46,16 @@ class Service:
             WindowingGuard(read_table(self._cluster, Layout.of(settings).shapes, 0, self.summarise.beat), settings)
         failures: list[BaseException] = []
 
-        def start(name: str, topics: Sequence[str], begin: Callable[[Client], Work], stats: StageStats) -> Thread:
+        def start(
+            name: str,
+            topics: Sequence[str],
+            assignors: Sequence[type],
+            begin: Callable[[Client, W | None], W],
+            stats: StageStats,
+        ) -> Thread:
             def stage() -> None:
                 try:
-                    serve(self._cluster, f"{settings.kafka.group}-{name}", topics, begin, stats, stop)
+                    serve(self._cluster, f"{settings.kafka.group}-{name}", topics, assignors, begin, stats, stop)
                 except BaseException as error:  # such as a panic in a library's native code
                     failures.append(error)
                     stop.set()
@@ -58,14 +64,16 @@ class Service:
             thread.start()
             return thread
 
-        summarising = partial(
-            SummariseStage, settings=settings, unframer=self._unframer, frontier=lambda: self.judge.frontier
-        )
-        judging = partial(JudgeStage, settings=settings, bootstrap=self._bootstrap, operated=operated)
+        def summarising(client: Client, _: SummariseStage | None) -> SummariseStage:
+            return SummariseStage(client, settings, self._unframer, lambda: self.judge.frontier)
+
+        def judging(client: Client, before: JudgeStage | None) -> JudgeStage:
+            return JudgeStage(client, settings, self._bootstrap, operated, before)
+
         commands = [Layout.of(settings).commands] if operated else []
         threads = [
-            start("summarise", [*inputs(settings), *commands], summarising, self.summarise),
-            start("judge", [Layout.of(settings).summaries], judging, self.judge),
+            start("summarise", [*inputs(settings), *commands], EVENLY, summarising, self.summarise),
+            start("judge", [Layout.of(settings).summaries], STICKILY, judging, self.judge),
         ]
         # Python runs a signal's handler only when this thread wakes, and the signal may have gone to another thread.
         while not stop.is_set():

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from threading import Event
-from typing import Protocol
+from typing import Protocol, TypeVar
 from uuid import uuid4
 
 from kafka import errors
@@ -20,7 +20,7 @@ _RETRY_SECONDS = 1
 
 
 class Work(Protocol):
-    """What a stage does with one assignment of partitions. It is built from what was committed, and never reused."""
+    """What a stage does with one assignment of partitions. It is built from what was committed."""
 
     def step(self) -> None:
         """Polls once, and commits if that is due."""
@@ -28,24 +28,29 @@ class Work(Protocol):
     def commit(self) -> None: ...
 
 
+W = TypeVar("W", bound=Work)
+
+
 def serve(
     cluster: Cluster,
     group: str,
     topics: Sequence[str],
-    begin: Callable[[Client], Work],
+    assignors: Sequence[type],
+    begin: Callable[[Client, W | None], W],
     stats: StageStats,
     stop: Event,
 ) -> None:
+    """`begin` is also given the work that a rebalance cut short, if any, from which it may take what still holds."""
     identity = uuid4().hex
     while not stop.is_set():
         stats.beat()
         try:
-            with refusals(), closing(TransactionalConsumer(cluster, group, identity, topics, stats)) as client:
+            with (
+                refusals(),
+                closing(TransactionalConsumer(cluster, group, identity, topics, assignors, stats)) as client,
+            ):
                 try:
-                    while client.join(stop):
-                        log.info("%s: reading %s.", group, _spoken(client) or "nothing, as a spare")
-                        with suppress(Rebalanced):
-                            _work(begin(client), stop)
+                    _follow_rebalances(client, group, begin, stop)
                 finally:
                     stats.ready = False
         except TopicReplaced as topic:
@@ -56,10 +61,17 @@ def serve(
             stop.wait(_RETRY_SECONDS)
 
 
-def _work(work: Work, stop: Event) -> None:
-    while not stop.is_set():
-        work.step()
-    work.commit()
+def _follow_rebalances(
+    client: TransactionalConsumer, group: str, begin: Callable[[Client, W | None], W], stop: Event
+) -> None:
+    work = None
+    while client.join(stop):
+        log.info("%s: reading %s.", group, _spoken(client) or "nothing, as a spare")
+        with suppress(Rebalanced):
+            work = begin(client, work)
+            while not stop.is_set():
+                work.step()
+            work.commit()
 
 
 def _spoken(client: Client) -> str:

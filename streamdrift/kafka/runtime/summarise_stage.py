@@ -20,10 +20,10 @@ from streamdrift.ingest.records.payloads import Payloads
 from streamdrift.kafka.client.records import Records
 from streamdrift.kafka.client.topics import Layout, inputs
 from streamdrift.kafka.runtime.client import Client, Ends, Partition, Record, TopicReplaced
-from streamdrift.kafka.runtime.commands import forwarded
 from streamdrift.kafka.runtime.loss_warnings import LossWarnings
 from streamdrift.kafka.runtime.offset_backup import OffsetBackup
-from streamdrift.kafka.runtime.rejections import rejection, set_aside_record
+from streamdrift.kafka.runtime.records.commands import forwarded
+from streamdrift.kafka.runtime.records.rejections import rejection, set_aside_record
 from streamdrift.kafka.runtime.windowing_guard import WindowingGuard
 from streamdrift.times import NO_TIME
 from streamdrift.windows.summary import Summary

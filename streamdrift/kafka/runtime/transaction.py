@@ -10,6 +10,7 @@ from typing import Any
 from kafka import OffsetAndMetadata, TopicPartition, errors
 from kafka.admin import OffsetSpec
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 from kafka.structs import MemberState
 
 from streamdrift.engine.stage_stats import StageStats
@@ -22,12 +23,24 @@ log = logging.getLogger(__name__)
 
 # A fetch has a fixed cost, so on a live stream each waits its tenth of a second for more records.
 POLLING = {"max_poll_records": 1000, "fetch_min_bytes": 2**20}
+# Ways to assign partitions. The first stage has little to restore, and needs each of its topics shared out evenly.
+EVENLY = [RoundRobinPartitionAssignor]
+# A judge's state is costly to move. The second way is there so that a group can hold a copy of release 0.1.0.
+STICKILY = [StickyPartitionAssignor, RoundRobinPartitionAssignor]
 
 
 class TransactionalConsumer:
     """The `Client` of a real cluster. After any error from Kafka it must be closed and replaced."""
 
-    def __init__(self, cluster: Cluster, group: str, identity: str, topics: Sequence[str], stats: StageStats) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        group: str,
+        identity: str,
+        topics: Sequence[str],
+        assignors: Sequence[type],
+        stats: StageStats,
+    ) -> None:
         """`identity` is this copy's own. Using it again aborts whatever an earlier member left open."""
         self.cluster, self.stats, self._topics = cluster, stats, topics
         self.partitions: list[Partition] = []
@@ -42,9 +55,7 @@ class TransactionalConsumer:
             self._producer.init_transactions()
             self._admin = cluster.admin()
             clients.callback(self._admin.close)
-            self._consumer = cluster.consumer(
-                group_id=group, partition_assignment_strategy=[RoundRobinPartitionAssignor], **POLLING
-            )
+            self._consumer = cluster.consumer(group_id=group, partition_assignment_strategy=assignors, **POLLING)
             clients.callback(self._consumer.close, autocommit=False, timeout_ms=2000)
             unpack_quickly(self._consumer)
             self._consumer.subscribe(topics)

@@ -8,8 +8,8 @@ from streamdrift.ingest.reasons import Reason
 from streamdrift.kafka.client.cluster import Cluster
 from streamdrift.kafka.client.compacted import read_table, read_to_end
 from streamdrift.kafka.client.topics import Layout, partition_counts
-from streamdrift.kafka.runtime.accounts import GroupAccount
-from streamdrift.kafka.runtime.rejections import read_set_aside
+from streamdrift.kafka.runtime.records.accounts import GroupAccount
+from streamdrift.kafka.runtime.records.rejections import read_set_aside
 from streamdrift.outputs.details import decode_answer
 from streamdrift.outputs.operations import Applied
 

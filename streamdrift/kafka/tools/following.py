@@ -13,8 +13,8 @@ from streamdrift.config import Settings
 from streamdrift.errors import UserError
 from streamdrift.kafka.client.cluster import Cluster, refusals
 from streamdrift.kafka.client.topics import Layout, partition_counts
-from streamdrift.kafka.runtime.accounts import is_status, monitor_status
-from streamdrift.kafka.runtime.publishing import event_source
+from streamdrift.kafka.runtime.records.publishing import event_source
+from streamdrift.kafka.runtime.records.status import is_status, monitor_status
 from streamdrift.outputs import DriftEvent, Window, details
 from streamdrift.outputs.details import Detail
 from streamdrift.outputs.plans import Plan

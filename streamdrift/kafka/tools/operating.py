@@ -12,7 +12,7 @@ from streamdrift.errors import UserError
 from streamdrift.kafka.client.cluster import Cluster, refusals
 from streamdrift.kafka.client.compacted import read_table
 from streamdrift.kafka.client.topics import Layout, operators_topics, partition_counts
-from streamdrift.kafka.runtime.accounts import monitor_status
+from streamdrift.kafka.runtime.records.status import monitor_status
 from streamdrift.outputs.details import decode_answer
 from streamdrift.outputs.operations import Applied, Command
 from streamdrift.outputs.status import MonitorStatus

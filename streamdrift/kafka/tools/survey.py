@@ -7,7 +7,7 @@ from streamdrift.engine.summarise.summariser import refuse_count_windows, refuse
 from streamdrift.kafka.client.cluster import Cluster
 from streamdrift.kafka.client.compacted import read_table
 from streamdrift.kafka.client.topics import Layout, guess, inputs, outputs, partition_counts, verify
-from streamdrift.kafka.runtime.accounts import GroupAccount
+from streamdrift.kafka.runtime.records.accounts import GroupAccount
 from streamdrift.kafka.runtime.windowing_guard import WindowingGuard
 
 

@@ -5,11 +5,11 @@ import platform
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from importlib.metadata import version
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.core import Metric as Family
 
+from streamdrift import __version__
 from streamdrift.config import Settings
 from streamdrift.engine.stage_stats import StageStats
 from streamdrift.ingest.reasons import Reason
@@ -28,7 +28,7 @@ class Collector:
     def __init__(self, settings: Settings, summarise: StageStats, judge: StageStats) -> None:
         self._settings, self._summarise, self._judge = settings, summarise, judge
         self._stages = {"summarise": summarise, "judge": judge}
-        self._build = version("streamdrift"), platform.python_version()
+        self._build = __version__, platform.python_version()
 
     def stuck(self) -> list[str]:
         return [name for name, stats in self._stages.items() if time.monotonic() - stats.beaten > STUCK_SECONDS]
