@@ -9,8 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
-from scipy.special import expit
+from scipy.special import expit, ndtri, stdtrit
 
 from streamdrift.ingest.hashing import hash_text
 from streamdrift.outputs.plans import Advice
@@ -46,10 +45,11 @@ def advise(version: str | None, data: TrainingData, weights: np.ndarray, samples
     """`weights` are the plan's, for the periods of `data`. `samples` are of all sound periods, by number."""
     if version is None:
         return unmeasured("", "No version is known to be in service")
-    own = {number: rows for number, rows in samples.items() if _scored_by(version, rows).any()}
+    code = hash_text(version)
+    own = {number: rows for number, rows in samples.items() if _scored_by(code, rows).any()}
     if len(own) < MIN_PERIODS:
         return unmeasured(version, f"The version in service has scored fewer than {MIN_PERIODS} periods")
-    scored = _scored(version, list(own.values())[-RECENT:], data)
+    scored = _scored(code, list(own.values())[-RECENT:], data)
     if not len(scored.logit) or not np.ptp(scored.logit):
         return unmeasured(version, "The events have no scores that differ")
 
@@ -67,9 +67,9 @@ def advise(version: str | None, data: TrainingData, weights: np.ndarray, samples
     # What its scores mean is taken from its own time in service or, while that is short, from the plan's periods.
     served = np.isin(list(data.periods), list(own))
     meaning = labelled._replace(weight=labelled.weight * (served if served[recent.start] else weights)[period])
-    old = labelled.x[rows] @ _distilled(scored, meaning)
+    old = labelled.take(rows).logits(_distilled(scored, meaning)).astype(np.float64)
     fits = _held_out_fits(data, weights, fair, recent)
-    new = np.concatenate([labelled.x[data.rows[at]] @ fit for at, fit in zip(recent, fits, strict=True)])
+    new = np.concatenate([labelled.take(data.rows[at]).logits(fit) for at, fit in zip(recent, fits, strict=True)], dtype=np.float64)
 
     # The plan's weights say which periods are like the horizon.
     say = weights * 0.5 ** (np.arange(len(periods))[::-1] / _HALF_LIFE)
@@ -84,22 +84,26 @@ def _is_fair(period: LabelledPeriod) -> np.ndarray:
     return period.presumed | ~period.presumed.any()
 
 
-def _scored_by(version: str, rows: PeriodSample) -> np.ndarray:
-    return np.asarray((rows.version == hash_text(version)) & (rows.bins != NO_SCORE))
+def _scored_by(version: int, rows: PeriodSample) -> np.ndarray:
+    return np.asarray((rows.version == version) & (rows.bins != NO_SCORE))
 
 
-def _scored(version: str, samples: Sequence[PeriodSample], data: TrainingData) -> _Scored:
+def _scored(version: int, samples: Sequence[PeriodSample], data: TrainingData) -> _Scored:
     """Passed and flagged events count by the share of each that gets an outcome, as they do in training."""
     events, known = np.zeros((2, 2))
     for period in data.periods.values():
-        events += np.bincount(period.rows.flagged, period.rows.weights(), 2)
-        known += np.bincount(period.rows.flagged[period.used], period.weight * _is_fair(period), 2)
+        events += _by_flag(period.rows.weights(), period.rows.flagged)
+        known += _by_flag(period.weight * _is_fair(period), period.rows.flagged[period.used])
     share, parts = known / np.maximum(events, 1), []
     for rows in samples:
         weight = rows.weights() * share[rows.flagged.astype(int)]
         own = np.flatnonzero(_scored_by(version, rows) & (weight > 0))
         parts.append((data.encoding(rows, own), grid.LOGITS[rows.bins[own]], weight[own]))
     return _Scored(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _by_flag(weights: np.ndarray, flagged: np.ndarray) -> tuple[float, float]:
+    return weights @ ~flagged, weights @ flagged
 
 
 def _distilled(scored: _Scored, labelled: Examples) -> np.ndarray:
@@ -110,7 +114,7 @@ def _distilled(scored: _Scored, labelled: Examples) -> np.ndarray:
     logit = scored.logit
     for _ in range(2):
         coefficients = _unpenalised(Examples(scored.x, expit(logit), scored.weight))
-        line = np.column_stack([np.ones(len(labelled.y)), labelled.x @ coefficients])
+        line = np.array([labelled.x[:, 0], labelled.logits(coefficients)]).T
         intercept, slope = _unpenalised(labelled._replace(x=line))
         logit, coefficients = intercept + slope * logit, slope * coefficients
         coefficients[0] += intercept
@@ -137,8 +141,8 @@ def _half_width(saved: np.ndarray, weight: np.ndarray, period: np.ndarray) -> fl
     """Of the interval for the sum: from how rows vary, or from how periods do if that is wider, as after a burst."""
     residuals, periods = saved - weight * saved.sum() / weight.sum(), period[-1] + 1
     by_period, level = np.bincount(period, residuals), (1 + CONFIDENCE) / 2
-    between = stats.t.ppf(level, periods - 1) * np.sqrt(by_period @ by_period * periods / (periods - 1))
-    return float(max(stats.norm.ppf(level) * np.sqrt(residuals @ residuals), between))
+    between = stdtrit(periods - 1, level) * np.sqrt(by_period @ by_period * periods / (periods - 1))
+    return float(max(ndtri(level) * np.sqrt(residuals @ residuals), between))
 
 
 def _advice(version: str, saving: float, half_width: float) -> Advice:

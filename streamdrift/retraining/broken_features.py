@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import binary_propagation
-from scipy.stats import chi2_contingency
 
 from streamdrift.retraining.exclusions import TOLERATED
 from streamdrift.retraining.outcomes import LabelledPeriod
@@ -107,6 +106,8 @@ def _values(rows: PeriodSample, names: Sequence[str]) -> np.ndarray:
 
 def _matters(name: str, periods: list[LabelledPeriod]) -> bool:
     """Pearson's chi-squared test of whether the label depends on the feature."""
+    from scipy.stats import chi2_contingency  # slow to import, and seldom needed
+
     positive = np.concatenate([np.empty(0, bool), *(period.positive for period in periods)])
     if min(positive.sum(), (~positive).sum()) < _MIN_POSITIVES:
         return True

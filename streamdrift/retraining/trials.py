@@ -28,9 +28,8 @@ class Models(Stored, frozen=True):
         """Of each method, summed over the period's events."""
         x, (outcome, weight) = self.encoding(period.rows, period.used), period.targets()
         if not self.outcomes or period.target is None:
-            return np.asarray(
-                weight @ log_loss(x @ np.column_stack(list(self.coefficients.values())), outcome[:, None])
-            )
+            logits = np.array(list(self.coefficients.values())) @ x.T
+            return np.asarray(log_loss(logits, outcome.astype(logits.dtype)) @ weight)
         shares = self.outcomes(period.target)
         least = entr(shares) + entr(1 - shares)  # what even a perfect forecast of a fraction would lose
         return np.array(

@@ -6,7 +6,6 @@ Li, Yang, Liu, Xia and Bian, "DDG-DA: Data Distribution Generation for Predictab
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import minimize
 
 from streamdrift.retraining.ddgda.proxy import Moments, similarity
 from streamdrift.retraining.ddgda.tasks import Task
@@ -83,6 +82,8 @@ class Objective:
 def learn(
     tasks: Sequence[Task], numbers: np.ndarray, moments: Moments, skill: np.ndarray, trust: np.ndarray | float = 1.0
 ) -> Resampler:
+    from scipy.optimize import minimize  # slow to import, and not needed without labels
+
     if not tasks:
         return UNTRAINED
     objective = Objective(tasks, numbers, moments, skill, trust)

@@ -50,17 +50,23 @@ class Encoding(Stored, frozen=True):
             if name not in left_out
             for column in _columns(source, probe.values[:, source], source < len(probe.numbers))
         ]
-        if len(columns) > COLUMNS:
-            columns = sorted(columns, key=lambda column: -_strength(_raw(probe.values, [column]), positive))[:COLUMNS]
-        ordered = np.array(sorted(columns, key=lambda column: not column.spread), np.float64).reshape(-1, 3)
-        raw = _raw(probe.values, ordered)
-        return cls(probe.numbers, probe.texts, ordered, raw.mean(axis=0), np.maximum(raw.std(axis=0), 1e-3))
+        ordered, values = np.array(columns, np.float64).reshape(-1, 3), probe.values.T
+        if len(ordered) > COLUMNS:
+            strength = np.array([_strength(_raw(values, column[None])[0], positive) for column in ordered])
+            ordered = ordered[np.argsort(-strength, kind="stable")[:COLUMNS]]
+        ordered = ordered[np.argsort(ordered[:, 2] == 0, kind="stable")]
+        raw = _raw(values, ordered)
+        return cls(probe.numbers, probe.texts, ordered, raw.mean(axis=1), np.maximum(raw.std(axis=1), 1e-3))
 
     def __call__(self, sample: PeriodSample, rows: np.ndarray) -> np.ndarray:
-        """These rows, with the intercept first."""
-        values = sample.features.select(self.numbers, self.texts)[rows]
-        scaled = (_raw(values, self.columns) - self.mean) / self.deviation
-        return np.hstack([np.ones((len(values), 1), np.float32), scaled.clip(-CLIP, CLIP)])
+        """These rows, with the intercept first. Each column is contiguous."""
+        values = sample.features.select(self.numbers, self.texts).take(rows, axis=0).T
+        encoded = np.empty((1 + len(self.columns), len(rows)), np.float32)
+        encoded[0], scaled = 1, encoded[1:]
+        np.subtract(_raw(values, self.columns), self.mean[:, None], out=scaled)
+        scaled /= self.deviation[:, None]
+        scaled.clip(-CLIP, CLIP, out=scaled)
+        return encoded.T
 
 
 def _probe(periods: Sequence[LabelledPeriod]) -> tuple[Table, np.ndarray, np.ndarray]:
@@ -90,16 +96,27 @@ def _columns(source: int, values: np.ndarray, numeric: bool) -> Iterator[_Column
         yield _Column(source, centre, _MADS * np.median(np.abs(present[present != centre] - centre)))
 
 
-def _raw(values: np.ndarray, columns: Sequence[_Column] | np.ndarray) -> np.ndarray:
-    """Numbers must come before marks. arcsinh leaves the bulk of a number as it is, and draws in its tails."""
-    source, centre, spread = np.array(columns, np.float64).reshape(-1, 3).T
-    split = np.count_nonzero(spread)
-    numbers, marked = np.hsplit(values[:, source.astype(int)], [split])
-    squashed = np.arcsinh(((numbers - centre[:split]) / spread[:split]).clip(-1e4, 1e4).astype(np.float32))
-    marks = (marked == centre[split:]) | (np.isnan(marked) & np.isnan(centre[split:]))
-    return np.hstack([np.where(np.isnan(squashed), 0, squashed), marks], dtype=np.float32)
+def _raw(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """`values` have a row for each source, and the result has one for each of `columns`, whose numbers come first.
+
+    arcsinh leaves the bulk of a number as it is, and draws in its tails.
+    """
+    source, centre, spread = columns[:, 0].astype(int), columns[:, 1:2], columns[:, 2:]
+    split, raw = np.count_nonzero(spread), np.empty((len(columns), values.shape[1]), np.float32)
+    numbers = raw[:split]
+    numbers[:] = ((values[source[:split]] - centre[:split]) / spread[:split]).clip(-1e4, 1e4)
+    np.arcsinh(numbers, out=numbers)
+    numbers[np.isnan(numbers)] = 0
+    sources, of_mark = np.unique(source[split:], return_inverse=True)
+    raw[split:] = _comparable(values[sources])[of_mark] == _comparable(centre[split:])
+    return raw
+
+
+def _comparable(values: np.ndarray) -> np.ndarray:
+    """With infinity for a missing value, since NaN equals nothing."""
+    return np.fmin(values.astype(np.float32), np.inf)
 
 
 def _strength(column: np.ndarray, positive: np.ndarray) -> float:
     """Proportional to the column's correlation with the label."""
-    return float(abs((positive - positive.mean()) @ column[:, 0]) / max(column.std(), 1e-3))
+    return float(abs((positive - positive.mean()) @ column) / max(column.std(), 1e-3))

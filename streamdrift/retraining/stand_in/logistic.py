@@ -1,11 +1,8 @@
 """Weighted logistic regression, which stands in for the model that will be retrained."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit
 
 from streamdrift.stats.shares import log_odds
 
@@ -16,35 +13,40 @@ _MAX_ITERATIONS = 60  # a bound on the cost; a whitened fit needs far fewer
 
 
 class Examples(NamedTuple):
-    """Encoded rows, whether each is positive, and their weights."""
+    """Encoded rows, whether each is positive, and their weights. Rows are worked on in the precision of `x`."""
 
     x: np.ndarray
     y: np.ndarray
     weight: np.ndarray
 
-    @classmethod
-    def join(cls, parts: Sequence["Examples"]) -> "Examples":
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
-
     def take(self, rows: np.ndarray | slice) -> "Examples":
         return Examples(self.x[rows], self.y[rows], self.weight[rows])
 
+    def logits(self, coefficients: np.ndarray) -> np.ndarray:
+        return self.x @ coefficients.astype(self.x.dtype)
+
     def loss(self, coefficients: np.ndarray) -> tuple[float, np.ndarray]:
         """The summed log loss and its gradient."""
-        logit = self.x @ coefficients.astype(self.x.dtype)
-        return float(self.weight @ log_loss(logit, self.y)), (self.weight * (expit(logit) - self.y)).astype(
-            self.x.dtype
-        ) @ self.x
+        logit, y = self.logits(coefficients), self.y.astype(self.x.dtype, copy=False)
+        if_negative = _softplus(logit)
+        residual = np.exp(logit - if_negative) - y
+        residual *= self.weight.astype(self.x.dtype, copy=False)
+        return float(self.weight @ (if_negative - y * logit).astype(np.float64)), residual @ self.x
 
     def curvature(self, coefficients: np.ndarray) -> np.ndarray:
         """The Hessian of the loss."""
-        logit = self.x @ coefficients.astype(self.x.dtype)
-        root = self.x * np.sqrt(self.weight * expit(logit) * expit(-logit), dtype=self.x.dtype)[:, None]
+        odds = np.exp(-abs(self.logits(coefficients)))  # of the less likely outcome
+        root = self.x * (np.sqrt(self.weight * odds, dtype=self.x.dtype) / (1 + odds))[:, None]
         return (root.T @ root).astype(np.float64)
 
 
 def log_loss(logit: np.ndarray, outcome: np.ndarray) -> np.ndarray:
-    return np.log1p(np.exp(-abs(logit))) + np.maximum(logit, 0) - outcome * logit
+    return _softplus(logit) - outcome * logit
+
+
+def _softplus(logit: np.ndarray) -> np.ndarray:
+    """log(1 + exp(logit)), which `np.logaddexp` takes many times as long for."""
+    return np.log1p(np.exp(-abs(logit))) + np.maximum(logit, 0)
 
 
 def plain_fit(examples: Examples) -> np.ndarray:
@@ -56,6 +58,9 @@ def plain_fit(examples: Examples) -> np.ndarray:
 
 def fit(examples: Examples, start: np.ndarray, curvature: np.ndarray) -> np.ndarray:
     """The coefficients. `curvature`, that of the loss near `start`, sets the scale so that a few steps suffice."""
+    from scipy.optimize import minimize  # slow to import, and not needed without labels
+
+    examples = examples._replace(y=examples.y.astype(examples.x.dtype))
     spread, axes = np.linalg.eigh(curvature)
     whiten = axes / np.sqrt(abs(spread) + RIDGE)
 

@@ -19,7 +19,7 @@ class TargetData:
         )
         first, *others = self._by_outcome(periods)
         self._each = [data := TrainingData(start, first, listed)]
-        self._each += [TrainingData(start, own, listed, data.encoding) for own in others]
+        self._each += [TrainingData(start, own, listed, like=data) for own in others]
         self.start, self.periods, self.lags, self.trust = start, periods, data.lags, data.trust
         self.encoding = data.encoding
 

@@ -21,18 +21,26 @@ class TrainingData:
     """A plan's periods, encoded, with the sums that DDG-DA's proxy needs."""
 
     def __init__(
-        self, start: int, periods: Mapping[int, LabelledPeriod], listed: bool, encoding: Encoding | None = None
+        self, start: int, periods: Mapping[int, LabelledPeriod], listed: bool, like: "TrainingData | None" = None
     ) -> None:
-        """`start` is the number of the plan's period. `periods` are by number, oldest first, and hold both classes."""
+        """`start` is the number of the plan's period. `periods` are by number, oldest first, and hold both classes.
+
+        `like` has the same rows with other outcomes, and lends its encoding of them.
+        """
         self.start, self.periods = start, periods
         self.lags = start - np.array(list(periods))
         self.trust = np.array([period.trust for period in periods.values()])
-        self.encoding = encoding or Encoding.of(list(periods.values()), listed)
+        self.encoding: Encoding = like.encoding if like else Encoding.of(list(periods.values()), listed)
         # Rows stand for many events but carry the evidence of one, and it is the positives that are scarce.
         # So weights are scaled until the positives add up to Kish's effective sample size.
         positives = np.concatenate([period.training_weight[period.positive > 0] for period in periods.values()])
         self._scale = positives.sum() / (positives @ positives)
-        self.examples = Examples.join([self._examples(period) for period in periods.values()])
+        own = periods.values()
+        self.examples: Examples = Examples(
+            like.examples.x if like else np.concatenate([self.encoding(each.rows, each.used) for each in own]),
+            np.concatenate([each.positive for each in own]),
+            np.concatenate([each.training_weight for each in own]) * self._scale,
+        )
         self._sizes = [len(period.used) for period in periods.values()]
         self.rows = [slice(*ends) for ends in pairwise(np.cumsum([0, *self._sizes]))]  # of each period
         self._pooled = logistic.plain_fit(self.examples)
