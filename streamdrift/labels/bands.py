@@ -49,6 +49,16 @@ class Bands:
         return flag, band
 
 
+def total(counts: np.ndarray, each: np.ndarray | None = None) -> np.ndarray:
+    """For each window, its counts summed over flags and bands, or the sum of a value for `each` of them."""
+    return counts.reshape(len(counts), 2 * COUNT) @ (np.ones(2 * COUNT) if each is None else each.ravel())
+
+
+def by_flag(counts: np.ndarray) -> np.ndarray:
+    """For each window and flag, its counts summed over bands."""
+    return (counts.reshape(-1, COUNT) @ np.ones(COUNT)).reshape(-1, 2)
+
+
 def subtract(counts: np.ndarray, removed: np.ndarray) -> np.ndarray:
     """Counts by band, in the last axis, less an estimate from a sample. What a band cannot give, the others do."""
     left = np.maximum(counts - removed, 0)
@@ -58,4 +68,4 @@ def subtract(counts: np.ndarray, removed: np.ndarray) -> np.ndarray:
 
 def auc(negatives: np.ndarray, positives: np.ndarray) -> np.ndarray:
     """From counts by flag and band, in the last two axes; 0.5 where a class is missing."""
-    return ranks.auc(negatives.sum(axis=-2), positives.sum(axis=-2))
+    return ranks.auc(*(counts[..., PASSED, :] + counts[..., FLAGGED, :] for counts in (negatives, positives)))

@@ -61,9 +61,11 @@ def group_sizes(entity: np.ndarray) -> np.ndarray:
 
 def _superseded(sample: Sample) -> np.ndarray:
     """Of the copies of an event, all but the one with the last label. Of two at one instant, a positive wins."""
+    superseded = np.zeros(len(sample), bool)
+    if np.diff(np.sort(sample.id)).all():
+        return superseded
     label_time = np.where(sample.label == UNKNOWN, NO_TIME, sample.label_time)
     order = np.lexsort((sample.label == YES, label_time, sample.time, sample.id))
     ids, time = sample.id[order], sample.time[order]
-    superseded = np.zeros(len(sample), bool)
     superseded[order[:-1]] = (ids[:-1] == ids[1:]) & (time[:-1] == time[1:]) & (ids[1:] != 0)
     return superseded

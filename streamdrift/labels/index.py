@@ -12,10 +12,9 @@ from streamdrift.windows.ids import EventIds, amount_codes, amounts_of
 
 # A key holds the cell in its low 13 bits, and 51 bits of the hashed id. Among 50 million events, one label in 45
 # million then finds one that is not its own.
-_CELL = np.uint64(2**13 - 1)
-_ENTITIES = (
-    2**16 - 1
-)  # an entity is needed only to find the worst among the errors, where a few collisions are harmless
+CELLS = 2**13
+_CELL = np.uint64(CELLS - 1)
+_ENTITIES = 2**16 - 1  # an entity serves only to find the worst among the errors, where a few collisions are harmless
 _SINGLED_OUT = 5000  # rows of a summed index that stay as they are
 
 

@@ -1,6 +1,8 @@
 """One version's window and its labels, as they stand at some time."""
 
-from bisect import bisect_left
+from collections.abc import Sequence
+from copy import copy
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +20,7 @@ from streamdrift.windows.summary import label_parts
 
 FILE_PREFIX = "file/"
 _NO_ROWS = np.empty(0, np.int64)
+_serials = count(1)
 
 
 class Arrivals(NamedTuple):
@@ -35,6 +38,12 @@ class CellCounts(NamedTuple):
     cells: np.ndarray
     counts: np.ndarray
 
+    @classmethod
+    def join(cls, parts: Sequence["CellCounts"]) -> "CellCounts":
+        if len(parts) < 2:
+            return parts[0] if parts else cls(_NO_ROWS, _NO_ROWS)
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
 
 class WindowMoney(NamedTuple):
     """In hundredths."""
@@ -45,11 +54,13 @@ class WindowMoney(NamedTuple):
 
 
 class Counted(NamedTuple):
-    """All that is counted of a window. It holds for these bands until a label is joined, or an inline one is due."""
+    """All that is counted of a window. It holds for these bands until the next inline label is due."""
 
     bands: Bands
+    since: int
     until: int
     counts: BandCounts
+    positives: CellCounts  # copies too
     entities: EntityCounts | None
     money: WindowMoney | None
     positive_ids: np.ndarray  # of the positives whose ids are kept, as `short_ids` gives them
@@ -57,22 +68,25 @@ class Counted(NamedTuple):
 
 
 class LabelledWindow:
-    """A window's events, with the labels that came inline and those joined from the labels topic."""
+    """A window's events, with the labels that came inline and those joined from the labels topic. It never changes."""
 
     def __init__(self, events: WindowEvents, joined: JoinedLabels, from_file: bool = False) -> None:
         """A window `from_file` is mature, and all its labels are known, whatever its times."""
         self.events, self.joined, self.from_file = events, joined, from_file
         self.span, self.version, self.total = events.span, events.version, events.scores.total
         self.indexed = events.index.events
-        known = np.unique(label_parts(events.inline.keys)[0])
-        self._inline_times: list[int] = np.maximum(known, events.span.end - 1).tolist()
+        self.serial = next(_serials)  # tells it from every other object of its class, so that a change is seen cheaply
+        self._inline_times = known = np.unique(label_parts(events.inline.keys)[0])
         self.labelled_at_once = events.inline.total == self.total and known.tolist() == [NO_TIME]
         self._counted: Counted | None = None
+        self._arrivals: tuple[Counted, Arrivals] | None = None
         start = f"{events.span.start}+{events.sequence}" if events.sequence else events.span.start
         self.key = f"{FILE_PREFIX if from_file else ''}{start}/{events.version}"
 
-    def update(self, joined: JoinedLabels) -> None:
-        self.joined, self._counted = joined, None
+    def with_labels(self, joined: JoinedLabels) -> "LabelledWindow":
+        window = copy(self)
+        window.joined, window.serial, window._counted = joined, next(_serials), None
+        return window
 
     def extended(self, later: WindowEvents) -> "LabelledWindow":
         """This window and the next, as one."""
@@ -93,9 +107,9 @@ class LabelledWindow:
         index, labels = index.summed(self.joined.indexed.unpacked(len(index)), notable)
         return LabelledWindow(replace(self.events, index=index), replace(self.joined, indexed=RowLabels.of(labels)))
 
-    def has_inline_label(self, since: int, now: int) -> bool:
-        """Whether an inline label became known from `since` until `now`."""
-        return bisect_left(self._inline_times, since) < bisect_left(self._inline_times, now)
+    def next_inline_label(self, since: int) -> int:
+        """When the first is due from this time on, or FOREVER. None is before the window's last instant."""
+        return max(self.span.end - 1, self._next_known(since if since >= self.span.end else NO_TIME))
 
     @property
     def may_count_repeats(self) -> bool:
@@ -104,18 +118,22 @@ class LabelledWindow:
         return bool(len(self.joined.others)) and bool((self._row_labels() == UNKNOWN).any())
 
     def counted(self, bands: Bands, now: int) -> Counted:
-        if not self._counted or bands is not self._counted.bands or now > self._counted.until:
-            self._counted = self._count(bands, FOREVER if self.from_file else now)
-        return self._counted
+        counted, now = self._counted, FOREVER if self.from_file else now
+        if not counted or bands is not counted.bands or not counted.since <= now <= counted.until:
+            counted = self._counted = self._count(bands, now)
+        return counted
 
     def arrivals(self, bands: Bands, now: int) -> Arrivals:
         """Of its positives and its flagged negatives."""
-        inline, joined = self.events.inline, self.joined.arrivals
-        known, label, cell = label_parts(np.concatenate([inline.keys, joined.keys]))
-        flag, _ = bands.locate(cell)
-        due = ((label == YES) | (flag == FLAGGED)) & ((known < now) | self.from_file)
-        counts = np.concatenate([inline.counts, joined.counts])
-        return Arrivals(np.maximum(known[due], self.span.start), label[due], flag[due], counts[due])
+        counted = self.counted(bands, now)
+        if not self._arrivals or self._arrivals[0] is not counted:
+            inline, joined = self.events.inline, self.joined.arrivals
+            known, label, cell = label_parts(np.concatenate([inline.keys, joined.keys]))
+            flag, _ = bands.locate(cell)
+            due = ((label == YES) | (flag == FLAGGED)) & ((known < now) | self.from_file)
+            time, counts = np.maximum(known[due], self.span.start), np.concatenate([inline.counts, joined.counts])
+            self._arrivals = counted, Arrivals(time, label[due], flag[due], counts[due])
+        return self._arrivals[1]
 
     def eligible(self) -> CellCounts:
         """Its events that labels can be joined to."""
@@ -128,14 +146,20 @@ class LabelledWindow:
 
     def labelled(self, outcome: int, now: int) -> CellCounts:
         """Its events that have this label, copies too."""
-        events, joined, index = self.events, self.joined, self.events.index
+        joined, index, inline = self.joined, self.events.index, self.events.inline
         rows, sign = self._changed_rows(outcome)
-        parts = [(index.cells(rows), index.weights(rows) * sign)]
-        if not joined.index_only:
-            known, label, cell = label_parts(events.inline.keys)
+        parts = [CellCounts(index.cells(rows), index.weights(rows) * sign)] if len(rows) else []
+        if not joined.index_only and len(inline):
+            known, label, cell = label_parts(inline.keys)
             due = (label == outcome) & (known < now)
-            parts += [(cell[due], events.inline.counts[due]), self._outside_index(outcome)]
-        return CellCounts(*map(np.concatenate, zip(*parts, strict=True)))
+            parts.append(CellCounts(cell[due], inline.counts[due]))
+        if not joined.index_only and (len(joined.others) or len(joined.positive_cells)):
+            parts.append(self._outside_index(outcome))
+        return CellCounts.join(parts)
+
+    def _next_known(self, since: int) -> int:
+        at = self._inline_times.searchsorted(since)
+        return int(self._inline_times[at]) if at < len(self._inline_times) else FOREVER
 
     def _changed_rows(self, outcome: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows of the index that add one to the inline labels of this class, or take one away."""
@@ -165,8 +189,9 @@ class LabelledWindow:
         scores = self.events.scores
         events = bands.count(scores.keys, scores.counts).astype(float)
         eligible = bands.count(*self.eligible()).astype(float) if self.joined.index_only else events
-        with_copies = np.clip(bands.count(*self.labelled(YES, now)), 0, eligible)
-        negatives = np.clip(bands.count(*self.labelled(NO, now)), 0, eligible - with_copies)
+        positives = self.labelled(YES, now)
+        with_copies = np.minimum(np.maximum(bands.count(*positives), 0), eligible)
+        negatives = np.minimum(np.maximum(bands.count(*self.labelled(NO, now)), 0), eligible - with_copies)
         counts, entities, money = BandCounts(events, eligible, negatives, with_copies), None, None
         if rows := self._dependent_rows(bands, now):
             counts = without_copies(counts, rows, bands)
@@ -176,9 +201,9 @@ class LabelledWindow:
             passed, blocked = bands.count(self.events.money.keys, self.events.money.counts)
             missed = self._missed_money(bands, passed / np.maximum(events[PASSED], 1), now)
             money = WindowMoney(passed, once * missed, float(blocked.sum()))
-        known, _, _ = label_parts(self.events.inline.keys)
-        until = int(known[known >= now].min(initial=FOREVER))
-        return Counted(bands, until, counts, entities, money, *self._positives_by_id(now))
+        return Counted(
+            bands, now, self._next_known(now), counts, positives, entities, money, *self._positives_by_id(now)
+        )
 
     def _missed_money(self, bands: Bands, mean_amount: np.ndarray, now: int) -> float:
         """A positive whose own amount is not known counts with the mean amount of its band."""

@@ -1,14 +1,13 @@
 """Bounds what one burst can add to the evidence: a stolen card's payments are one fact, not a hundred."""
 
-from dataclasses import replace
+from functools import reduce
 
 import numpy as np
-from scipy.ndimage import grey_opening
 
 from streamdrift.ingest.columns import NO
 from streamdrift.labels.bands import FLAGGED, PASSED, subtract
 from streamdrift.labels.counts import Errors
-from streamdrift.performance.losses import Loss
+from streamdrift.performance.losses import Capped, Loss
 from streamdrift.performance.outcomes import Outcomes
 
 BURST_WINDOWS = 2  # a burst that is shorter than a window may still straddle two
@@ -37,17 +36,13 @@ class BurstCap:
         self._limit = _LIMIT * max(1.0, float(spread))
         self._bursts, self._windows = self._count_bursts(residuals), len(residuals)
 
-    def applied(self, outcomes: Outcomes, missed: Loss) -> Outcomes:
+    def applied(self, earlier: Capped, missed: Loss) -> Capped:
+        """`missed` are those that an `earlier` cap has left."""
         residuals = _residuals(missed)
         run = _run_length(self._bursts + self._count_bursts(residuals), self._windows + len(residuals))
         cap = (np.sqrt(missed.predicted) + (_level(residuals, run) + self._limit) / 2) ** 2
-        over = missed.observed > cap
-        if not over.any():
-            return outcomes
-        positives = outcomes.positives.copy()
-        positives[over, PASSED] *= (cap[over] / missed.observed[over])[:, None]
-        burst = outcomes.burst | (missed.observed > _CLEAR_BURST * cap)
-        return replace(outcomes.with_labels(outcomes.negatives, positives), burst=burst)
+        kept = earlier.kept * (cap / np.maximum(missed.observed, cap))
+        return Capped(kept, earlier.burst | (missed.observed > _CLEAR_BURST * cap))
 
     def _count_bursts(self, residuals: np.ndarray) -> int:
         """The windows that stand out by twice the limit, which noise alone hardly ever does."""
@@ -63,7 +58,12 @@ def _run_length(bursts: int, windows: int) -> int:
 
 def _level(residuals: np.ndarray, run: int) -> np.ndarray:
     """Windows that are still to come count as normal, and the level is never below normal."""
-    return np.maximum(0, grey_opening(residuals, size=run, mode="constant"))
+    level, runs = np.zeros(len(residuals)), max(0, len(residuals) - run + 1)
+    places = [slice(at, at + runs) for at in range(run)]  # the first window of every run, the second, and so on
+    lowest = reduce(np.minimum, (residuals[place] for place in places))
+    for place in places:
+        level[place] = np.maximum(level[place], lowest)
+    return level
 
 
 def _residuals(missed: Loss) -> np.ndarray:

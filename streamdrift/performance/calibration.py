@@ -1,6 +1,5 @@
 """What labels said about the reference: how likely a positive is at each score, and how long one takes to be known."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,10 +8,10 @@ from scipy.special import expit
 from streamdrift.ingest.columns import NO, YES
 from streamdrift.labels import bands
 from streamdrift.labels.bands import FLAGGED, PASSED
-from streamdrift.labels.window import Arrivals
 from streamdrift.outputs import Performance, rounded
-from streamdrift.performance.delays import DelayCurve
+from streamdrift.performance.delays import DelayCurve, PooledArrivals
 from streamdrift.performance.outcomes import Outcomes
+from streamdrift.stats import ranks
 from streamdrift.stats.glm import fit_binomial
 
 MIN_LABELS = 20  # of a class; a rate from fewer is off by over a fifth, which is nearly a material harm
@@ -28,6 +27,7 @@ _TERMS = (
     (np.minimum(_PROBIT + 1, 0), 2),
     (_FLAG, 0.3),  # rules beside the model may flag events that are several times riskier than their scores
 )
+_DESIGN, _PENALTY = np.column_stack([term for term, _ in _TERMS]), np.array([penalty for _, penalty in _TERMS])
 # If unflagged events at the top scores are positive this much more often than flagged ones, their labels were picked
 # for being positive. A model's risk rises with its score, so the ratio should be under 1; the rest allows for noise.
 PICKED = 1.5
@@ -39,25 +39,26 @@ _SETTLED, _OF_AGE = 0.9, 2 / 3
 class Calibration:
     """The reference's labels as rates by flag and band, and what they are fit to measure."""
 
-    def __init__(self, reference: Outcomes, arrivals: Sequence[Arrivals]) -> None:
-        """`arrivals` has an item for each window of `reference`."""
+    def __init__(self, reference: Outcomes, arrivals: PooledArrivals) -> None:
         self._reference, self._arrivals = reference, arrivals
         self.missed_delay = DelayCurve(reference, arrivals, YES, PASSED)
         exposure = np.einsum("w,wfb->fb", self.missed_delay.share(reference.age), reference.eligible)
         # The positives that are reported in the end, for each unflagged event.
         self.report_rate = smoothed_share(reference.positives.sum(axis=0), exposure)[PASSED]
 
-        mature = reference.take(reference.mature)
+        mature = reference if reference.mature.all() else reference.take(reference.mature)
         self.mature = bool(min(mature.positives.sum(), mature.negatives.sum()) >= MIN_LABELS)
         self.fitted_on = fitted_on = mature if self.mature else reference
         # P(positive | flag, band), among events whose outcome is known.
-        self.p_positive = smoothed_share(fitted_on.positives.sum(axis=0), fitted_on.known.sum(axis=0))
-        self.coverage = fitted_on.known.sum() / fitted_on.eligible.sum()
+        negatives, positives = fitted_on.negatives.sum(axis=0), fitted_on.positives.sum(axis=0)
+        known = negatives + positives
+        self.p_positive = smoothed_share(positives, known)
+        self.coverage = known.sum() / fitted_on.eligible.sum()
 
         # With chargebacks beside reviews, events that were let through are heard of only if they were positive.
-        negatives, positives = fitted_on.negatives.sum(axis=(0, 2)), fitted_on.positives.sum(axis=(0, 2))
+        negatives, positives = negatives.sum(axis=1), positives.sum(axis=1)
         self.both_classes = bool(negatives[PASSED] >= max(MIN_LABELS, positives[PASSED]))
-        top = self.p_positive[PASSED, fitted_on.known[:, PASSED].any(axis=0)][-_TOP_BANDS:]
+        top = self.p_positive[PASSED, known[PASSED] > 0][-_TOP_BANDS:]
         flagged = negatives[FLAGGED] + positives[FLAGGED]
         picked = positives[FLAGGED] > 0 and top.min(initial=1) > PICKED * positives[FLAGGED] / flagged
         self.representative = bool(self.mature and self.both_classes and not picked and mature.representative)
@@ -86,6 +87,16 @@ class Calibration:
         earlier = _OF_AGE * self._reference.age.max()
         return all(curve.share(earlier) >= _SETTLED for curve in curves)
 
+    @cached_property
+    def usually_misranked(self) -> float:
+        events = self.fitted_on.events
+        return float(np.average(self.misranked(events), weights=bands.total(events) + 1e-9))
+
+    def misranked(self, events: np.ndarray) -> np.ndarray:
+        """One minus the AUC that their scores promise, for each window of these events."""
+        positives = np.einsum("wfb,fb->wb", events, self.p_positive)
+        return 1 - ranks.auc(events[:, PASSED] + events[:, FLAGGED] - positives, positives)
+
     def arrived(self, age: np.ndarray) -> np.ndarray:
         """For windows of these ages, the share of their positives that is known, by flag."""
         caught = self.caught_delay.share(age)
@@ -105,7 +116,7 @@ class Calibration:
 class ReviewDelays:
     """How the labels of flagged events come in. A false alert is often closed long before a true one is."""
 
-    def __init__(self, reference: Outcomes, arrivals: Sequence[Arrivals], fitted_on: Outcomes) -> None:
+    def __init__(self, reference: Outcomes, arrivals: PooledArrivals, fitted_on: Outcomes) -> None:
         self.positives = DelayCurve(reference, arrivals, YES, FLAGGED)
         self.negatives = DelayCurve(reference, arrivals, NO, FLAGGED)
         self.known = min(self.positives.labels, self.negatives.labels) >= MIN_LABELS  # whether they can be used
@@ -139,8 +150,7 @@ def smoothed_share(positives: np.ndarray, events: np.ndarray) -> np.ndarray:
     A logistic regression on a linear spline of the rank gives a smooth curve. Each band's share is then the posterior
     mean under a beta prior centred on that curve, so a band with many labels may depart from it.
     """
-    terms, penalty = np.column_stack([term for term, _ in _TERMS]), np.array([penalty for _, penalty in _TERMS])
     successes, trials = positives.ravel(), np.maximum(events, positives).ravel()
-    smooth = np.clip(expit(terms @ fit_binomial(terms, successes, trials, penalty)), 1e-6, 1 - 1e-4)
+    smooth = np.clip(expit(_DESIGN @ fit_binomial(_DESIGN, successes, trials, _PENALTY)), 1e-6, 1 - 1e-4)
     prior_trials = _PRIOR_POSITIVES / (smooth * (1 - smooth))
     return ((successes + prior_trials * smooth) / (trials + prior_trials)).reshape(positives.shape)

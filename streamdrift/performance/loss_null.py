@@ -1,5 +1,6 @@
 """How far a loss may exceed its expectation with no harm, and how far it must to matter."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -62,9 +63,11 @@ class LossNull:
         self._kind, self._criteria, self._total = kind, CRITERIA[kind], reference.total()
         self.dispersion = max(min_dispersion, _dispersion(reference))
         self._reference_var = self.dispersion * (self._total.variance + 1e-3) / (self._total.predicted**2 + _TINY)
-        longest = max(1, len(reference.observed) // _BLOCKS)
-        self._lengths = np.unique(np.geomspace(1, longest, _BLOCK_LENGTHS).astype(int))
-        self._between_var = np.array([_between_var(reference, length, self.dispersion) for length in self._lengths])
+        self._lengths = _block_lengths(len(reference.observed))
+        self._between_var = np.zeros(len(self._lengths))
+        if reference.predicted.any():
+            running = reference.running()
+            self._between_var[:] = [_between_var(running, length, self.dispersion) for length in self._lengths]
         # On the scale of an excess.
         self.material = self._size_of_change(self._criteria.material)
         self.ruled_out = self._size_of_change(self._criteria.ruled_out)
@@ -97,6 +100,11 @@ class LossNull:
         testable = np.minimum(sums.positives, self._total.positives) >= self._criteria.min_positives
         return Excess(size, own_var + reference_var, between_var + reference_between_var, testable)
 
+    @property
+    def material_ratio(self) -> float:
+        """A loss that is not over so many times its prediction has no material excess."""
+        return (1 + self.material / 2) ** 2
+
     def _size_of_change(self, change: float) -> float:
         rate = max(1e-4, (self._total.predicted / (self._total.units + _TINY)).item())
         if self._kind == "precision":  # the loss is one minus the precision
@@ -104,6 +112,11 @@ class LossNull:
         elif self._kind == "auc":  # the change is absolute
             change /= rate
         return float(size_of_ratio(1 + change))
+
+
+@cache
+def _block_lengths(windows: int) -> np.ndarray:
+    return np.unique(np.geomspace(1, max(1, windows // _BLOCKS), _BLOCK_LENGTHS).astype(int))
 
 
 def _dispersion(reference: Loss) -> float:
@@ -114,23 +127,21 @@ def _dispersion(reference: Loss) -> float:
     return float(squares / max(nominal, _TINY))
 
 
-def _between_var(reference: Loss, length: int, dispersion: float) -> float:
+def _between_var(running: Loss, length: int, dispersion: float) -> float:
     """The variance between stretches of this length that sampling does not explain, by the method of moments.
 
     Each stretch is weighted by the inverse square of its total variance, for which the median square is a first guess.
     """
-    if not reference.predicted.any():
-        return 0.0
-    first = np.arange(len(reference.observed) - length + 1)
-    sums = reference.running().between(first, first + length)
+    windows = len(running.observed) - 1
+    sums = running.between(slice(-length), slice(length, None))
     predicted = sums.predicted + _TINY
     sampling_var = np.where(predicted > 1e-6, dispersion * sums.variance / predicted**2, 1 / _TINY)
     squares = size_of_ratio(sums.observed / predicted) ** 2
     typical = np.median(np.minimum(squares, 4))  # 4 is the square for a loss of zero
     weight = 1 / (sampling_var + typical + _TINY) ** 2
     # A mean square of so few stretches is often well above its expectation, so one standard error of that is allowed.
-    explained = sampling_var * (1 + np.sqrt(2 * length / len(reference.observed)))
+    explained = sampling_var * (1 + np.sqrt(2 * length / windows))
     unexplained = np.average(np.where(sampling_var < 1, squares - explained, 0), weights=weight)
     # Each stretch is part of the mean that it is measured from, which hides this share of its variance.
-    hidden = min(0.5, length / len(reference.observed))
+    hidden = min(0.5, length / windows)
     return max(0.0, float(unexplained)) / (1 - hidden)

@@ -1,6 +1,6 @@
 """What labels say about one version at one time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,9 @@ from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from streamdrift.config import ModelSettings
+from streamdrift.labels import bands
 from streamdrift.labels.bands import FLAGGED
+from streamdrift.labels.series import WindowSeries
 from streamdrift.labels.shift import ScoreShift
 from streamdrift.labels.window import Counted, LabelledWindow
 from streamdrift.outputs import Harm, LabelState, Money, Performance, Provisional, Realised, rounded
@@ -20,8 +22,8 @@ from streamdrift.performance.harm import HarmScan, HarmState
 from streamdrift.performance.outcomes import Outcomes
 from streamdrift.performance.reference import LabelledReference
 from streamdrift.times import DAY, Span, instant, millis
-from streamdrift.windows import grid
 from streamdrift.windows.ids import NO_IDS
+from streamdrift.windows.tally import Tally
 
 _REALISED_POSITIVES = 300  # that the latest mature windows are pooled to, which gives a recall to within 0.03
 _EVEN = 0.1  # by how much of itself the share of events with a label may differ between the flags
@@ -33,7 +35,7 @@ class PerformanceReview:
 
     def __init__(
         self,
-        windows: Sequence[LabelledWindow],
+        windows: WindowSeries,
         outcomes: Outcomes,
         reference: LabelledReference | None,
         tested: Span,
@@ -44,7 +46,7 @@ class PerformanceReview:
         self._windows, self.outcomes, self._reference, self._settings = windows, outcomes, reference, settings
         self._counted = counted
         later = slice(*np.searchsorted(outcomes.start, tested).tolist())
-        self._tested_windows, self._tested = windows[later], outcomes.take(later)
+        self._tested_windows, self._tested = windows.each[later], outcomes.take(later)
         # Only a calibration on labels of all kinds of score can estimate or clear.
         self._calibration = reference.calibration if reference and reference.calibration.representative else None
 
@@ -58,15 +60,18 @@ class PerformanceReview:
         """Whether windows that had drifted as the present one has show that no harm came of it."""
         if not self._calibration or not self._reference or not len(self._tested):
             return False
-        offsets = np.array([window.events.offsets for window in self._tested_windows])
-        alike = np.flatnonzero((self._tested.start >= since) & scores.is_like(offsets))
-        pooled = self._tested.take(alike).by_entity()
+        first = int(np.searchsorted(self._tested.start, since))
+        if not len(windows := self._tested_windows[first:]):
+            return False
+        offsets = np.array([window.events.offsets for window in windows])
+        alike = np.flatnonzero(scores.is_like(offsets))
+        pooled = self._tested.by_entity().take(first + alike)
         if self._settings.labels.absent != "unknown":
             pooled = clearing.as_if_mature(pooled, self._calibration)
         alike, pooled = alike[pooled.mature], pooled.take(pooled.mature)
         if not pooled.representative or not clearing.rules_out_harm(pooled, self._reference, lenient):
             return False
-        events = np.array([self._counted(self._tested_windows[at]).counts.events for at in alike.tolist()])
+        events = np.array([self._counted(window).counts.events for window in windows[alike]])
         flag_rate = float(events[:, FLAGGED].sum() / events.sum())  # `pooled` may lack the flagged events
         return clearing.explains_flags(pooled, offsets[alike], flag_rate, scores, self._calibration)
 
@@ -83,9 +88,8 @@ class PerformanceReview:
         coverage = outcomes.labels.sum() / max(1, outcomes.eligible.sum())
         mature = np.flatnonzero(outcomes.mature)
         until = instant(outcomes.end[mature[-1]]) if len(mature) else None
-        waiting = [self._windows[at] for at in np.flatnonzero(~outcomes.mature).tolist()]
-        indexed = sum(window.indexed for window in waiting)
-        joinable = indexed / sum(window.total for window in waiting) if indexed else 1
+        indexed, total = self._windows.indexed[~outcomes.mature].sum(), self._windows.total[~outcomes.mature].sum()
+        joinable = indexed / total if indexed else 1
         return LabelState(
             coverage=rounded(coverage),
             mature_until=until,
@@ -105,25 +109,20 @@ class PerformanceReview:
         """Whether a positive is as likely to be reported if it was flagged as if it was not."""
         if self._settings.labels.absent != "unknown":
             return self._settings.labels.absent == "negative"
-        mature = self.outcomes.take(self.outcomes.mature)
-        events, known = mature.eligible.sum(axis=(0, 2)), mature.known.sum(axis=(0, 2))
+        outcomes = self.outcomes
+        events, known = (outcomes.mature @ bands.by_flag(each) for each in (outcomes.eligible, outcomes.known))
         return bool(self._calibration and events.all() and np.ptp(known / events) <= _EVEN * known.sum() / events.sum())
 
     def positives(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Of the positives in these windows whose ids are kept: the ids, the cells, and the window of each."""
-        counted = [self._counted(self._windows[at]) for at in rows]
+        counted = [self._counted(window) for window in self._windows.each[rows]]
         ids = np.concatenate([NO_IDS.id, *(each.positive_ids for each in counted)])
         cells = np.concatenate([NO_IDS.cell, *(each.positive_cells for each in counted)])
         return ids, cells, np.repeat(rows, [len(each.positive_ids) for each in counted])
 
-    def scores(self, rows: np.ndarray) -> np.ndarray:
-        """The events of these windows, by cell."""
-        tallies = [self._windows[at].events.scores for at in rows]
-        keys, counts = (
-            np.concatenate([each.keys for each in tallies]),
-            np.concatenate([each.counts for each in tallies]),
-        )
-        return np.bincount(keys, counts, grid.CELLS)
+    def scores(self, rows: np.ndarray) -> dict[int, Tally]:
+        """The events of these windows by cell, each under a number that no other counts will have."""
+        return {window.serial: window.events.scores for window in self._windows.each[rows]}
 
     def _provisional(self) -> Provisional | None:
         if not (reference := self._reference):
@@ -134,8 +133,8 @@ class PerformanceReview:
     def _money(self, start: int, end: int) -> Money | None:
         if not self._reference or not any(self.outcomes.money):
             return None
-        stretch = self.outcomes.take((self.outcomes.end > start) & (self.outcomes.start < end))
-        return money(stretch, self._reference.calibration, self._reference.outcomes)
+        rows = np.flatnonzero((self.outcomes.end > start) & (self.outcomes.start < end))
+        return money(self.outcomes, rows, self._reference)
 
     @cached_property
     def _scan(self) -> HarmScan | None:
@@ -144,7 +143,7 @@ class PerformanceReview:
         return HarmScan(self._tested, self._reference, self._settings.alerts.false_alarm_rate)
 
     def _realised(self, newest_first: np.ndarray) -> Realised | None:
-        positives = np.cumsum(self.outcomes.positives.sum(axis=(1, 2))[newest_first])
+        positives = np.cumsum(bands.total(self.outcomes.positives)[newest_first])
         pooled = self.outcomes.take(newest_first[: np.searchsorted(positives, _REALISED_POSITIVES) + 1])
         if not pooled.negatives.any():
             return None

@@ -1,5 +1,7 @@
 """A scan statistic: of all stretches of consecutive windows, the one in which a loss is most clearly too high."""
 
+from functools import cached_property, lru_cache
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -18,7 +20,6 @@ class LossScan:
 
     def __init__(self, loss: Loss, null: LossNull, z_limit: float) -> None:
         self.loss, self.null, self._z_limit = loss, null, z_limit
-        self._running = loss.running()
 
     def sums(self, first: int, stop: int) -> Loss:
         return self.loss.take(slice(first, stop)).total()
@@ -31,7 +32,12 @@ class LossScan:
 
         That is the likeliest extent of the harm. None if no stretch shows any.
         """
-        if not self.loss.observed.any() or not (found := self.shows_harm(first, stop)).any():
+        if not self.loss.observed.any():
+            return None
+        surplus = np.concatenate([[0], np.cumsum(self.loss.observed - self.null.material_ratio * self.loss.predicted)])
+        material = surplus[stop] > surplus[first]  # which rules out most stretches for the price of one sum
+        first, stop = first[material], stop[material]
+        if not len(first) or not (found := self.shows_harm(first, stop)).any():
             return None
         first, stop = first[found], stop[found]
         sums = self._running.between(first, stop)
@@ -50,6 +56,10 @@ class LossScan:
             found[rows] = self._beyond_doubt(rest, lengths[rows] - BURST_WINDOWS)
         return found
 
+    @cached_property
+    def _running(self) -> Loss:
+        return self.loss.running()
+
     def _beyond_doubt(self, sums: Loss, lengths: np.ndarray) -> np.ndarray:
         excess = self.null.excess(sums, lengths)
         return (excess.size > self.null.material) & (excess.z(beyond=self.null.benign) > self._z_limit)
@@ -61,6 +71,7 @@ class LossScan:
         return first + sliding_window_view(bursts, length - BURST_WINDOWS + 1)[first].argmax(axis=1)
 
 
+@lru_cache(maxsize=64)
 def stretches(earliest: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The `first` and `stop` of the stretches to be tested, among the windows from `earliest` up to `count`."""
     if count - earliest < LENGTHS[0]:

@@ -69,7 +69,9 @@ def advise(version: str | None, data: TrainingData, weights: np.ndarray, samples
     meaning = labelled._replace(weight=labelled.weight * (served if served[recent.start] else weights)[period])
     old = labelled.take(rows).logits(_distilled(scored, meaning)).astype(np.float64)
     fits = _held_out_fits(data, weights, fair, recent)
-    new = np.concatenate([labelled.take(data.rows[at]).logits(fit) for at, fit in zip(recent, fits, strict=True)], dtype=np.float64)
+    new = np.concatenate(
+        [labelled.take(data.rows[at]).logits(fit) for at, fit in zip(recent, fits, strict=True)], dtype=np.float64
+    )
 
     # The plan's weights say which periods are like the horizon.
     say = weights * 0.5 ** (np.arange(len(periods))[::-1] / _HALF_LIFE)

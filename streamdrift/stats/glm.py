@@ -16,11 +16,12 @@ def fit_binomial(terms: np.ndarray, successes: np.ndarray, trials: np.ndarray, p
     """
     coefficients = np.zeros(terms.shape[1])
     coefficients[0] = logit((successes.sum() + 0.5) / (trials.sum() + 1))
+    ridge = np.diag(penalty)
     for _ in range(_MAX_ITERATIONS):
-        share = np.clip(expit(terms @ coefficients), _TINY, 1 - _TINY)
+        share = expit(terms @ coefficients).clip(_TINY, 1 - _TINY)
         weight = np.maximum(trials * share * (1 - share), _TINY**2)
         gradient = terms.T @ (successes - trials * share) - penalty * coefficients
-        information = (terms.T * weight) @ terms + np.diag(penalty)
+        information = (terms.T * weight) @ terms + ridge
         change = np.linalg.solve(information, gradient)
         step = np.abs(terms @ change).max()
         coefficients += change / max(1, step / _MAX_STEP)

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamdrift.config import ModelSettings
 from streamdrift.signals import ScoreTerms
-from streamdrift.tasks.task import Loss, Numbers, Outcomes, SampledTask
+from streamdrift.tasks.task import Figures, Loss, Numbers, Outcomes, SampledTask
 
 _ROUNDING = 0.05  # by which probabilities may miss a sum of 1; a class that is not named takes more
 _FITTED = 8  # classes that a plan is made for; each costs a fit
@@ -60,13 +60,18 @@ class Multiclass(SampledTask):
         classes, counts = np.unique(targets, return_counts=True)
         return Outcomes(classes[np.argsort(-counts, kind="stable")[:_FITTED]])
 
-    def figures(self, predictions: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> dict[str, float]:
-        right, shares = predictions.argmax(axis=1) == targets, weights / weights.sum()
-        found, present = (
-            np.bincount(targets.astype(int), each, len(self.classes)) for each in (shares * right, shares)
-        )
-        recalls = {f"recall_{name}": found[at] / present[at] for at, name in enumerate(self.classes) if present[at]}
-        return {"accuracy": shares @ right, "log_loss": shares @ _log_loss(predictions, targets)} | recalls
+    def figures(self, predictions: np.ndarray, targets: np.ndarray) -> Figures:
+        right, log_loss = predictions.argmax(axis=1) == targets, _log_loss(predictions, targets)
+        outcome = 2 * targets.astype(int) + right
+
+        def weighted(weights: np.ndarray) -> dict[str, float]:
+            shares = weights / weights.sum()
+            missed, found = np.bincount(outcome, shares, 2 * len(self.classes)).reshape(-1, 2).T
+            present = missed + found
+            recalls = {f"recall_{name}": found[at] / present[at] for at, name in enumerate(self.classes) if present[at]}
+            return {"accuracy": found.sum(), "log_loss": shares @ log_loss} | recalls
+
+        return weighted
 
 
 def _log_loss(predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamdrift.signals import ScoreTerms
 from streamdrift.stats.ranks import midranks
-from streamdrift.tasks.task import Loss, Outcomes, SampledTask
+from streamdrift.tasks.task import Figures, Loss, Outcomes, SampledTask
 
 _KNOTS = 200  # quantiles between which a rank is interpolated
 
@@ -32,17 +32,23 @@ class Regression(SampledTask):
         levels, counts = np.unique(knots, return_counts=True)
         return Outcomes(levels, midranks(counts))
 
-    def figures(self, predictions: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> dict[str, float]:
-        error, shares = predictions[:, 0] - targets, weights / weights.sum()
-        return {
-            "mae": shares @ np.abs(error),
-            "median_absolute_error": _median(np.abs(error), shares),
-            "rmse": np.sqrt(shares @ error**2),
-            "bias": shares @ error,
-            "median_error": _median(error, shares),
-        }
+    def figures(self, predictions: np.ndarray, targets: np.ndarray) -> Figures:
+        error = predictions[:, 0] - targets
+        size = np.abs(error)
+        by_error, by_size = np.argsort(error), np.argsort(size)
+
+        def weighted(weights: np.ndarray) -> dict[str, float]:
+            shares = weights / weights.sum()
+            return {
+                "mae": shares @ size,
+                "median_absolute_error": _median(size, by_size, shares),
+                "rmse": np.sqrt(shares @ error**2),
+                "bias": shares @ error,
+                "median_error": _median(error, by_error, shares),
+            }
+
+        return weighted
 
 
-def _median(values: np.ndarray, shares: np.ndarray) -> float:
-    order = np.argsort(values)
+def _median(values: np.ndarray, order: np.ndarray, shares: np.ndarray) -> float:
     return float(values[order[np.searchsorted(np.cumsum(shares[order]), 0.5)]])

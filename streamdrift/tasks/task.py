@@ -11,6 +11,7 @@ from streamdrift.outputs import HarmKind
 from streamdrift.signals import RISK, TAILS, ScoreTerms
 from streamdrift.stored import Stored
 
+Figures = Callable[[np.ndarray], dict[str, float]]  # the performance of some events, from a weight for each
 Numbers = Callable[[str], np.ndarray]  # reads a field: NaN where it is missing, and infinity where it is no number
 
 
@@ -105,5 +106,5 @@ class SampledTask(Task, ABC):
         """Those that suit these targets."""
 
     @abstractmethod
-    def figures(self, predictions: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> dict[str, float]:
-        """The performance of some weighted events."""
+    def figures(self, predictions: np.ndarray, targets: np.ndarray) -> Figures:
+        """It does beforehand whatever does not depend on the weights."""

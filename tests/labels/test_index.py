@@ -45,7 +45,7 @@ def window_of(ids):
 
 def give(window, ids, label):
     rows, at = window.events.index.find(ids)
-    window.update(window.joined.with_indexed(window.events.index, rows, label[at], 0, Counter()))
+    return window.with_labels(window.joined.with_indexed(window.events.index, rows, label[at], 0, Counter()))
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -55,7 +55,7 @@ def test_each_event_counts_once_with_its_last_label(seed):
     window, last = window_of(given), {}
     for _ in range(3):
         ids = np.unique(mix(rng.integers(1, 4000, 900)))
-        give(window, ids, labels := rng.integers(NO, YES + 1, len(ids)).astype(np.int8))
+        window = give(window, ids, labels := rng.integers(NO, YES + 1, len(ids)).astype(np.int8))
         last |= dict(zip(ids.tolist(), labels.tolist(), strict=True))
     distinct = set(zip(given.id.tolist(), given.time.tolist(), strict=True))
     expected, counts = Counter(last.get(name) for name, _ in distinct), window.counted(BANDS, 0).counts
@@ -67,7 +67,7 @@ def test_a_summed_index_gives_the_same_counts_and_money():
     rng = np.random.default_rng(0)
     given = events(rng, 60_000, ids=10**6, entities=40_000)
     window, ids = window_of(given), np.unique(given.id)[::2]
-    give(window, ids, (rng.random(len(ids)) < 0.02).astype(np.int8))
+    window = give(window, ids, (rng.random(len(ids)) < 0.02).astype(np.int8))
     before, summed = window.counted(BANDS, 0), window.summed()
     after = summed.counted(BANDS, 0)
     assert len(summed.events.index) < len(given) / 10
@@ -80,7 +80,7 @@ def test_a_summed_index_gives_the_same_counts_and_money():
 def test_a_waiting_event_takes_under_16_bytes_with_its_amount_entity_and_label():
     given = events(rng := np.random.default_rng(1), 70_000)
     window = window_of(given)
-    give(window, np.unique(given.id), rng.integers(NO, YES + 1, len(given)).astype(np.int8))
+    window = give(window, np.unique(given.id), rng.integers(NO, YES + 1, len(given)).astype(np.int8))
     assert len(codec.encode([window.events, window.joined])) < 16 * len(given)
 
 

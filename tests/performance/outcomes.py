@@ -7,6 +7,7 @@ from scipy.stats import norm
 from streamdrift.ingest.columns import YES
 from streamdrift.labels import bands
 from streamdrift.labels.window import Arrivals
+from streamdrift.performance.delays import PooledArrivals
 from streamdrift.performance.outcomes import Outcomes
 from streamdrift.times import FOREVER, HOUR
 
@@ -28,7 +29,6 @@ def drawn(rng, windows, events=1000, logit=LOGIT, first=0):
         labels=counts.sum(axis=(1, 2)),
         counted=np.ones((windows, 2), bool),
         assumed=np.zeros((windows, 2), bool),
-        burst=np.zeros(windows, bool),
         entities=np.full(windows, None),
         money=np.full(windows, None),
         events=counts,
@@ -40,7 +40,9 @@ def drawn(rng, windows, events=1000, logit=LOGIT, first=0):
 
 def at_once(outcomes):
     """The arrivals of positives that came with their events."""
-    return [
-        Arrivals(np.full(2, start), np.full(2, YES), np.arange(2), positives.sum(axis=1) + 1e-9)
-        for start, positives in zip(outcomes.start, outcomes.positives, strict=True)
-    ]
+    return PooledArrivals.of(
+        [
+            Arrivals(np.full(2, start), np.full(2, YES), np.arange(2), positives.sum(axis=1) + 1e-9)
+            for start, positives in zip(outcomes.start, outcomes.positives, strict=True)
+        ]
+    )

@@ -13,7 +13,7 @@ from streamdrift.labels import bands
 from streamdrift.labels.bands import PASSED
 from streamdrift.labels.window import Arrivals
 from streamdrift.performance.calibration import Calibration, performance, smoothed_share
-from streamdrift.performance.delays import DelayCurve
+from streamdrift.performance.delays import DelayCurve, PooledArrivals
 from streamdrift.times import HOUR
 from tests.performance.outcomes import LOGIT, MIX, at_once, drawn
 
@@ -64,7 +64,7 @@ def young(rng, delay):
         positives[at, PASSED] *= len(come) / len(time)
         arrivals.append(Arrivals(come, np.full(len(come), YES), np.full(len(come), PASSED), np.ones(len(come))))
     age = 100 * HOUR - 1 - outcomes.start
-    return replace(outcomes, positives=positives, age=age, mature=np.zeros(100, bool)), arrivals
+    return replace(outcomes, positives=positives, age=age, mature=np.zeros(100, bool)), PooledArrivals.of(arrivals)
 
 
 def test_the_delay_curve_allows_for_young_windows():

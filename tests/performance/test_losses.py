@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from streamdrift.labels.bands import FLAGGED, PASSED
 from streamdrift.performance.calibration import Calibration
 from streamdrift.performance.loss_null import CRITERIA, LossNull, size_of_ratio
-from streamdrift.performance.losses import Loss, losses
+from streamdrift.performance.losses import Capped, Loss, Losses
 from tests.performance.outcomes import at_once, drawn
 
 
@@ -19,9 +19,13 @@ def calibration():
     return Calibration(reference, at_once(reference))
 
 
+def losses(outcomes):
+    return Losses(outcomes, calibration(), absent_is_unknown=True).by_kind(Capped.none(len(outcomes)))
+
+
 def test_observed_losses_are_scikit_learns():
     outcomes = drawn(np.random.default_rng(1), 1, events=5000)
-    found = losses(outcomes, calibration(), absent_is_unknown=True)
+    found = losses(outcomes)
     counts = np.array([outcomes.negatives[0], outcomes.positives[0]])
     label, flag, band = (np.repeat(each.ravel(), counts.ravel().astype(int)) for each in np.indices(counts.shape))
     assert found["missed"].observed == ((label == 1) & (flag == PASSED)).sum()
@@ -33,7 +37,7 @@ def test_observed_losses_are_scikit_learns():
 
 @pytest.mark.parametrize("kind", CRITERIA)
 def test_a_loss_has_the_mean_and_variance_that_it_claims(kind):
-    loss = losses(drawn(np.random.default_rng(2), 3000), calibration(), absent_is_unknown=True)[kind]
+    loss = losses(drawn(np.random.default_rng(2), 3000))[kind]
     z = (loss.observed - loss.predicted) / np.sqrt(loss.variance)
     assert z.mean() == pytest.approx(0, abs=0.1)
     assert z.std() == pytest.approx(1, abs=0.1)

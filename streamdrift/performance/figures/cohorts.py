@@ -1,14 +1,15 @@
 """Performance by the month in which events were scored."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from streamdrift.config import ModelSettings
-from streamdrift.ingest.columns import NO, YES
-from streamdrift.labels.bands import FLAGGED, PASSED
+from streamdrift.ingest.columns import NO
+from streamdrift.labels.bands import FLAGGED, PASSED, Bands, by_flag
 from streamdrift.labels.window import CellCounts, LabelledWindow
 from streamdrift.outputs.monthly import Cohort
 from streamdrift.performance.figures.cohort_figures import CohortCounts, cohort_figures
@@ -36,10 +37,13 @@ class CohortState(Stored, frozen=True):
 class KeptWindows(NamedTuple):
     """Some windows of one version, with what is known of their outcomes."""
 
-    windows: Sequence[LabelledWindow]
+    windows: np.ndarray  # each a `LabelledWindow`
     outcomes: Outcomes
     arrived: np.ndarray  # for each window and flag, the share of its positives that should be known; zero if unknown
-    flagged: np.ndarray  # by cell
+    bands: Bands
+
+    def take(self, rows: slice) -> "KeptWindows":
+        return KeptWindows(self.windows[rows], self.outcomes.take(rows), self.arrived[rows], self.bands)
 
 
 PARTS: dict[str, type] = {"cohort": CohortState}
@@ -65,11 +69,11 @@ class Cohorts:
         scores, money = _added(state.scores, summary.scores), _added(state.money, summary.money)
         self._cohorts[key] = replace(state, scores=scores, money=money)
 
-    def close(self, version: str, kept: KeptWindows, rows: Sequence[int], now: int) -> None:
+    def close(self, version: str, kept: KeptWindows, now: int) -> None:
         """Takes in the outcomes of these windows, which are about to be dropped."""
-        for month, own in self._by_month(kept.windows, rows).items():
+        for month, own in self._by_month(kept.outcomes.start).items():
             if state := self._cohorts.get((month, version)):
-                counts = self._counts(state, kept, own, now)
+                counts = self._counts(state, kept.take(own), now)
                 cells = np.flatnonzero((counts.known != 0) | (counts.positives != 0))
                 self._cohorts[month, version] = replace(
                     state,
@@ -81,54 +85,51 @@ class Cohorts:
 
     def report(self, version: str, kept: KeptWindows, now: int) -> Iterator[Cohort]:
         """Every month of a version that may have changed. One that can change no more is then forgotten."""
-        months = self._by_month(kept.windows, range(len(kept.windows)))
-        for month in sorted(month for month, own in self._cohorts if own == version):
-            state, rows = self._cohorts[month, version], months.get(month, [])
-            if not rows and month < self._month(now):
+        months = self._by_month(kept.outcomes.start)
+        for month in sorted(month for month, name in self._cohorts if name == version):
+            state, own = self._cohorts[month, version], kept.take(months.get(month, slice(0)))
+            if month not in months and month < self._month(now):
                 del self._cohorts[month, version]
             yield cohort_figures(
                 (self._model, version, month, instant(now)),
-                self._counts(state, kept, rows, now),
-                kept.flagged,
+                self._counts(state, own, now),
+                kept.bands.flagged,
                 self._settings,
-                provisional=not kept.outcomes.mature[rows].all(),
+                provisional=not own.outcomes.mature.all(),
             )
 
     def parts(self) -> dict[str, object]:
         return {f"{_PREFIX}{month}/{version}": state for (month, version), state in self._cohorts.items()}
 
-    def _counts(self, state: CohortState, kept: KeptWindows, rows: Sequence[int], now: int) -> CohortCounts:
+    def _counts(self, state: CohortState, kept: KeptWindows, now: int) -> CohortCounts:
         """What is stored, with the outcomes of these windows added."""
         known, positives = np.zeros((2, grid.CELLS))
         known[state.cells], positives[state.cells] = state.outcomes
-        outcomes, flag = kept.outcomes, np.where(kept.flagged, FLAGGED, PASSED)
-        by_flag = {name: getattr(outcomes, name).sum(axis=2) for name in ("eligible", "negatives", "positives")}
+        outcomes = kept.outcomes
+        found, negatives = by_flag(outcomes.positives), by_flag(outcomes.negatives)
         # Where no label means negative, a young window counts for the share of its positives that is due.
         assumes = self._settings.labels.absent != "unknown"
-        outcomes_known = by_flag["eligible"] * kept.arrived if assumes else by_flag["negatives"] + by_flag["positives"]
-        found = by_flag["positives"] * (outcomes_known > 0)
-        known_parts, positive_parts = [], []
-        for at in rows:
-            window = kept.windows[at]
-            if found[at].any():
-                positive_parts.append(_scaled(window.labelled(YES, now), flag, found[at]))
-            if assumes and outcomes_known[at].any():
-                known_parts.append(_scaled(window.eligible(), flag, outcomes_known[at]))
-            elif by_flag["negatives"][at].any():
-                known_parts.append(_scaled(window.labelled(NO, now), flag, by_flag["negatives"][at]))
+        with_outcome = by_flag(outcomes.eligible) * kept.arrived if assumes else negatives + found
+        new = _by_cell(kept, found * (with_outcome > 0), lambda window: window.counted(kept.bands, now).positives)
+        if assumes:
+            known += _by_cell(kept, with_outcome, LabelledWindow.eligible)
+        else:
+            known += _by_cell(kept, negatives, lambda window: window.labelled(NO, now)) + new
         return CohortCounts(
             events=state.scores.dense(grid.CELLS),
             money=state.money.dense(grid.CELLS),
-            known=known + _dense(known_parts if assumes else known_parts + positive_parts),
-            positives=positives + _dense(positive_parts),
-            positives_so_far=state.positives + float(by_flag["positives"][rows].sum()),
-            missed_money=state.missed_money + sum(each.missed for each in outcomes.money[rows] if each),
+            known=known,
+            positives=positives + new,
+            positives_so_far=state.positives + float(found.sum()),
+            missed_money=state.missed_money + sum(each.missed for each in outcomes.money if each),
         )
 
-    def _by_month(self, windows: Sequence[LabelledWindow], rows: Sequence[int]) -> dict[str, list[int]]:
-        months: dict[str, list[int]] = {}
-        for at in rows:
-            months.setdefault(self._month(windows[at].span.start), []).append(at)
+    def _by_month(self, starts: np.ndarray) -> dict[str, slice]:
+        months, first = {}, 0
+        while first < len(starts):
+            month = self._month(starts[first])
+            stop = bisect_right(starts, month, first + 1, key=self._month)
+            months[month], first = slice(first, stop), stop
         return months
 
     def _month(self, time: int) -> str:
@@ -145,16 +146,13 @@ def _added(total: Tally, more: Tally) -> Tally:
     return Tally(cells, counts[cells])
 
 
-def _scaled(counts: CellCounts, flag: np.ndarray, totals: np.ndarray) -> CellCounts:
-    """So that they add up to a total for each flag, which leaves out copies and whatever has no outcome."""
-    own = flag[counts.cells]
-    return CellCounts(
-        counts.cells, counts.counts * (totals / np.maximum(np.bincount(own, counts.counts, 2), 1e-9))[own]
-    )
-
-
-def _dense(parts: Sequence[CellCounts]) -> np.ndarray:
-    if not parts:
+def _by_cell(kept: KeptWindows, totals: np.ndarray, cells_of: Callable[[LabelledWindow], CellCounts]) -> np.ndarray:
+    """Spreads the total of each window and flag over its cells. Totals leave out copies, and what has no outcome."""
+    rows = np.flatnonzero(totals.any(axis=1))
+    if not len(parts := [cells_of(window) for window in kept.windows[rows]]):
         return np.zeros(grid.CELLS)
-    cells, counts = map(np.concatenate, zip(*parts, strict=True))
-    return np.bincount(cells, counts, grid.CELLS)
+    cells, counts = CellCounts.join(parts)
+    flag = np.where(kept.bands.flagged, FLAGGED, PASSED)[cells]
+    group = np.repeat(2 * np.arange(len(rows)), [len(part.cells) for part in parts]) + flag
+    scale = totals[rows].ravel() / np.maximum(np.bincount(group, counts, 2 * len(rows)), 1e-9)
+    return np.bincount(cells, counts * scale[group], grid.CELLS)

@@ -14,6 +14,7 @@ from streamdrift.stored import Stored
 from streamdrift.times import Span, instant
 from streamdrift.windows import grid
 from streamdrift.windows.summary import Summary
+from streamdrift.windows.tally import Tally
 
 _PREFIX = "pairs/"
 _MOST_PAIRS, _MOST_WINDOWS = 50_000, 168  # that are pooled; at a flag rate of 0.5%, so many pairs hold 250 flags
@@ -24,6 +25,7 @@ _TESTED_PAIRS = 500  # the latest, which give a rank correlation near zero to wi
 _UNRELATED, _ERRORS = 0.3, 3
 _LEAST_ARRIVED = 0.3  # the share of a young window's positives from which they may stand for the rest
 _Z = 1.96
+_BIN = np.arange(grid.CELLS) % grid.BINS  # of each cell
 
 
 class WindowPairs(Stored, frozen=True):
@@ -52,12 +54,28 @@ class Disagreement(NamedTuple):
 PARTS: dict[str, type] = {"pairs": Pairs}
 
 
+class _RunningScores:
+    """The sum of some windows' scores, at the cost of those that were not in the last sum."""
+
+    def __init__(self) -> None:
+        self._windows: Mapping[int, Tally] = {}
+        self._sum = np.zeros(grid.CELLS, np.int64)
+
+    def of(self, windows: Mapping[int, Tally]) -> np.ndarray:
+        for sign, these, others in ((-1, self._windows, windows), (1, windows, self._windows)):
+            for scores in map(these.__getitem__, these.keys() - others.keys()):
+                self._sum[scores.keys] += sign * scores.counts
+        self._windows = windows
+        return self._sum
+
+
 class VersionPairs:
     """For each version that scores the same events as the serving one, their latest pairs of scores."""
 
     def __init__(self, stored: Mapping[str, Any]) -> None:
         self._pairs: dict[str, Pairs] = {name.removeprefix(_PREFIX): stored[name] for name in sorted(stored)}
         self._latest: dict[str, tuple[np.ndarray, Mapping[int, str]]] = {}  # the last window's ids, and their texts
+        self._scores: dict[str, tuple[_RunningScores, _RunningScores]] = {}  # of each version, and of its other
 
     def add(self, span: Span, summaries: Sequence[Summary], shadows: Collection[str], primary: str | None) -> None:
         """`primary` is the version that the reference was learned from."""
@@ -95,9 +113,9 @@ class VersionPairs:
     ) -> Pairing:
         """`flagged` says which cells of the other version count as flagged."""
         other, windows = self._pairs[version].other, self._pairs[version].windows
-        own, theirs = np.hstack([window.cells for window in windows])
-        there = flagged[theirs]
-        here = _top(np.bincount(own % grid.BINS, minlength=grid.BINS), there.mean())[own % grid.BINS]
+        cells = np.hstack([window.cells for window in windows]).astype(int)
+        there, (own, theirs) = flagged[cells[1]], _BIN[cells]
+        here = _top(np.bincount(own, minlength=grid.BINS), there.mean())[own]
         ids, texts = self._latest[version]
 
         def named(rows: np.ndarray) -> list[str]:
@@ -108,18 +126,20 @@ class VersionPairs:
             start=instant(windows[0].span.start),
             end=instant(windows[-1].span.end),
             events=round(sum(window.events for window in windows)),
-            agreement=rounded(_spearman(own % grid.BINS, theirs % grid.BINS)),
+            agreement=rounded(_spearman(own, theirs)),
             flag_rate=rounded(there.mean()),
             overlap=rounded(here[there].mean()) if there.any() else None,
             only_here=named((here > 0.5) & ~there),
             only_there=named((here < 0.5) & there),
         )
         if version in reviews and other in reviews:
-            return _with_labels(pairing, reviews[version], reviews[other], flagged)
+            scores = self._scores.setdefault(version, (_RunningScores(), _RunningScores()))
+            return _with_labels(pairing, reviews[version], reviews[other], flagged, scores)
         return pairing
 
     def keep(self, versions: Collection[str]) -> None:
         self._pairs = {name: each for name, each in self._pairs.items() if name in versions and each.other in versions}
+        self._scores = {name: each for name, each in self._scores.items() if name in self._pairs}
 
     def parts(self) -> dict[str, object]:
         return {_PREFIX + name: pairs for name, pairs in self._pairs.items()}
@@ -131,7 +151,13 @@ class VersionPairs:
         self._pairs[version] = Pairs(other, windows[-int(np.searchsorted(counts, _MOST_PAIRS)) - 1 :])
 
 
-def _with_labels(pairing: Pairing, own: PerformanceReview, other: PerformanceReview, flagged: np.ndarray) -> Pairing:
+def _with_labels(
+    pairing: Pairing,
+    own: PerformanceReview,
+    other: PerformanceReview,
+    flagged: np.ndarray,
+    scores: Sequence[_RunningScores],
+) -> Pairing:
     """The interval is that of a paired difference of proportions, with the half counts of Agresti and Min."""
     arrived, starts = other.arrived(), own.outcomes.start
     usable = (arrived.min(axis=1) >= _LEAST_ARRIVED) & np.isin(other.outcomes.start, starts)
@@ -142,7 +168,7 @@ def _with_labels(pairing: Pairing, own: PerformanceReview, other: PerformanceRev
     here, there = here[ids != 0], there[ids != 0]
     if not len(here):
         return pairing
-    own_scores, their_scores = own.scores(ours), other.scores(theirs)
+    own_scores, their_scores = scores[0].of(own.scores(ours)), scores[1].of(other.scores(theirs))
     same_traffic = abs(own_scores.sum() / their_scores.sum() - 1) < _ALIKE
     rate = their_scores[flagged].sum() / their_scores.sum() if same_traffic else pairing.flag_rate
     caught = _top(own_scores.reshape(grid.FLAGS, grid.BINS).sum(axis=0), rate)[own_cells[here] % grid.BINS]
@@ -167,5 +193,5 @@ def _top(counts: np.ndarray, rate: float) -> np.ndarray:
 
 def _spearman(*bins: np.ndarray) -> float:
     """Zero if either has only one value."""
-    first, second = (midranks(np.bincount(each))[each] - 0.5 for each in bins)
+    first, second = ((midranks(np.bincount(each)) - 0.5)[each] for each in bins)
     return float(first @ second / max(np.sqrt((first @ first) * (second @ second)), 1e-12))

@@ -45,19 +45,19 @@ def provisional(
     outcomes: Outcomes, calibration: Calibration, absent_is_unknown: bool, dispersion: float
 ) -> Provisional | None:
     """None until the reference has shown how long labels take. `dispersion` is that of the missed positives."""
-    young = outcomes.take(np.flatnonzero(~outcomes.mature & (outcomes.age >= 0))[::-1])
-    if not len(young) or not calibration.settled:
+    rows = np.flatnonzero(~outcomes.mature & (outcomes.age >= 0))[::-1]
+    if not len(rows) or not calibration.settled:
         return None
-    reports = np.einsum("wfb,fb->wf", young.eligible, calibration.report_rates)
-    due = reports * calibration.arrived(young.age)
+    reports = np.einsum("wfb,fb->wf", outcomes.eligible[rows[-1] :], calibration.report_rates)[rows - rows[-1]]
+    due = reports * calibration.arrived(outcomes.age[rows])
     measured = (due.sum(axis=0) >= _FEWEST_DUE) & calibration.measures(absent_is_unknown)
     if not measured.any():
         return None
-    count = min(len(young), int(np.searchsorted(np.cumsum(due[:, measured], axis=0).min(axis=1), _DUE)) + 1)
-    young, reports, due = young.take(slice(count)), reports[:count].sum(axis=0), due[:count].sum(axis=0)
+    count = int(np.searchsorted(np.cumsum(due[:, measured], axis=0).min(axis=1), _DUE)) + 1
+    young, reports, due = outcomes.take(rows[:count]), reports[:count].sum(axis=0), due[:count].sum(axis=0)
 
     rates = calibration.p_positive if absent_is_unknown else calibration.report_rates
-    final, observed = np.einsum("wfb,fb->f", young.events, rates), young.positives.sum(axis=(0, 2))
+    final, observed = (young.events.sum(axis=0) * rates).sum(axis=1), young.positives.sum(axis=0).sum(axis=1)
     missed, caught = (
         _count(observed[flag], due[flag], final[flag], due[flag] / reports[flag], curve, dispersion)
         if measured[flag]

@@ -15,7 +15,7 @@ _BAND_LABELS, _BANDS = 100, 20
 _CAP = 0.95  # the quantile of a band's errors at which they are winsorised, so that heavy tails cannot steer a test
 _PRIOR_EVENTS = 20  # with the overall mean, added to each band, so that a thin one is near that
 _KEPT = 20_000  # cases, from which figures are estimated
-EVENTS, BY_BAND, OVERALL, SQUARES = range(4)  # the rows of `ErrorReference.sums`
+EVENTS, BY_BAND, OVERALL, SQUARES = range(4)  # the rows of `NormalErrors.sums`
 
 
 class ErrorReference(Stored, frozen=True):
@@ -65,23 +65,33 @@ class ErrorReference(Stored, frozen=True):
         kept = cases.take(slice(None, None, -(-len(band) // _KEPT)))
         return cls(until, cuts, caps, by_band, overall, events, variance, movement, unit, *kept)
 
-    def sums(self, window: SampledWindow, now: int, task: SampledTask) -> np.ndarray:
+
+class NormalErrors:
+    """What a reference says of later windows."""
+
+    def __init__(self, reference: ErrorReference, task: SampledTask) -> None:
+        self.reference, self._task = reference, task
+        self._band_of = _bands(reference.cuts, np.arange(grid.BINS))  # by bin
+        self._band = self._band_of[reference.bins]
+        self._sizes = np.maximum(np.bincount(self._band, minlength=len(reference.caps)), 1)
+        self._figures = task.figures(reference.predictions, reference.targets)
+
+    def sums(self, window: SampledWindow, now: int) -> np.ndarray:
         """Its labels, their losses beyond their bands' means and beyond the overall mean, and the first's squares."""
-        labels = window.labels(now)
-        if not window.summed or window.summed[0] is not self or window.summed[1] != labels:
+        reference, labels = self.reference, window.labels(now)
+        if not window.summed or window.summed[0] is not reference or window.summed[1] != labels:
             cases = window.cases(now)
-            band = _bands(self.cuts, cases.bins)
-            losses = np.clip(task.errors(cases.predictions, cases.targets) / self.caps[band], -1, 1)
-            excess = losses - self.by_band[band]
-            window.summed = self, labels, np.sum([np.ones_like(losses), excess, losses - self.overall, excess**2], 1)
+            band = self._band_of[cases.bins]
+            losses = np.clip(self._task.errors(cases.predictions, cases.targets) / reference.caps[band], -1, 1)
+            excess = losses - reference.by_band[band]
+            terms = [np.ones_like(losses), excess, losses - reference.overall, excess**2]
+            window.summed = reference, labels, np.sum(terms, axis=1)
         return window.summed[2]
 
-    def figures_for(self, events: np.ndarray, task: SampledTask) -> dict[str, float]:
-        """Its own figures, had it had these events in each bin of the grid: importance weighting, by band."""
-        band, size = _bands(self.cuts, self.bins), len(self.caps)
-        wanted = np.bincount(_bands(self.cuts, np.arange(grid.BINS)), events, size)
-        weights = (wanted / np.maximum(np.bincount(band, minlength=size), 1))[band]
-        return task.figures(self.predictions, self.targets, weights) if weights.any() else {}
+    def figures_for(self, events: np.ndarray) -> dict[str, float]:
+        """The reference's figures, had it had these events in each bin of the grid: importance weighting, by band."""
+        weights = (np.bincount(self._band_of, events, len(self._sizes)) / self._sizes)[self._band]
+        return self._figures(weights) if weights.any() else {}
 
 
 def _bands(cuts: np.ndarray, bins: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Whether one version's labels show harm, rule it out, or neither."""
 
 from collections.abc import Sequence
+from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,10 @@ from scipy.special import ndtri
 from streamdrift.labels.shift import ScoreShift
 from streamdrift.outputs import Errors, Harm, LabelState, RealisedErrors, rounded
 from streamdrift.performance.harm import HARM_ALPHA, MIN_AGE, HarmState
-from streamdrift.performance.sampled.reference import BY_BAND, EVENTS, OVERALL, SQUARES, ErrorReference
+from streamdrift.performance.sampled.reference import BY_BAND, EVENTS, OVERALL, SQUARES, NormalErrors
 from streamdrift.performance.sampled.window import Cases, SampledWindow
 from streamdrift.tasks import SampledTask
-from streamdrift.times import instant, millis
+from streamdrift.times import Span, instant, millis
 from streamdrift.windows import grid
 
 _LENGTHS = 3, 6, 12, 24, 48, 96, 168  # of the latest stretches of windows that are tested
@@ -40,14 +41,18 @@ class ErrorReview:
         windows: Sequence[SampledWindow],
         mature: Sequence[SampledWindow],
         scores: np.ndarray | None,
-        reference: ErrorReference | None,
+        normal: NormalErrors | None,
+        tested: Span,
         task: SampledTask,
         now: int,
     ) -> None:
-        """`mature` are those of its `windows` that are, and have labels. `scores` are the latest window's, by bin."""
+        """`mature` are those of its `windows` that are, and have labels. `scores` are the latest window's, by bin.
+
+        Only the windows that start in `tested` are tested against the reference.
+        """
         self._windows, self._mature, self._scores = windows, mature, scores
-        self._reference, self._task, self._now = reference, task, now
-        self._tested = [each for each in mature if reference and each.span.start >= reference.until]
+        self._normal, self._task, self._now = normal, task, now
+        self._tested = [each for each in mature if tested.start <= each.span.start < tested.end]
         self._z_limit = -float(ndtri(task.settings.alerts.false_alarm_rate * HARM_ALPHA / len(task.losses)))
         self._of_all = np.array([loss.of_class is None for loss in task.losses])
 
@@ -60,7 +65,7 @@ class ErrorReview:
     def clears(self, scores: ScoreShift, since: int, lenient: bool) -> bool:
         """Whether windows that had drifted as the present one has show that no harm came of it."""
         alike = [each for each in self._tested if each.span.start >= since and scores.is_like(each.events.offsets)]
-        return len(alike) >= _LENGTHS[0] and self._rules_out(self._excess(alike), lenient)
+        return len(alike) >= _LENGTHS[0] and self._rules_out(self._excess(self._sums(alike)), lenient)
 
     def estimate(self) -> None:
         """It has no AUC, precision or recall. See `errors`."""
@@ -70,23 +75,28 @@ class ErrorReview:
         if not self._mature:
             return Errors(estimated, None)
         newest_first = self._mature[::-1]
-        enough = np.searchsorted(np.cumsum([each.labels(self._now) for each in newest_first]), _REALISED_LABELS)
-        cases = self._cases(pooled := newest_first[: int(enough) + 1])
+        so_far = accumulate(each.labels(self._now) for each in newest_first)
+        too_few = len(list(takewhile(lambda labels: labels < _REALISED_LABELS, so_far)))
+        cases = self._cases(pooled := newest_first[: too_few + 1])
         start, end = instant(pooled[-1].span.start), instant(pooled[0].span.end)
         figures = {name: rounded(value) for name, value in self._figures(cases).items()}
         return Errors(estimated, RealisedErrors(start, end, len(cases.bins), figures, self._estimated(_by_bin(cases))))
 
     def state(self, harm: Harm | None, latest: int) -> LabelState:
-        coverage = sum(each.labels(self._now) for each in self._windows) / max(1, sum(map(len, self._windows)))
+        coverage = sum(each.labels(self._now) for each in self._windows) / max(
+            1, sum(each.size for each in self._windows)
+        )
         until = instant(self._mature[-1].span.end) if self._mature else None
         return LabelState(rounded(coverage), until, instant(latest), None, harm)
 
     def _find(self, since: int) -> Harm | None:
         """The plainest loss that is too high in one of the latest stretches, even without its worst window."""
         stretches = _latest([each for each in self._tested if each.span.start >= since])
-        z = np.zeros((len(stretches), len(self._task.losses)))
+        if not stretches:
+            return None
+        sums, z = self._sums(stretches[-1]), np.zeros((len(stretches), len(self._task.losses)))
         for at, stretch in enumerate(stretches):
-            excess = self._excess(stretch, without_worst=True)
+            excess = self._excess(sums[-len(stretch) :], without_worst=True)
             z[at] = np.where(excess.size > excess.material, excess.size / excess.error, 0)
         for column in np.flatnonzero((z > self._z_limit).any(axis=0)).tolist():
             if harm := self._harm(column, stretches[z[:, column].argmax()]):
@@ -95,9 +105,9 @@ class ErrorReview:
 
     def _harm(self, column: int, windows: Sequence[SampledWindow]) -> Harm | None:
         """Told by the first of the loss's figures that has moved the same way."""
-        assert self._reference
+        assert self._normal
         loss, cases = self._task.losses[column], self._cases(windows)
-        observed, expected = self._figures(cases), self._reference.figures_for(_by_bin(cases), self._task)
+        observed, expected = self._figures(cases), self._normal.figures_for(_by_bin(cases))
         for kind in loss.figures:
             name = loss.name(kind)
             if name in expected.keys() & observed.keys() and loss.sign * (observed[name] - expected[name]) > 0:
@@ -109,7 +119,7 @@ class ErrorReview:
     def _recovered_since(self, harm: Harm) -> int | None:
         """The start of the latest windows, if they rule out what a harm before them had."""
         for stretch in _latest([each for each in self._tested if each.span.start > millis(harm.start)]):
-            excess = self._excess(stretch)
+            excess = self._excess(self._sums(stretch))
             sure = self._rules_out(excess, lenient=len(stretch) >= _A_DAY)
             own = np.array([loss.of_class == (harm.of_class or None) for loss in self._task.losses])
             if harm.of_class and len(stretch) < _A_DAY:
@@ -124,11 +134,17 @@ class ErrorReview:
         of_class = excess.size < np.maximum(excess.material, _SURE * excess.by_chance)
         return bool(np.where(self._of_all, of_all, of_class).all())
 
-    def _excess(self, windows: Sequence[SampledWindow], without_worst: bool = False) -> _Excess:
-        """A loss must be above both what the scores predict and the reference's own mean, so the lesser counts."""
-        reference = self._reference
-        assert reference
-        each = np.array([reference.sums(window, self._now, self._task) for window in windows])
+    def _sums(self, windows: Sequence[SampledWindow]) -> np.ndarray:
+        assert self._normal
+        return np.array([self._normal.sums(window, self._now) for window in windows])
+
+    def _excess(self, each: np.ndarray, without_worst: bool = False) -> _Excess:
+        """From some windows' `_sums`.
+
+        A loss must be above both what the scores predict and the reference's own mean, so the lesser counts.
+        """
+        assert self._normal
+        reference = self._normal.reference
         sums = each.sum(axis=0)
         if without_worst:
             sums -= np.take_along_axis(each, each[:, BY_BAND].argmax(axis=0)[None, None], axis=0)[0]
@@ -145,10 +161,10 @@ class ErrorReview:
         return Cases.join([window.cases(self._now) for window in windows])
 
     def _figures(self, cases: Cases) -> dict[str, float]:
-        return self._task.figures(cases.predictions, cases.targets, np.ones(len(cases.bins)))
+        return self._task.figures(cases.predictions, cases.targets)(np.ones(len(cases.bins)))
 
     def _estimated(self, events: np.ndarray) -> dict[str, float]:
-        figures = self._reference.figures_for(events, self._task) if self._reference else {}
+        figures = self._normal.figures_for(events) if self._normal else {}
         return {name: rounded(value) for name, value in figures.items() if name in self._task.estimable}
 
 

@@ -58,6 +58,8 @@ class SampledWindow:
 
     def __init__(self, events: SampledEvents, targets: Targets) -> None:
         self.events, self.span, self.version = events, events.span, events.version
+        self.size = len(events.id)
+        self._counted: tuple[int, int, int]  # two times, and the number of labels that were known between them
         self._take(targets)
 
     @classmethod
@@ -75,12 +77,16 @@ class SampledWindow:
         )
         return cls(events, Targets(target, known))
 
-    def __len__(self) -> int:
-        return len(self.events.id)
-
     def labels(self, now: int) -> int:
         """How many were known before this time."""
-        return int(self._known.searchsorted(now))
+        after, until, labels = self._counted
+        if not after < now <= until:
+            known = self.targets.known
+            come = known < now
+            after, until = int(known[come].max(initial=NO_TIME - 1)), int(known[~come].min(initial=FOREVER))
+            labels = int(come.sum())
+            self._counted = after, until, labels
+        return labels
 
     def cases(self, now: int) -> Cases:
         return Cases(self.events.bins, self.events.predictions, self.targets.target).take(self.targets.known < now)
@@ -95,5 +101,6 @@ class SampledWindow:
         return found
 
     def _take(self, targets: Targets) -> None:
-        self.targets, self._known = targets, np.sort(targets.known)
+        self.targets = targets
+        self._counted = NO_TIME, NO_TIME, 0
         self.summed: tuple[object, int, np.ndarray] | None = None  # its sums, with the reference and labels behind them
