@@ -17,7 +17,7 @@ from streamdrift.files.label_files import read_label_file
 from streamdrift.ingest.batch import Batch
 from streamdrift.ingest.hashing import hash_text
 from streamdrift.ingest.reasons import Reason
-from streamdrift.labels.join import LabelIndex
+from streamdrift.labels.joining.join import LabelIndex
 from streamdrift.times import NO_TIME
 from streamdrift.windows.labels import NO_LABELS, Labels, targets_of
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from streamdrift.ingest.columns import NO, UNKNOWN, YES
 from streamdrift.labels.entities import EntitySample
-from streamdrift.labels.index import NO_INDEX, EventIndex, RowLabels
+from streamdrift.labels.joining.index import NO_INDEX, EventIndex, RowLabels
 from streamdrift.stored import Stored
 from streamdrift.times import Span
 from streamdrift.windows import grid

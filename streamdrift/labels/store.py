@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from streamdrift.config import LabelSettings
 from streamdrift.ingest.hashing import hash_text
-from streamdrift.labels.budget import within_budget
-from streamdrift.labels.directory import IdDirectory
 from streamdrift.labels.events import JoinedLabels, WindowEvents
-from streamdrift.labels.join import LabelIndex, last_of_each
+from streamdrift.labels.joining.budget import within_budget
+from streamdrift.labels.joining.directory import IdDirectory
+from streamdrift.labels.joining.join import LabelIndex, last_of_each
 from streamdrift.labels.series import NO_WINDOWS, WindowSeries
 from streamdrift.labels.window import FILE_PREFIX, LabelledWindow
 from streamdrift.times import NO_TIME

@@ -12,7 +12,7 @@ from streamdrift.ingest.columns import NO, UNKNOWN, YES
 from streamdrift.labels.bands import FLAGGED, PASSED, Bands
 from streamdrift.labels.counts import BandCounts, DependentRows, EntityCounts, by_entity, without_copies
 from streamdrift.labels.events import JoinedLabels, WindowEvents
-from streamdrift.labels.index import EventIndex, RowLabels, short_ids
+from streamdrift.labels.joining.index import EventIndex, RowLabels, short_ids
 from streamdrift.times import FOREVER, NO_TIME
 from streamdrift.windows import grid
 from streamdrift.windows.ids import amounts_of

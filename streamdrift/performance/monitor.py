@@ -17,7 +17,7 @@ from streamdrift.outputs.monthly import Cohort
 from streamdrift.performance.calibration import MIN_LABELS
 from streamdrift.performance.figures import cohorts
 from streamdrift.performance.figures.cohorts import Cohorts, KeptWindows
-from streamdrift.performance.harm import HarmScan, HarmState
+from streamdrift.performance.harm.findings import HarmScan, HarmState
 from streamdrift.performance.outcomes import Outcomes
 from streamdrift.performance.reference_fit import ReferenceFit
 from streamdrift.performance.review import PerformanceReview, arrived

@@ -9,7 +9,7 @@ from streamdrift.config import LabelSettings
 from streamdrift.labels import bands, maturity
 from streamdrift.labels.bands import FLAGGED, PASSED, Bands
 from streamdrift.labels.counts import BandCounts
-from streamdrift.labels.join import search
+from streamdrift.labels.joining.join import search
 from streamdrift.labels.series import WindowSeries
 from streamdrift.performance.outcomes import Outcomes
 from streamdrift.times import FOREVER, NO_TIME

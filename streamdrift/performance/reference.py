@@ -3,11 +3,11 @@
 import numpy as np
 
 from streamdrift.outputs import HarmKind
-from streamdrift.performance.bursts import BurstCap
 from streamdrift.performance.calibration import Calibration
 from streamdrift.performance.delays import PooledArrivals
-from streamdrift.performance.loss_null import LossNull
-from streamdrift.performance.losses import Capped, Loss, Losses
+from streamdrift.performance.harm.bursts import BurstCap
+from streamdrift.performance.harm.loss_null import LossNull
+from streamdrift.performance.harm.losses import Capped, Loss, Losses
 from streamdrift.performance.outcomes import Outcomes
 
 _MIN_DISPERSION = 0.25  # however large entities are, a few whose events all agree must not pass for harm

@@ -14,11 +14,11 @@ from streamdrift.labels.series import WindowSeries
 from streamdrift.labels.shift import ScoreShift
 from streamdrift.labels.window import Counted, LabelledWindow
 from streamdrift.outputs import Harm, LabelState, Money, Performance, Provisional, Realised, rounded
-from streamdrift.performance import clearing
 from streamdrift.performance.calibration import performance
 from streamdrift.performance.figures.money import money
 from streamdrift.performance.figures.provisional import provisional
-from streamdrift.performance.harm import HarmScan, HarmState
+from streamdrift.performance.harm import clearing
+from streamdrift.performance.harm.findings import HarmScan, HarmState
 from streamdrift.performance.outcomes import Outcomes
 from streamdrift.performance.reference import LabelledReference
 from streamdrift.times import DAY, Span, instant, millis

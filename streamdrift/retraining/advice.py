@@ -13,9 +13,9 @@ from scipy.special import expit, ndtri, stdtrit
 
 from streamdrift.ingest.hashing import hash_text
 from streamdrift.outputs.plans import Advice
-from streamdrift.retraining.label_shares import FEW_OF_A_CLASS
-from streamdrift.retraining.outcomes import LabelledPeriod
-from streamdrift.retraining.period_sample import NO_SCORE, PeriodSample
+from streamdrift.retraining.periods.label_shares import FEW_OF_A_CLASS
+from streamdrift.retraining.periods.outcomes import LabelledPeriod
+from streamdrift.retraining.periods.period_sample import NO_SCORE, PeriodSample
 from streamdrift.retraining.stand_in import logistic
 from streamdrift.retraining.stand_in.logistic import RIDGE, Examples, log_loss
 from streamdrift.retraining.stand_in.training_data import TrainingData

@@ -14,12 +14,12 @@ from streamdrift.config import ModelSettings
 from streamdrift.ingest.hashing import hash_text
 from streamdrift.outputs.plans import Advice, Omission, Plan
 from streamdrift.retraining import advice, guard
-from streamdrift.retraining.broken_features import BrokenFeatures
 from streamdrift.retraining.ddgda.resampler import UNTRAINED, Resampler
-from streamdrift.retraining.exclusions import Exclusions, Reason
-from streamdrift.retraining.history import History
-from streamdrift.retraining.outcomes import LateLabels, PeriodOutcomes
-from streamdrift.retraining.period_sample import PeriodSample
+from streamdrift.retraining.periods.broken_features import BrokenFeatures
+from streamdrift.retraining.periods.exclusions import Exclusions, Reason
+from streamdrift.retraining.periods.history import History
+from streamdrift.retraining.periods.outcomes import LateLabels, PeriodOutcomes
+from streamdrift.retraining.periods.period_sample import PeriodSample
 from streamdrift.retraining.stand_in.target_data import TargetData
 from streamdrift.retraining.stand_in.training_data import TASKS, TrainingData
 from streamdrift.retraining.standing import Omissions, Standing

@@ -7,8 +7,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamdrift.outputs.plans import LeftOut, Omission, PeriodWeight
-from streamdrift.retraining.label_shares import FEW_OF_A_CLASS
-from streamdrift.retraining.outcomes import LabelledPeriod, PeriodOutcomes
+from streamdrift.retraining.periods.label_shares import FEW_OF_A_CLASS
+from streamdrift.retraining.periods.outcomes import LabelledPeriod, PeriodOutcomes
 from streamdrift.retraining.stand_in.training_data import TASKS
 from streamdrift.times import instant
 

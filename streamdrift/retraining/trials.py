@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 from scipy.special import entr
 
-from streamdrift.retraining.outcomes import LabelledPeriod
+from streamdrift.retraining.periods.outcomes import LabelledPeriod
 from streamdrift.retraining.stand_in.encoding import Encoding
 from streamdrift.retraining.stand_in.logistic import log_loss
 from streamdrift.retraining.stand_in.target_data import TargetData

@@ -13,7 +13,7 @@ from streamdrift.ingest.columns import NO, UNKNOWN, YES
 from streamdrift.ingest.hashing import mix
 from streamdrift.labels.bands import Bands
 from streamdrift.labels.events import JoinedLabels, WindowEvents
-from streamdrift.labels.index import EventIndex
+from streamdrift.labels.joining.index import EventIndex
 from streamdrift.labels.window import LabelledWindow
 from streamdrift.times import HOUR, Span
 from streamdrift.windows import grid

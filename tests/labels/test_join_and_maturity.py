@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from streamdrift.config import load
 from streamdrift.labels import maturity
-from streamdrift.labels.join import LabelIndex, last_of_each
+from streamdrift.labels.joining.join import LabelIndex, last_of_each
 from streamdrift.times import DAY, HOUR
 
 KEYS = st.lists(st.tuples(st.integers(0, 4), st.integers(0, 2)), max_size=12)

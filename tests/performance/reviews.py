@@ -9,7 +9,7 @@ from streamdrift.config import load
 from streamdrift.files.readers.frames import Frame
 from streamdrift.ingest.reading import read_events
 from streamdrift.labels.bands import Bands
-from streamdrift.performance.harm import HarmState
+from streamdrift.performance.harm.findings import HarmState
 from streamdrift.performance.monitor import PerformanceMonitor
 from streamdrift.signals import SCORE_MEANS
 from streamdrift.stats.ranks import midranks

@@ -5,10 +5,10 @@ import pytest
 
 from streamdrift.labels import bands
 from streamdrift.labels.bands import FLAGGED, PASSED
-from streamdrift.performance.clearing import rules_out_harm
-from streamdrift.performance.harm import HarmScan, HarmState
+from streamdrift.performance.harm.clearing import rules_out_harm
+from streamdrift.performance.harm.findings import HarmScan, HarmState
+from streamdrift.performance.harm.scan import stretches
 from streamdrift.performance.reference import LabelledReference
-from streamdrift.performance.scan import stretches
 from streamdrift.times import HOUR, millis
 from tests.performance.outcomes import LOGIT, at_once, drawn
 

@@ -8,8 +8,8 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from streamdrift.labels.bands import FLAGGED, PASSED
 from streamdrift.performance.calibration import Calibration
-from streamdrift.performance.loss_null import CRITERIA, LossNull, size_of_ratio
-from streamdrift.performance.losses import Capped, Loss, Losses
+from streamdrift.performance.harm.loss_null import CRITERIA, LossNull, size_of_ratio
+from streamdrift.performance.harm.losses import Capped, Loss, Losses
 from tests.performance.outcomes import at_once, drawn
 
 

@@ -10,7 +10,7 @@ from streamdrift.ingest.columns import UNKNOWN
 from streamdrift.ingest.hashing import mix
 from streamdrift.labels.bands import Bands
 from streamdrift.labels.events import WindowEvents
-from streamdrift.labels.index import EventIndex, RowLabels, keys_of
+from streamdrift.labels.joining.index import EventIndex, RowLabels, keys_of
 from streamdrift.labels.store import LabelStore
 from streamdrift.performance.outcome_table import OutcomeTable
 from streamdrift.performance.outcomes import Outcomes
@@ -62,7 +62,7 @@ def test_a_table_that_is_kept_equals_a_new_one(absent):
 
 @pytest.mark.parametrize("room", [10**6, 50 * EVENTS])
 def test_a_bare_label_finds_its_window_among_many(monkeypatch, room):
-    monkeypatch.setattr("streamdrift.labels.directory._ROWS", room)
+    monkeypatch.setattr("streamdrift.labels.joining.directory._ROWS", room)
     rng, store = np.random.default_rng(1), LabelStore(load(None, []).labels, {})
     for hour in range(150):
         store.add(window(rng, hour))

@@ -4,9 +4,9 @@ import pytest
 from msgspec.structs import replace
 
 from streamdrift.engine.state import codec
-from streamdrift.retraining import history as store
-from streamdrift.retraining.history import MAX_ROWS, History
-from streamdrift.retraining.period_sample import RowBudget
+from streamdrift.retraining.periods import history as store
+from streamdrift.retraining.periods.history import MAX_ROWS, History
+from streamdrift.retraining.periods.period_sample import RowBudget
 from streamdrift.times import DAY, HOUR
 from streamdrift.windows import grid
 from tests.engine.stages import restored

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from msgspec.structs import replace
 
-from streamdrift.labels.join import search
+from streamdrift.labels.joining.join import search
 from streamdrift.stored import Stored
 from streamdrift.times import DAY, NO_TIME
 from streamdrift.windows.labels import NO_LABELS, Labels

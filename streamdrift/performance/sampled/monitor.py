@@ -9,8 +9,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamdrift.labels.bands import Bands
-from streamdrift.labels.directory import IdDirectory
-from streamdrift.labels.join import LabelIndex
+from streamdrift.labels.joining.directory import IdDirectory
+from streamdrift.labels.joining.join import LabelIndex
 from streamdrift.labels.maturity import is_mature
 from streamdrift.labels.store import MAX_WAITING
 from streamdrift.outputs.monthly import Cohort

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from streamdrift.labels.shift import ScoreShift
 from streamdrift.outputs import Errors, Harm, LabelState, RealisedErrors, rounded
-from streamdrift.performance.harm import HARM_ALPHA, MIN_AGE, HarmState
+from streamdrift.performance.harm.findings import HARM_ALPHA, MIN_AGE, HarmState
 from streamdrift.performance.sampled.reference import BY_BAND, EVENTS, OVERALL, SQUARES, NormalErrors
 from streamdrift.performance.sampled.window import Cases, SampledWindow
 from streamdrift.tasks import SampledTask

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamdrift.ingest.columns import UNKNOWN
 from streamdrift.ingest.hashing import hash_text
-from streamdrift.labels.join import LabelIndex
+from streamdrift.labels.joining.join import LabelIndex
 from streamdrift.stored import Stored
 from streamdrift.times import FOREVER, NO_TIME, Span
 from streamdrift.windows import grid

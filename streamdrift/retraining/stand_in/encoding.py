@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from streamdrift.ingest.kinds import not_features
 from streamdrift.ingest.table import Table
-from streamdrift.retraining.outcomes import LabelledPeriod
-from streamdrift.retraining.period_sample import PeriodSample, joined_features
+from streamdrift.retraining.periods.outcomes import LabelledPeriod
+from streamdrift.retraining.periods.period_sample import PeriodSample, joined_features
 from streamdrift.stored import Stored
 
 PROBE = 4000  # rows from which the encoding is learned; they show a value that one event in 500 has

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from streamdrift.retraining.ddgda.resampler import Resampler
-from streamdrift.retraining.outcomes import LabelledPeriod
+from streamdrift.retraining.periods.outcomes import LabelledPeriod
 from streamdrift.retraining.stand_in.training_data import TrainingData
 from streamdrift.tasks import SampledTask
 

@@ -9,7 +9,7 @@ from streamdrift.retraining.ddgda import resampler
 from streamdrift.retraining.ddgda.proxy import Moments
 from streamdrift.retraining.ddgda.resampler import Resampler
 from streamdrift.retraining.ddgda.tasks import rolling
-from streamdrift.retraining.outcomes import LabelledPeriod
+from streamdrift.retraining.periods.outcomes import LabelledPeriod
 from streamdrift.retraining.stand_in import logistic
 from streamdrift.retraining.stand_in.encoding import Encoding
 from streamdrift.retraining.stand_in.logistic import Examples

@@ -31,7 +31,7 @@ from streamdrift.performance.figures import pairing
 from streamdrift.performance.figures.pairing import VersionPairs
 from streamdrift.performance.monitor import GRACE
 from streamdrift.performance.review import PerformanceReview
-from streamdrift.retraining.exclusions import Reason
+from streamdrift.retraining.periods.exclusions import Reason
 from streamdrift.signals import SCORE_MEANS
 from streamdrift.stored import Stored
 from streamdrift.tasks import task_of

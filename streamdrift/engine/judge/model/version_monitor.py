@@ -23,7 +23,7 @@ from streamdrift.labels.bands import Bands
 from streamdrift.outputs import DriftEvent, Pairing, Verdict, Window
 from streamdrift.performance.choice import Review
 from streamdrift.performance.figures.pairing import Disagreement
-from streamdrift.performance.harm import HarmState
+from streamdrift.performance.harm.findings import HarmState
 from streamdrift.stored import Stored
 from streamdrift.tasks import task_of
 from streamdrift.times import DAY, NO_TIME, Span, instant

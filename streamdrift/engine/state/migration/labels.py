@@ -8,11 +8,11 @@ from streamdrift.engine.state import format1
 from streamdrift.engine.state.migration.convert import unchanged
 from streamdrift.ingest.table import Table
 from streamdrift.labels.events import JoinedLabels, WindowEvents
-from streamdrift.labels.index import EventIndex, RowLabels, keys_of
-from streamdrift.performance.harm import HarmState
+from streamdrift.labels.joining.index import EventIndex, RowLabels, keys_of
+from streamdrift.performance.harm.findings import HarmState
 from streamdrift.performance.monitor import PerformanceState
-from streamdrift.retraining.outcomes import LateLabels
-from streamdrift.retraining.period_sample import PeriodSample
+from streamdrift.retraining.periods.outcomes import LateLabels
+from streamdrift.retraining.periods.period_sample import PeriodSample
 from streamdrift.retraining.planner import PlannerState
 from streamdrift.times import Span
 from streamdrift.windows.tally import Tally

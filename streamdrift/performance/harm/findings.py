@@ -4,11 +4,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from streamdrift.outputs import Harm, HarmKind, rounded
-from streamdrift.performance.bursts import EntityErrors
-from streamdrift.performance.loss_null import size_of_ratio
+from streamdrift.performance.harm.bursts import EntityErrors
+from streamdrift.performance.harm.loss_null import size_of_ratio
+from streamdrift.performance.harm.scan import LENGTHS, LossScan, stretches
 from streamdrift.performance.outcomes import Outcomes
 from streamdrift.performance.reference import LabelledReference
-from streamdrift.performance.scan import LENGTHS, LossScan, stretches
 from streamdrift.stored import Stored
 from streamdrift.times import NO_TIME, instant, millis
 

@@ -5,7 +5,7 @@ from itertools import repeat
 
 import numpy as np
 
-from streamdrift.labels.index import CELLS, NO_INDEX, EventIndex, keys_of
+from streamdrift.labels.joining.index import CELLS, NO_INDEX, EventIndex, keys_of
 
 _UNLISTED = 32  # windows that call for a new directory; making it costs about as much as asking those meanwhile
 _ROWS = 4_000_000  # 32 MB. With more, windows are so large that asking each is little beside their other costs

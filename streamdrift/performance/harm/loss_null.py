@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamdrift.outputs import HarmKind
-from streamdrift.performance.losses import Loss
+from streamdrift.performance.harm.losses import Loss
 
 
 class Criteria(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from streamdrift.ingest.columns import NO
 from streamdrift.labels.bands import FLAGGED, PASSED, subtract
 from streamdrift.labels.counts import Errors
-from streamdrift.performance.losses import Capped, Loss
+from streamdrift.performance.harm.losses import Capped, Loss
 from streamdrift.performance.outcomes import Outcomes
 
 BURST_WINDOWS = 2  # a burst that is shorter than a window may still straddle two

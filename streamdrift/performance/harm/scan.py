@@ -5,9 +5,9 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from streamdrift.performance.bursts import BURST_WINDOWS
-from streamdrift.performance.loss_null import Excess, LossNull
-from streamdrift.performance.losses import Loss
+from streamdrift.performance.harm.bursts import BURST_WINDOWS
+from streamdrift.performance.harm.loss_null import Excess, LossNull
+from streamdrift.performance.harm.losses import Loss
 
 # Each is at most half as long again as the last, so a harm of any length nearly fills one. The shortest is one window
 # more than a burst, and the longest is all that a version can have waiting.

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from streamdrift.config import LabelSettings
 from streamdrift.ingest.columns import UNKNOWN, YES
 from streamdrift.labels import maturity
-from streamdrift.labels.join import LabelIndex, last_of_each
+from streamdrift.labels.joining.join import LabelIndex, last_of_each
 from streamdrift.outputs.plans import Omission
-from streamdrift.retraining.label_shares import Joined, LabelShares
-from streamdrift.retraining.period_sample import PeriodSample
+from streamdrift.retraining.periods.label_shares import Joined, LabelShares
+from streamdrift.retraining.periods.period_sample import PeriodSample
 from streamdrift.stored import Stored
 from streamdrift.times import NO_TIME
 from streamdrift.windows.labels import joined_targets, targets_of

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import binary_propagation
 
-from streamdrift.retraining.exclusions import TOLERATED
-from streamdrift.retraining.outcomes import LabelledPeriod
-from streamdrift.retraining.period_sample import PeriodSample
+from streamdrift.retraining.periods.exclusions import TOLERATED
+from streamdrift.retraining.periods.outcomes import LabelledPeriod
+from streamdrift.retraining.periods.period_sample import PeriodSample
 from streamdrift.stats.shares import TINY, angle
 from streamdrift.times import DAY
 

@@ -8,9 +8,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamdrift.config import LabelSettings
-from streamdrift.labels.join import search
-from streamdrift.retraining.outcomes import NO_LATE_LABELS, LateLabels, PeriodOutcomes, period_outcomes
-from streamdrift.retraining.period_sample import PeriodSample, RowBudget, priority_threshold
+from streamdrift.labels.joining.join import search
+from streamdrift.retraining.periods.outcomes import NO_LATE_LABELS, LateLabels, PeriodOutcomes, period_outcomes
+from streamdrift.retraining.periods.period_sample import PeriodSample, RowBudget, priority_threshold
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import Summary
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamdrift.ingest.columns import NO, YES
-from streamdrift.retraining.period_sample import PeriodSample
+from streamdrift.retraining.periods.period_sample import PeriodSample
 from streamdrift.stats.chain_ladder import Development, development
 
 FEW_OF_A_CLASS = 10  # labels that a class needs for a fit or a delay curve: the rule of thumb for even one coefficient
