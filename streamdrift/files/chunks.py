@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from streamdrift.config import FieldSettings, Settings
 from streamdrift.files.readers.frames import Frame, as_json
+from streamdrift.ingest.aligned import Aligned
 from streamdrift.ingest.batch import Batch
-from streamdrift.ingest.columns import Column
 from streamdrift.ingest.instants import instants
 from streamdrift.ingest.reading import read_events
 from streamdrift.ingest.records.payloads import Payloads
@@ -41,9 +41,10 @@ class Chunk:
         records = self.records
         return Frame(records, fields) if isinstance(records, pl.DataFrame) else Payloads(records, fields)
 
-    def column(self, path: str, fields: FieldSettings) -> Column | None:
+    def column(self, path: str, fields: FieldSettings) -> np.ndarray | list[Any] | None:
         """Any field's values. JSON is decoded only for the fields that have a role, so this gives it one."""
-        return self.rows(fields.model_copy(update={"label_time": path})).column(path)
+        values = self.rows(fields.model_copy(update={"label_time": path})).column(path)
+        return list(values) if isinstance(values, Aligned) else values
 
     def framed(self) -> pl.DataFrame:
         """The chunk as one frame, which can be sorted and stored."""

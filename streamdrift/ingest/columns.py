@@ -11,11 +11,12 @@ import numpy as np
 from msgspec import Struct
 
 from streamdrift.config.limits import MAGNITUDE, NAME_LENGTH
+from streamdrift.ingest.aligned import Aligned
 from streamdrift.ingest.hashing import hash_integers, hash_texts
 
 # An array holds numbers, instants as datetime64, or times without an offset as timedelta64 since 1970-01-01 00:00.
-# A list holds anything else, with None for missing.
-Column = np.ndarray | list[Any]
+# A list holds anything else, with None for missing. `Aligned` stands for a list of texts.
+Column = np.ndarray | list[Any] | Aligned
 NO, YES, UNKNOWN, UNREADABLE = range(4)
 _LARGEST_AMOUNT = 1e12  # anything more is a placeholder, and sums of such would overflow
 _TRUTHS = {"yes": 1.0, "y": 1.0, "t": 1.0, "no": 0.0, "n": 0.0, "f": 0.0}
@@ -87,6 +88,25 @@ def groups(*keys: np.ndarray) -> list[np.ndarray]:
         return [np.arange(count)]
     order = np.lexsort(varying[::-1])
     return np.split(order, np.flatnonzero(np.any([np.diff(key[order]) for key in varying], axis=0)) + 1)
+
+
+def compact(cells: list[Any]) -> Column:
+    """The same values with no object for each, if they are all floats or all `Aligned`."""
+    if cells and type(cells[0]) is float and set(map(type, cells)) == {float}:
+        return as_floats(cells)
+    return Aligned.of(cells) or cells
+
+
+def joined(parts: Sequence[Column]) -> Column:
+    if parts and all(isinstance(part, np.ndarray) for part in parts):
+        return np.concatenate(parts)
+    texts = [part for part in parts if isinstance(part, Aligned)]
+    if len(texts) == len(parts) and len({part.width for part in texts}) == 1:
+        return Aligned("".join(part.lines for part in texts), texts[0].width)
+    cells: list[Any] = []
+    for part in parts:
+        cells += listed(part)
+    return cells
 
 
 def is_blank(cell: Any) -> bool:
@@ -180,7 +200,7 @@ def meaning(cell: Any) -> float | str:
 
 
 def names(column: Column) -> Names:
-    cells = _listed(column)
+    cells = listed(column)
     alike = cells and cells[0] == cells[-1] and cells.count(cells[0]) == len(cells)  # quicker than hashing each
     texts = {cell: text(cell) for cell in (cells[:1] if alike else set(cells))}
     if len(texts) == 1:
@@ -194,16 +214,16 @@ def ids(column: Column) -> np.ndarray:
     """The hash of each id, the same for 7, 7.0 and "7"; zero for none."""
     if isinstance(column, np.ndarray) and column.dtype.kind in "iu" and (column >= 0).all():
         return hash_integers(column)
-    cells = _listed(column)
-    with suppress(TypeError):
+    cells = listed(column)
+    if (kinds := {str} if isinstance(cells, Aligned) else set(map(type, cells))) == {str}:
         return hash_texts(cells)
     with suppress(OverflowError):
-        if set(map(type, cells)) == {int}:
+        if kinds == {int}:
             return hash_integers(np.array(cells, np.uint64))
     return hash_texts(list(map(spelled, cells)))
 
 
-def _listed(column: Column) -> Sequence[Any]:
+def listed(column: Column) -> Sequence[Any]:
     return column.tolist() if isinstance(column, np.ndarray) else column
 
 
@@ -213,7 +233,7 @@ def _looked_up(column: Column, truth_of: dict[Any, int], otherwise: int) -> np.n
         matches = [column != column, *(column == key for key in known)]
         return np.select(matches, [UNKNOWN, *known.values()], otherwise).astype(np.int8)
     with suppress(TypeError, ValueError):  # true and false, or small whole numbers, which are quicker as bytes
-        small = np.frombuffer(bytes(column), np.uint8)
+        small = np.frombuffer(bytes(listed(column)), np.uint8)
         return np.array([truth_of.get(value, otherwise) for value in range(int(small.max()) + 1)], np.int8)[small]
     read = {cell: truth_of.get(meaning(cell), otherwise) for cell in set(column)}
     return np.fromiter(map(read.__getitem__, column), np.int8, len(column))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamdrift.config.limits import NAME_LENGTH
+from streamdrift.ingest.aligned import Aligned
 
 
 def mix(values: np.ndarray) -> np.ndarray:
@@ -21,19 +22,11 @@ _FACTORS = mix(np.arange(1, NAME_LENGTH + 1)) | np.uint64(1)
 _POWERS_OF_TEN = np.array([10**power for power in range(1, 20)], np.uint64)
 
 
-def aligned(texts: Sequence[str]) -> np.ndarray | None:
-    """A row of bytes for each text, if all are ASCII and of one length. Raises TypeError if any is not a text."""
-    joined, width = "\n".join(texts), len(texts[0]) if texts else 0
-    if len(joined) + 1 != len(texts) * (width + 1) or not joined.isascii():
-        return None
-    grid = np.frombuffer(f"{joined}\n".encode(), np.uint8).reshape(len(texts), width + 1)
-    breaks = grid == ord("\n")
-    return grid[:, :width] if breaks[:, width].all() and np.count_nonzero(breaks) == len(texts) else None
-
-
 def hash_texts(texts: Sequence[str]) -> np.ndarray:
     """64 bits from the first `NAME_LENGTH` characters of each text. The empty text gives zero."""
-    if (points := aligned(texts)) is None:
+    if aligned := Aligned.of(texts):
+        points = aligned.grid
+    else:
         width = min(NAME_LENGTH, max(map(len, texts), default=0)) or 1
         points = np.array(texts, dtype=f"U{width}").view(np.uint32).reshape(len(texts), width)
     return mix(np.einsum("ij,j->i", points[:, :NAME_LENGTH], _FACTORS[: points.shape[1]]))

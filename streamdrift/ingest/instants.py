@@ -1,6 +1,7 @@
 """Reads a column of times: RFC 3339, with or without an offset, or epoch numbers in any unit."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import compress, repeat
@@ -11,8 +12,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from streamdrift.config.values import COUNTED_UNITS
+from streamdrift.ingest.aligned import Aligned
 from streamdrift.ingest.columns import Column, is_blank, number, numbers
-from streamdrift.ingest.hashing import aligned
 from streamdrift.times import DAY, MINUTE, NO_TIME, YEAR, instant, millis
 
 BAD_TIME = NO_TIME - 1
@@ -51,7 +52,7 @@ def _counted(column: Column, unit: int) -> tuple[np.ndarray, np.ndarray | bool]:
     read = np.where(sane, _floor_micros(np.where(sane, counts, 0) * unit * 1000), BAD_TIME)
     naive = np.full(len(read), unit == DAY)
     if len(others := np.flatnonzero(~np.isfinite(counts))):
-        read[others], naive[others] = _mixed([column[row] for row in others], None)
+        read[others], naive[others] = _mixed([column[row] for row in others.tolist()], None)
     return read, naive
 
 
@@ -87,19 +88,20 @@ def _uniform(column: Column, pattern: str | None) -> tuple[np.ndarray, bool] | N
     return None
 
 
-def _aligned(cells: list[Any]) -> tuple[np.ndarray, bool] | None:
+def _aligned(cells: Sequence[Any]) -> tuple[np.ndarray, bool] | None:
     """Texts in RFC 3339 that are all as long as the first and have its offset, as one program writes them."""
-    if not cells or not isinstance(cells[0], str) or not (form := _RFC_3339.fullmatch(cells[0])):
+    if not (texts := Aligned.of(cells)) or not (form := _RFC_3339.fullmatch(texts[0])):
         return None
-    with suppress(TypeError, ValueError):
-        if (grid := aligned(cells)) is None:
-            return None
-        is_digit = (grid[0] - ord("0") < 10) & (np.arange(form.end()) < form.end("clock"))
-        lowest, spread = np.where(is_digit, ord("0"), grid[0]), np.where(is_digit, 9, 0).astype(np.uint8)
+    grid, end = texts.grid, form.end("clock")
+    is_digit = (grid[0] - ord("0") < 10) & (np.arange(texts.width) < end)
+    lowest, spread = np.where(is_digit, ord("0"), grid[0]), np.where(is_digit, 9, 0).astype(np.uint8)
+    with suppress(ValueError):
         if (grid - lowest <= spread).all():
-            clocks = grid[:, : form.end("clock")].view(f"S{form.end('clock')}").ravel().astype("M8[ms]")
-            offset = datetime.fromisoformat(cells[0]).utcoffset()
-            return (clocks - np.timedelta64(offset or 0, "ms")).astype(np.int64), offset is None
+            clocks, offset = (
+                grid[:, :end].view(f"S{end}").astype("M8[ms]"),
+                datetime.fromisoformat(texts[0]).utcoffset(),
+            )
+            return (clocks.ravel() - np.timedelta64(offset or 0, "ms")).astype(np.int64), offset is None
     return None
 
 

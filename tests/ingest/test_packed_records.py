@@ -1,12 +1,14 @@
 """Records that share a buffer are each read on their own terms."""
 
 import json
+from unittest.mock import patch
 
 import numpy as np
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from streamdrift.config import FieldSettings
+from streamdrift.ingest.columns import listed
 from streamdrift.ingest.records.packed import Packed
 from streamdrift.ingest.records.payloads import Payloads
 
@@ -34,9 +36,20 @@ def test_the_bytes_between_records_become_line_breaks(pairs):
 def test_no_record_is_mended_or_spoilt_by_its_neighbours(records):
     def read(some):
         payloads = Payloads(some, FieldSettings())
-        return list(zip(payloads.faults.tolist(), payloads.column("score") or [None] * len(some), strict=True))
+        scores = [None] * len(some) if (column := payloads.column("score")) is None else column
+        return list(zip(payloads.faults.tolist(), scores, strict=True))
 
     assert read(records) == [read([record])[0] for record in records]
+
+
+@settings(deadline=None)
+@given(st.lists(st.sampled_from([None, 0.5, 1, True, "", "a", "b", "ab", "abc", "a\n", "\n", "é"])), st.integers(1, 60))
+def test_a_column_has_its_values_however_the_records_are_cut_into_runs(cells, size):
+    with patch("streamdrift.ingest.records.packed._CACHED", size):
+        column = Payloads([json.dumps({"id": cell}).encode() for cell in cells], FieldSettings()).column("id")
+    read = [None] * len(cells) if column is None else listed(column)
+    assert json.dumps([read[at] for at in range(len(read))]) == json.dumps(list(read)) == json.dumps(cells)
+    assert read.count("a") == cells.count("a")
 
 
 VALUES = st.sampled_from([1.5, "web", None, [1, 2], '{"a": 1}', {}, {"a": 2}, {"a": {"b": 3}}, {"0": 4}, {"values": 5}])

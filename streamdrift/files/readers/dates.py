@@ -85,9 +85,9 @@ def refuse_implausible(column: Column | None, field: str) -> None:
 
 
 def examples(column: Column | None) -> list[str]:
-    if column is None or (not isinstance(column, list) and column.dtype.kind in "Mm"):
+    if column is None or (isinstance(column, np.ndarray) and column.dtype.kind in "Mm"):
         return []
-    distinct = list(dict.fromkeys(column if isinstance(column, list) else column[column == column].tolist()))
+    distinct = list(dict.fromkeys(column[column == column].tolist() if isinstance(column, np.ndarray) else column))
     spread = distinct[:: len(distinct) // _EXAMPLES + 1] + distinct[-1:]
     return [str(cell).removesuffix(".0") for cell in spread if not is_blank(cell)]
 

@@ -4,8 +4,9 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import reduce
 from itertools import chain, islice, repeat
-from operator import itemgetter
+from operator import iadd, itemgetter
 from types import NoneType
 from typing import Any
 
@@ -155,7 +156,8 @@ def _dense(vector: Event, most: int) -> Any:
 
 def transposed(structs: Sequence[Struct]) -> list[list[Any]]:
     """A list for each field of these structs, which are of one type."""
-    flat, width = list(chain.from_iterable(map(astuple, structs))), len(structs[0].__struct_fields__)
+    flat: list[Any] = reduce(iadd, map(astuple, structs), [])
+    width = len(structs[0].__struct_fields__)
     return [flat[at::width] for at in range(width)]
 
 

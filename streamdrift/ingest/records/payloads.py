@@ -11,7 +11,7 @@ import numpy as np
 
 from streamdrift.config import FieldSettings, limits
 from streamdrift.config.paths import splits
-from streamdrift.ingest.columns import Column, numbers
+from streamdrift.ingest.columns import Column, compact, joined, listed, numbers
 from streamdrift.ingest.fields.exclusion import shown_paths, without_excluded
 from streamdrift.ingest.fields.selection import named_paths, opened_paths, role_paths
 from streamdrift.ingest.formats import envelopes
@@ -55,10 +55,11 @@ class Payloads:
     def column(self, path: str) -> Column | None:
         values = self._cells[path]
         for first, rest in splits(path):
-            if any(outer := self._cells[first]):
-                values = or_else(values, each_at_path(outer, rest))
+            if (outer := self._cells[first]) is not None:
+                inner = each_at_path(list(listed(outer)), rest)
+                values = inner if values is None else or_else(list(listed(values)), inner)
         deep = "." in path or self._decoder.type.__annotations__[self._slots[path]] is Any
-        return scalars(values) if deep else _unless_absent(values)
+        return scalars(values) if deep and isinstance(values, list) else values
 
     def numbers(self, path: str) -> np.ndarray | None:
         return None if (values := self.column(path)) is None else numbers(values)
@@ -86,7 +87,7 @@ class Payloads:
     def _unwrap(self) -> None:
         """Only a record that has no score of its own can be an envelope, so others cost nothing."""
         scores = self.column(self.fields.score)
-        if scores is not None and (all(scores) or None not in scores):  # the first is the quicker test
+        if scores is not None and (not isinstance(scores, list) or None not in scores):
             return
         if envelopes.reached_into(named_paths(self.fields)):
             return
@@ -99,15 +100,15 @@ class Payloads:
             self._payloads = Packed.of([inner.get(row, payload) for row, payload in enumerate(payloads)])
             self._cells, self.faults = self._decode(self._payloads)
 
-    def _decode(self, records: Packed) -> tuple[dict[str, list[Any]], np.ndarray]:
+    def _decode(self, records: Packed) -> tuple[dict[str, Column | None], np.ndarray]:
         """The values at each key of the head, and a `Reason` for each record."""
-        cells: dict[str, list[Any]] = {key: [] for key in self._slots}
+        parts: dict[str, list[Column]] = {key: [] for key in self._slots}
         faults, done = np.zeros(len(records), np.uint8), 0
         for run in records.runs():
-            for own, more in zip(cells.values(), transposed(self._heads(run, faults[done:])), strict=True):
-                own += more
+            for own, cells in zip(parts.values(), transposed(self._heads(run, faults[done:])), strict=True):
+                own.append(compact(cells))
             done += len(run.records)
-        return cells, faults
+        return {key: None if all(map(_is_absent, own)) else joined(own) for key, own in parts.items()}, faults
 
     def _heads(self, run: Run, faults: np.ndarray) -> list[Any]:
         """Decodes in one loop of C, which only a record that needs a closer look interrupts. Writes into `faults`."""
@@ -142,11 +143,13 @@ def _head_decoder(paths: tuple[str, ...]) -> tuple[dict[str, str], msgspec.json.
 
 def scalars(values: list[Any]) -> Column | None:
     """A list or an object becomes its text. None if there is no value at all."""
-    return _unless_absent(list(map(_scalar, values)) if {dict, list} & set(map(type, values)) else values)
+    if _is_absent(values):
+        return None
+    return list(map(_scalar, values)) if {dict, list} & set(map(type, values)) else values
 
 
-def _unless_absent(values: list[Any]) -> Column | None:
-    return None if not values or (values[0] is None and values.count(None) == len(values)) else values
+def _is_absent(values: Column) -> bool:
+    return isinstance(values, list) and (not values or (values[0] is None and values.count(None) == len(values)))
 
 
 def _scalar(value: Any) -> Any:
