@@ -28,9 +28,7 @@ def sample_weight(
     series of datetimes, RFC 3339 texts or epoch numbers. Those without an offset are taken to be in `timezone`.
     With `labels`, one for each row, a positive in a young period also stands for those not yet reported.
     """
-    given = np.asarray(timestamps)
-    quick = given.dtype.kind in "if" or (given.dtype.kind == "M" and timezone == "UTC")  # arrays drop their zone
-    times = instants(given if quick else list(timestamps), timezone)
+    times = instants(_column(timestamps, timezone), timezone)
     if (times == BAD_TIME).any():
         raise UserError(
             f"Timestamp number {np.argmax(times == BAD_TIME) + 1} is not a time: "
@@ -46,6 +44,17 @@ def weights_at(periods: list[PeriodWeight], times: np.ndarray, positive: np.ndar
     steps[:, 1::2] = [period.weight for period in periods], [period.positive_weight for period in periods]
     weight, positive_weight = steps[:, np.searchsorted(edges, times, side="right")]
     return weight * np.where(positive, positive_weight, 1)
+
+
+def _column(timestamps: Any, timezone: str) -> columns.Column:
+    """An array wherever its meaning is sure, since a list of datetimes takes hundreds of times as long to read."""
+    dtype = getattr(timestamps, "dtype", None)
+    if getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None):  # of pandas, or of polars
+        return np.asarray(timestamps, "datetime64[ms]")
+    given = np.asarray(timestamps)
+    if given.dtype.kind == "M" and dtype is not None:
+        return given - np.datetime64(0, "ms")  # `instants` takes durations for readings of a clock
+    return given if given.dtype.kind in "if" or (given.dtype.kind == "M" and timezone == "UTC") else list(timestamps)
 
 
 def _positive(labels: Any, rows: int) -> np.ndarray:

@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.special import expit, logit
 
-_TINY = 1e-9  # keeps a share off 0 and 1
+from streamdrift.stats.shares import TINY
+
 _MAX_STEP = 3  # logits by which one step may move a fitted value; Newton's method overshoots where shares are tiny
 _TOLERANCE = 1e-3  # logits, which is a thousandth of a small share
-_MAX_ITERATIONS = 25  # enough damped steps to cross every logit that `_TINY` allows, and then converge
+_MAX_ITERATIONS = 25  # enough damped steps to cross every logit that `TINY` allows, and then converge
 
 
 def fit_binomial(terms: np.ndarray, successes: np.ndarray, trials: np.ndarray, penalty: np.ndarray) -> np.ndarray:
@@ -18,8 +19,8 @@ def fit_binomial(terms: np.ndarray, successes: np.ndarray, trials: np.ndarray, p
     coefficients[0] = logit((successes.sum() + 0.5) / (trials.sum() + 1))
     ridge = np.diag(penalty)
     for _ in range(_MAX_ITERATIONS):
-        share = expit(terms @ coefficients).clip(_TINY, 1 - _TINY)
-        weight = np.maximum(trials * share * (1 - share), _TINY**2)
+        share = expit(terms @ coefficients).clip(TINY, 1 - TINY)
+        weight = np.maximum(trials * share * (1 - share), TINY**2)
         gradient = terms.T @ (successes - trials * share) - penalty * coefficients
         information = (terms.T * weight) @ terms + ridge
         change = np.linalg.solve(information, gradient)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -94,6 +95,17 @@ def test_plan_for_a_file_of_chargebacks_with_an_outage_and_two_versions(command,
 def test_sample_weight_puts_only_naive_times_in_the_zone():
     assert sample_weight(PLAN, np.array(["2026-03-02T08", "NaT"], "datetime64[s]"), "Asia/Tokyo").tolist() == [0.5, 0]
     assert sample_weight(PLAN, pl.Series(TIMES), "Asia/Tokyo").tolist() == [0.5, 2, 0, 3, 0]
+
+
+@pytest.mark.parametrize("zone", [None, "America/New_York"])
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_sample_weight_reads_a_typed_series_as_it_does_its_datetimes(library, zone):
+    hours = pl.datetime_range(datetime(2026, 2, 28), datetime(2026, 3, 7), "1h", time_zone=zone, eager=True)
+    times = [*hours, None]
+    series = pl.Series(times) if library == "polars" else pd.Series(times)
+    expected = sample_weight(PLAN, times, "Asia/Tokyo").tolist()
+    assert len(set(expected)) > 2
+    assert sample_weight(PLAN, series, "Asia/Tokyo").tolist() == expected
 
 
 def test_sample_weight_reads_any_form_of_plan():

@@ -38,7 +38,7 @@ class History:
         self._pieces: dict[int, list[PeriodSample]] = {}  # by the period's start
         self._labels: dict[int, LateLabels] = {}
         self._inbox: list[LateLabels] = []
-        self._ids: dict[int, np.ndarray] = {}  # of each period's rows, sorted on demand
+        self._closed_ids: np.ndarray | None = None  # of the rows in closed pieces, sorted on demand
         for key in sorted(stored):
             match key.split("/"):
                 case ["rows", start, _]:
@@ -60,7 +60,8 @@ class History:
             return
         rows, pieces = PeriodSample.of(summary, cutoff), self._pieces.setdefault(summary.slot.period, [])
         threshold = priority_threshold([*pieces, rows], self._budget)
-        self._ids.pop(summary.slot.period, None)
+        if pieces and pieces[0].closed:
+            self._closed_ids = None
         for at, piece in enumerate(pieces):
             if np.count_nonzero(piece.priority > threshold) < _STILL_GOOD * len(piece):
                 pieces[at] = piece.above(threshold)
@@ -73,10 +74,10 @@ class History:
         """Keeps those whose event is in a sample."""
         if not len(labels) or not self._pieces:
             return
-        sampled = np.zeros(len(labels), bool)
-        for start in self._pieces:
-            sampled[search(labels.id, self._sorted_ids(start))[0]] = True
-        if len(found := np.flatnonzero(sampled & (labels.id != 0))):
+        if self._closed_ids is None:
+            self._closed_ids = self._sorted_ids(closed=True)
+        sampled = (search(labels.id, ids)[0] for ids in (self._closed_ids, self._sorted_ids(closed=False)))
+        if len(found := np.union1d(*sampled)):
             late = LateLabels(labels.id, labels.version, labels.label, labels.known, labels.target)
             self._inbox.append(LateLabels.join([late.take(found)]))
         if len(self._inbox) >= MAX_PIECES:
@@ -84,19 +85,17 @@ class History:
 
     def close(self) -> None:
         """Joins each period's pieces and files the inbox."""
-        new, self._inbox = LateLabels.join([NO_LATE_LABELS, *self._inbox]), []
+        new, self._inbox, self._closed_ids = LateLabels.join([NO_LATE_LABELS, *self._inbox]), [], None
         by_id = np.argsort(new.id, kind="stable")
         budget, cuts = self._budget, 0
         for start, pieces in sorted(self._pieces.items()):
-            first, rows = pieces[0], PeriodSample.join(pieces)
+            rows = PeriodSample.join(pieces)
             threshold = priority_threshold([rows], budget)
             if not rows.closed:
                 pieces[:] = [replace(rows.above(threshold), closed=True)]
             elif threshold > rows.threshold and cuts < STEP:
                 pieces[:], cuts = [rows.above(threshold)], cuts + 1
-            if pieces[0] is not first:
-                self._ids.pop(start, None)
-            if len(new.id) and len(found := search(new.id[by_id], self._sorted_ids(start))[0]):
+            if len(new.id) and len(found := search(new.id[by_id], np.sort(pieces[0].id))[0]):
                 own = new.take(np.sort(by_id[found]))
                 self._labels[start] = LateLabels.join([self._labels.get(start, NO_LATE_LABELS), own])
 
@@ -108,16 +107,16 @@ class History:
         for start in starts:
             del self._pieces[start]
             self._labels.pop(start, None)
-            self._ids.pop(start, None)
+            self._closed_ids = None
 
     def samples(self, now: int) -> dict[int, PeriodSample]:
         """Of the periods before `now`, oldest first. `close` must just have closed them."""
         return {start: rows for start, (rows,) in sorted(self._pieces.items()) if start < now}
 
-    def _sorted_ids(self, start: int) -> np.ndarray:
-        if start not in self._ids:
-            self._ids[start] = np.sort(np.concatenate([piece.id for piece in self._pieces[start]]))
-        return self._ids[start]
+    def _sorted_ids(self, closed: bool) -> np.ndarray:
+        own = (piece.id for pieces in self._pieces.values() for piece in pieces if piece.closed == closed)
+        ids = np.concatenate([NO_LATE_LABELS.id, *own])
+        return np.sort(ids[ids != 0])
 
     @property
     def _budget(self) -> RowBudget:
