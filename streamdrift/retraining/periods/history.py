@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from streamdrift.config import LabelSettings
 from streamdrift.labels.joining.join import search
 from streamdrift.retraining.periods.outcomes import NO_LATE_LABELS, LateLabels, PeriodOutcomes, period_outcomes
-from streamdrift.retraining.periods.period_sample import PeriodSample, RowBudget, priority_threshold
+from streamdrift.retraining.periods.period_sample import PeriodSample, RowBudget
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import Summary
 
@@ -58,14 +58,14 @@ class History:
     def add(self, summary: Summary, cutoff: int) -> None:
         if not len(summary.sample):
             return
-        rows, pieces = PeriodSample.of(summary, cutoff), self._pieces.setdefault(summary.slot.period, [])
-        threshold = priority_threshold([*pieces, rows], self._budget)
+        pieces = self._pieces.setdefault(summary.slot.period, [])
         if pieces and pieces[0].closed:
             self._closed_ids = None
+        rows = PeriodSample.of(summary, cutoff, pieces, self._budget)
         for at, piece in enumerate(pieces):
-            if np.count_nonzero(piece.priority > threshold) < _STILL_GOOD * len(piece):
-                pieces[at] = piece.above(threshold)
-        pieces.append(rows.above(threshold))
+            if np.count_nonzero(piece.priority > rows.threshold) < _STILL_GOOD * len(piece):
+                pieces[at] = piece.above(rows.threshold)
+        pieces.append(rows)
         if len(pieces) >= MAX_PIECES:
             pieces[:] = [PeriodSample.join(pieces)]
         self.drop(sorted(self._pieces)[: -self._max_periods])
@@ -90,7 +90,7 @@ class History:
         budget, cuts = self._budget, 0
         for start, pieces in sorted(self._pieces.items()):
             rows = PeriodSample.join(pieces)
-            threshold = priority_threshold([rows], budget)
+            threshold = budget.cut(rows.priority, rows.features)
             if not rows.closed:
                 pieces[:] = [replace(rows.above(threshold), closed=True)]
             elif threshold > rows.threshold and cuts < STEP:

@@ -30,6 +30,11 @@ class RowBudget(NamedTuple):
     rows: int
     bytes: int
 
+    def cut(self, priority: np.ndarray, features: Table) -> float:
+        """The priority to beat, if rows with these priorities and as many features are to fit."""
+        most = max(1, min(self.rows, self.bytes // (_ROW_BYTES + 4 * features.values.shape[1])))
+        return float(np.partition(priority, -most - 1)[-most - 1]) if len(priority) > most else 0.0
+
 
 class PeriodSample(Stored, frozen=True):
     """Some of one period's events. A row is kept while its priority is above the threshold."""
@@ -50,28 +55,37 @@ class PeriodSample(Stored, frozen=True):
     target: np.ndarray | None = None  # inline, for other tasks than binary
 
     @classmethod
-    def of(cls, summary: Summary, cutoff: int) -> "PeriodSample":
-        """Every stratum gets the same total size, which favours positives and the scores where they are found."""
-        sample, table = summary.sample, summary.sample.features
-        size = summary.events / np.bincount(sample.stratum)[sample.stratum]
+    def of(cls, summary: Summary, cutoff: int, earlier: Sequence["PeriodSample"], budget: RowBudget) -> "PeriodSample":
+        """The rows that are good enough to stay beside the `earlier` pieces of their period.
+
+        Every stratum gets the same total size, which favours positives and the scores where they are found.
+        """
+        sample, table, stratum = summary.sample, summary.sample.features, summary.sample.stratum.astype(int)
+        size = summary.events / np.bincount(stratum)[stratum]
         # The hash chose the summary's sample, so it is mixed again; the position tells equal events apart.
         draw = (mix(sample.hash + np.arange(1, len(sample) + 1, dtype=np.uint64)) + 1.0) / 2.0**64
-        values, codes = np.empty(table.values.shape, np.float32), table.values[:, len(table.numbers) :]
-        np.clip(table.values, -_LARGEST, _LARGEST, out=values)
-        values[:, len(table.numbers) :] = codes - np.floor(codes / _CODES) * _CODES  # `%` is many times slower
+        priority = (size / draw).astype(np.float32)
+        cut = budget.cut(np.concatenate([*(piece.priority for piece in earlier), priority]), table)
+        threshold = max([cut, *(piece.threshold for piece in earlier)])
+        rows = np.flatnonzero(priority > threshold)
+
+        given, cell = table.values.take(rows, axis=0), sample.cell[rows]
+        values, codes = given.clip(-_LARGEST, _LARGEST).astype(np.float32), given[:, len(table.numbers) :].T.copy()
+        values.T[len(table.numbers) :] = codes - np.floor(codes / _CODES) * _CODES  # `%` is many times slower
         return cls(
-            sample.id,
-            np.full(len(sample), hash_text(summary.slot.version), np.uint64),
-            sample.time,
-            grid.is_flagged(sample.cell, cutoff),
-            sample.label,
-            sample.label_time,
-            summary.weights().astype(np.float32),
-            size.astype(np.float32),
-            (size / draw).astype(np.float32),
+            sample.id[rows],
+            np.full(len(rows), hash_text(summary.slot.version), np.uint64),
+            sample.time[rows],
+            grid.is_flagged(cell, cutoff),
+            sample.label[rows],
+            sample.label_time[rows],
+            summary.weights()[rows].astype(np.float32),
+            size[rows].astype(np.float32),
+            priority[rows],
             Table(table.numbers, table.texts, values, {}),
-            score=(sample.cell % grid.BINS).astype(np.int16),
-            target=None if sample.outcome is None else sample.outcome[:, 0].copy(),
+            threshold,
+            score=(cell % grid.BINS).astype(np.int16),
+            target=None if sample.outcome is None else sample.outcome[rows, 0],
         )
 
     @classmethod
@@ -113,12 +127,3 @@ def joined_features(tables: Sequence[Table]) -> Table:
     numbers = Table.join([Table(each.numbers, (), each.values[:, : len(each.numbers)], {}) for each in tables])
     codes = Table.join([Table(each.texts, (), each.values[:, len(each.numbers) :], {}) for each in tables])
     return Table(numbers.numbers, codes.numbers, np.hstack([numbers.values, codes.values], dtype=np.float32), {})
-
-
-def priority_threshold(pieces: Sequence[PeriodSample], budget: RowBudget) -> float:
-    """The priority to beat, if these pieces of one period are to fit in its budget."""
-    row_bytes = _ROW_BYTES + 4 * pieces[-1].features.values.shape[1]
-    max_rows = max(1, min(budget.rows, budget.bytes // row_bytes))
-    priority = np.concatenate([piece.priority for piece in pieces])
-    cut = float(np.partition(priority, -max_rows - 1)[-max_rows - 1]) if len(priority) > max_rows else 0.0
-    return max(cut, *(piece.threshold for piece in pieces))
