@@ -1,6 +1,6 @@
 """A batch of events as numpy columns, and the records that it is read from."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Protocol
 
@@ -90,24 +90,34 @@ class Batch:
             id_texts=lambda picked: self.id_texts(rows[picked]),
         )
 
-    def overlaid(self, rows: np.ndarray, other: "Batch") -> "Batch":
-        """This batch with `other` in place of these rows."""
-        place = np.full(len(self), -1)
-        place[rows] = np.arange(len(rows))
+    def overlaid(self, others: Sequence[tuple[np.ndarray, "Batch"]]) -> "Batch":
+        """This batch with each of the others in place of its rows."""
+        if not others:
+            return self
+        parts = [self, *(other for _, other in others)]
+        part, place = np.zeros(len(self), np.int64), np.arange(len(self))  # where each row comes from
+        for number, (rows, _) in enumerate(others, 1):
+            part[rows], place[rows] = number, np.arange(len(rows))
+
+        def pieces(picked: np.ndarray) -> tuple[list[tuple[Batch, np.ndarray]], np.ndarray]:
+            """The rows of each part that are among these, and the order that puts them back."""
+            groups = columns.groups(part[picked]) or [picked]
+            own = [(parts[part[picked[at]].max(initial=0)], place[picked[at]]) for at in groups]
+            return own, np.argsort(np.concatenate(groups))
 
         def features(picked: np.ndarray) -> Table:
-            laid = place[picked] >= 0
-            if laid.all() or not laid.any():
-                return other.features(place[picked]) if laid.any() else self.features(picked)
-            both = Table.join([self.features(picked[~laid]), other.features(place[picked[laid]])])
-            return both.take(np.argsort(np.argsort(laid, kind="stable")))
+            own, order = pieces(picked)
+            return Table.join([batch.features(rows) for batch, rows in own]).take(order)
 
         def id_texts(picked: np.ndarray) -> list[str]:
-            laid = place[picked] >= 0
-            sides = iter(self.id_texts(picked[~laid])), iter(other.id_texts(place[picked[laid]]))
-            return [next(sides[side]) for side in laid.tolist()]
+            own, order = pieces(picked)
+            texts = [text for batch, rows in own for text in batch.id_texts(rows)]
+            return [texts[at] for at in order.tolist()]
 
-        laid = {name: columns.overlaid(getattr(self, name), rows, getattr(other, name)) for name in _COLUMNS}
+        rows = np.cumsum([0, *map(len, parts)])[part] + place
+        laid = {
+            name: columns.taken(columns.stacked([getattr(each, name) for each in parts]), rows) for name in _COLUMNS
+        }
         return replace(self, **laid, features=features, id_texts=id_texts)
 
 

@@ -66,18 +66,16 @@ def taken(column: Any, rows: np.ndarray) -> Any:
     return column.take(rows) if isinstance(column, Names) else column.take(rows, axis=0)
 
 
-def overlaid(column: Any, rows: np.ndarray, other: Any) -> Any:
-    """An array, or `Names`, with `other` in place of these rows."""
-    if isinstance(column, Names):
-        codes = overlaid(column.codes, rows, other.codes + len(column.names))
-        distinct, recoded = np.unique(np.array(column.names + other.names, object), return_inverse=True)
-        return Names(recoded[codes], distinct.tolist())
-    if column.ndim == 2 and column.shape[1] != other.shape[1]:
-        width = max(column.shape[1], other.shape[1])
-        column, other = widened(column, width), widened(other, width)
-    laid = column.copy()
-    laid[rows] = other
-    return laid
+def stacked(parts: Sequence[Any]) -> Any:
+    """Arrays, or `Names`, one after another. Tables are widened to the widest."""
+    if isinstance(parts[0], Names):
+        distinct = sorted({name for part in parts for name in part.names})
+        code_of = {name: code for code, name in enumerate(distinct)}
+        return Names(stacked([np.array([*map(code_of.get, part.names)])[part.codes] for part in parts]), distinct)
+    if parts[0].ndim == 2:
+        width = max(part.shape[1] for part in parts)
+        parts = [part if part.shape[1] == width else widened(part, width) for part in parts]
+    return np.concatenate(parts)
 
 
 def groups(*keys: np.ndarray) -> list[np.ndarray]:

@@ -12,9 +12,9 @@ def mix(values: np.ndarray) -> np.ndarray:
     """Scatters 64-bit integers, one to one, with the finaliser of SplitMix64. Zero stays zero."""
     mixed = values.astype(np.uint64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed ^= mixed >> np.uint64(shift)
-        mixed *= np.uint64(factor)
-    mixed ^= mixed >> np.uint64(31)
+        mixed ^= mixed >> shift
+        mixed *= factor
+    mixed ^= mixed >> 31
     return mixed
 
 

@@ -21,6 +21,8 @@ _EARLIEST, _LATEST = -300 * YEAR, 7000 * YEAR  # windows around these still have
 _PLAUSIBLE = 10 * YEAR  # an epoch number before 1980 is something else: a day count, a period, or 202603021405
 _MIDNIGHT = datetime(1970, 1, 1)
 _RFC_3339 = re.compile(r"(?P<clock>\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,9})?)(Z|[+-]\d\d(:?\d\d)?)?")
+# Where RFC 3339 has the digits of each part of a pattern.
+_DIGITS = {"%Y": [0, 1, 2, 3], "%m": [5, 6], "%d": [8, 9], "%H": [11, 12], "%M": [14, 15], "%S": [17, 18]}
 _EXTRAS = re.compile(r" (?=[+-])|\[.*")  # a database's space before the offset, and Java's [zone] after it
 
 
@@ -61,10 +63,10 @@ def _uniform(column: Column, pattern: str | None) -> tuple[np.ndarray, bool] | N
     if isinstance(column, np.ndarray) and _is_typed(column):
         read = column.astype(f"{column.dtype.kind}8[ms]").astype(np.int64)
         return np.where(np.isnat(column), NO_TIME, read), column.dtype.kind == "m"
-    if pattern:
-        return None
     if isinstance(column, np.ndarray):
-        return _epoch(column), False
+        return None if pattern else (_epoch(column), False)
+    if pattern:
+        return _aligned(_rearranged(column, pattern))
     if found := _aligned(column):
         return found
     kinds = set(map(type, column))
@@ -103,6 +105,23 @@ def _aligned(cells: Sequence[Any]) -> tuple[np.ndarray, bool] | None:
             )
             return (clocks.ravel() - np.timedelta64(offset or 0, "ms")).astype(np.int64), offset is None
     return None
+
+
+def _rearranged(cells: Sequence[Any], pattern: str) -> Sequence[str]:
+    """Times in RFC 3339, if all are in a pattern of numbers with their leading zeros. Otherwise there are none."""
+    parts = re.findall("%.|.", pattern, re.DOTALL)
+    if not (texts := Aligned.of(cells)) or any(part.startswith("%") and part not in _DIGITS for part in parts):
+        return []
+    widths = [len(_DIGITS[part]) if part in _DIGITS else 1 for part in parts]
+    if sum(widths) != texts.width:
+        return []
+    lines = np.tile(np.frombuffer(b"1900-01-01T00:00:00\n", np.uint8), (len(texts), 1))
+    for part, octets in zip(parts, np.split(texts.grid, np.cumsum(widths[:-1], dtype=int), axis=1), strict=True):
+        if part in _DIGITS:
+            lines[:, _DIGITS[part]] = octets
+        elif (octets != ord(part)).any():
+            return []
+    return Aligned(lines.tobytes().decode(), lines.shape[1] - 1)
 
 
 def _mixed(column: Column, pattern: str | None) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """Reads records as events or as labels, each by the settings of its model."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -37,12 +38,14 @@ def read_labels(rows: Rows, settings: Settings, received: np.ndarray) -> Batch:
     """Records of the labels topic. `time` and `score` are the event's, where the label repeats them."""
     batch = _by_model(read := partial(_labels, settings), rows, settings, received, "")
     # A label that names no model may be of any, so the fields and values of each are tried in turn.
-    for own in _readings(settings, list(filter(settings.takes_nameless_labels, settings.models))):
-        if not len(left := np.flatnonzero((batch.reason > 0) & (rows.faults == 0) & batch.model.equal(""))):
-            break
+    left, found = np.flatnonzero((batch.reason > 0) & (rows.faults == 0) & batch.model.equal("")), []
+    for own, _ in _readings(settings, filter(settings.takes_nameless_labels, settings.models)) if len(left) else ():
         again = read(rows.take(left, own.fields), own, received[left])
-        batch = batch.overlaid(left[again.reason == 0], again.take(np.flatnonzero(again.reason == 0)))
-    return batch
+        if len(usable := np.flatnonzero(again.reason == 0)):
+            found.append((left[usable], again.take(usable)))
+        if not len(left := np.delete(left, usable)):
+            break
+    return batch.overlaid(found)
 
 
 def _by_model(read: _Reading, rows: Rows, settings: Settings, received: np.ndarray, unnamed: str) -> Batch:
@@ -50,26 +53,26 @@ def _by_model(read: _Reading, rows: Rows, settings: Settings, received: np.ndarr
     if rows.fields is not settings.fields and role_paths(rows.fields) != role_paths(settings.fields):
         rows = rows.take(np.arange(len(received)), settings.fields)
     batch = read(rows, settings, received)
-    if settings.models:
-        model = names_at(rows, settings.fields.model)
-        names = [name or unnamed for name in model.names]
-        for own in _readings(settings, names):
-            alike = np.array([_reads_alike(settings.model(name), own) for name in names])
-            at = np.flatnonzero(alike[model.codes])
-            batch = batch.overlaid(at, read(rows.take(at, own.fields), own, received[at]))
-    return batch
+    if not settings.models:
+        return batch
+    model, rows_of = names_at(rows, settings.fields.model), defaultdict(list)
+    for at in columns.groups(model.codes):
+        rows_of[model[at[0]] or unnamed].append(at)
+    others = []
+    for own, names in _readings(settings, rows_of):
+        at = np.sort(np.concatenate([each for name in names for each in rows_of[name]]))
+        others.append((at, read(rows.take(at, own.fields), own, received[at])))
+    return batch.overlaid(others)
 
 
-def _readings(settings: Settings, models: list[str]) -> list[ModelSettings]:
-    """One of these models' settings for each way of reading records that is not the shared one."""
-    own = (settings.models[name] for name in models if name in settings.models)
-    return list(
-        {(each.task, each.fields, each.values): each for each in own if not _reads_alike(each, settings)}.values()
-    )
-
-
-def _reads_alike(one: ModelSettings, other: ModelSettings) -> bool:
-    return one is other or (one.task, one.fields, one.values) == (other.task, other.fields, other.values)
+def _readings(settings: Settings, models: Iterable[str]) -> list[tuple[ModelSettings, list[str]]]:
+    """For each way of reading records that is not the shared one, a model's settings and the models that have it."""
+    alike = defaultdict(list)
+    for name in models:
+        if own := settings.models.get(name):
+            alike[own.task, own.fields, own.values].append(name)
+    alike.pop((settings.task, settings.fields, settings.values), None)
+    return [(settings.models[names[0]], names) for names in alike.values()]
 
 
 def _events(

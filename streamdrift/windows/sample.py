@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamdrift.ingest.columns import widened
+from streamdrift.ingest.columns import stacked
 from streamdrift.ingest.table import Table
 from streamdrift.stored import Stored
 from streamdrift.windows import grid
@@ -91,7 +91,7 @@ def _stacked(samples: Sequence[Sample], name: str) -> np.ndarray | None:
     if widest is None:
         return None
     tables = [np.empty((len(s), 0), widest.dtype) if t is None else t for s, t in zip(samples, tables, strict=True)]
-    return np.concatenate([widened(table, widest.shape[1]) for table in tables])
+    return np.asarray(stacked(tables))
 
 
 def strata(cells: np.ndarray, positive: np.ndarray) -> np.ndarray:

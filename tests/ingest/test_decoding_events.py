@@ -222,3 +222,13 @@ def test_a_field_may_have_any_name(name):
     assert batch.reason.tolist() == [0, Reason.NO_SCORE, Reason.TOMBSTONE, Reason.NOT_JSON]
     assert batch.score[0] == 0.5
     assert features(batch.take(np.array([0]))) == [{"amount": 3}]
+
+
+def test_hundreds_of_models_may_each_have_fields_of_their_own():
+    numbers = [*range(400), 7, 400]
+    records = [{"model": f"m{n}", "score": 0.5, f"id{n}": f"p{n}", f"f{n}": n, "ts": NOON} for n in numbers]
+    own = [f"models.m{n}.fields={{id: id{n}, features: [f{n}]}}" for n in range(400)]
+    batch = read(records, *own).take(np.array([401, 400, 0, 399]))
+    assert [batch.model[row] for row in range(4)] == ["m400", "m7", "m0", "m399"]
+    assert features(batch) == [{"id400": "p400", "f400": 400}, {"f7": 7}, {"f0": 0}, {"f399": 399}]
+    assert batch.id_texts(np.arange(4)) == ["", "p7", "p0", "p399"]

@@ -42,6 +42,18 @@ def test_times_of_any_precision_and_offset_are_read(moments, offsets, precision)
     assert instants(cells, "UTC").tolist() == expected
 
 
+@pytest.mark.parametrize("pattern", ["%d/%m/%Y %H:%M:%S", "%m/%d/%Y", "%Y%m%d%H", "%d.%m.%Y %H:%M", "%d %b %Y"])
+@pytest.mark.parametrize("odd", [None, "31", "1x", " 1"])
+def test_times_in_a_pattern_are_read_as_strptime_reads_them(pattern, odd):
+    cells = [(datetime(2026, 2, 1) + timedelta(seconds=9973 * step)).strftime(pattern) for step in range(200)]
+    cells += [datetime(2026, 2, 27).strftime(pattern).replace("27", odd)] if odd else []
+
+    moments = [datetime.strptime(cell, pattern).replace(tzinfo=UTC) for cell in cells[:200]]
+    expected = [(moment - EPOCH) // timedelta(milliseconds=1) for moment in moments]
+    alone = instants([None, *cells[200:]], "UTC", pattern)[1:].tolist()
+    assert instants(cells, "UTC", pattern).tolist() == expected + alone
+
+
 @pytest.mark.parametrize("odd", ["2026-02-30T10:00:00Z", "2026-03-02T25:00:00Z", "2026-03-02T10:00:0xZ"])
 def test_a_time_that_only_looks_like_its_neighbours_is_unreadable(odd):
     assert instants(["1970-01-02T00:00:00Z", odd], "UTC").tolist() == [86_400_000, BAD_TIME]

@@ -184,7 +184,7 @@ class Summariser:
         features = batch.features(np.concatenate([own[rows] for (_, own), rows in zip(drafts, entrants, strict=True)]))
         start = 0
         for (draft, _), rows in zip(drafts, entrants, strict=True):
-            own = features.take(slice(start, start + len(rows)))
+            own = features if len(drafts) == 1 else features.take(slice(start, start + len(rows)))
             self._summaries[draft.slot].append(draft.summary(rows, own, joins=bool(self._settings.topics.labels)))
             start += len(rows)
 
