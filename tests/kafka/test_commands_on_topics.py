@@ -115,6 +115,7 @@ def test_windows_wait_for_a_lazy_commit_and_an_answer_does_not(monkeypatch):
     commits, commit = [], MemoryClient.commit
 
     def watched(client, records, offsets):
+        records = list(records)
         if client._group == "judge":
             commits.append([record.topic for record in records])
         commit(client, records, offsets)
@@ -125,10 +126,10 @@ def test_windows_wait_for_a_lazy_commit_and_an_answer_does_not(monkeypatch):
     for hour in range(14):
         sim.send(backlog[120 * hour : 120 * (hour + 1)])
         sim.run(sim.tick)
-    assert commits == []
+    assert len(commits) == 1  # a new group's first, without which its judges could not outlive a rebalance
     sim.give("accept")
     sim.run(sim.tick)
-    (topics,) = commits
+    _, topics = commits
     assert {sim.layout.windows, sim.layout.state} <= set(topics)
     assert len(sim.published(Window)) >= 12
     assert json.loads(sim.kafka.topics[sim.layout.windows][0].records[0].value)["verdict"] == "reference"

@@ -111,7 +111,7 @@ def test_a_judge_is_restored_if_another_copy_committed_unseen(steps, sim, undist
 
 def test_judges_whose_commit_failed_are_restored(sim, undisturbed, caplog, monkeypatch):
     with monkeypatch.context() as failing:
-        failing.setattr(sim.judge._client, "commit", lambda *_: None)
+        failing.setattr(sim.judge._client, "commit", lambda records, _: list(records))
         sim.judge.commit()
     sim.assign(0, 1)
     assert (restored(caplog), sim.said()) == ([(1, 0), (1, 1)], undisturbed)

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Mapping
+from itertools import chain
 
 from streamdrift.config import Settings
 from streamdrift.engine.bootstrap import BootstrapData
@@ -71,7 +72,7 @@ class JudgeStage:
     def commit(self) -> None:
         client, start = self._client, self._client.monotonic()
         if positions := client.positions():
-            records = [record for where, task in self._tasks.items() for record in task.release(positions[where])]
+            records = chain(*[task.release(positions[where]) for where, task in self._tasks.items()])
             client.commit(records, {where: task.checkpoint for where, task in self._tasks.items()})
         for task in self._tasks.values():
             for output in task.news:
