@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.stats import mannwhitneyu
 
 from streamdrift.advice import meanings
 from streamdrift.config import FieldSettings
@@ -82,6 +81,8 @@ class Candidates:
 
     def direction(self, path: str) -> int:
         """1 if the labels show that high values are the risky ones, -1 if low ones are, and 0 if they do not say."""
+        from scipy.stats import mannwhitneyu  # slow to import, and needed only for advice on an odd score
+
         values, label = self.numbers(path), self._source.head.batch.label[:_TRIED_WITH_LABELS]
         yes, no = (values[(label == truth) & np.isfinite(values)] for truth in (YES, NO))
         if not len(yes) or not len(no) or not (test := mannwhitneyu(yes, no)).pvalue < _CHANCE:

@@ -1,10 +1,9 @@
 """The templates that report.html and the live page share."""
 
-from importlib.metadata import version
-
 import msgspec
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
+from streamdrift import __version__
 from streamdrift.drift.blame.words import percent
 from streamdrift.incidents import sensitivity_wording
 from streamdrift.incidents.wording import slice_words, subject
@@ -23,7 +22,7 @@ def environment(*packages: str) -> Environment:
         words=words,
         monthly=monthly,
         sensitivity_wording=sensitivity_wording,
-        release=version("streamdrift"),
+        release=__version__,
     )
     templates.filters.update(
         spoken=spoken,
