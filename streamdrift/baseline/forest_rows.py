@@ -15,7 +15,7 @@ from streamdrift.times import Span
 
 ROWS = 24_000  # twenty times what a forest learns from, so that it can have rows of the right hours
 TEST_ROWS = 1000  # of the reference, beside half of a window's sample: the AUC is then known to about 0.015
-_TRIALS = 4  # forests fitted within the reference, to see what AUC normal windows give
+_TRIALS = 2  # forests fitted within the reference, to see what AUC normal windows give
 _MOST_KEPT = 150_000  # numbers in the `TestRows` that are kept for the same hour of another day
 
 
@@ -44,7 +44,7 @@ class ForestRows(Stored, frozen=True, dict=True):
         kept = [rows[: max(2, ROWS // len(windows))] for rows in encoded]
         # The windows take turns, a pair of rows each, so that any first rows span them all.
         order = np.argsort(np.concatenate([np.arange(len(rows)) // 2 for rows in kept]), kind="stable")
-        window = np.repeat(np.arange(len(kept)), [len(rows) for rows in kept])[order]
+        window = np.repeat(np.arange(len(kept), dtype=np.int32), [len(rows) for rows in kept])[order]
         places = np.array([rhythm.place(span, zone) for span in spans])
         made = cls(columns, np.concatenate(kept)[order], window, places, zone, np.empty(0))
         return replace(made, normal=made._trials(spans, encoded))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from streamdrift.baseline.statistics.scores import Measurement
 from streamdrift.stats.shares import moved_alike
@@ -16,8 +16,7 @@ FOLDS = 5  # of the cross-validation; not 7, which would leave out every Monday 
 _DAYS_KEPT = 42  # six of each weekday, and always a payday
 _FEWEST_KEPT = 168  # windows, however long they are: a quantile of the errors needs about that many
 _MOST_VALUES = 1_000_000  # statistics kept over all windows, about 10 MB
-# A day changes little in a fit to two weeks, so a history with that many days and windows is fitted every other block.
-_LONG_DAYS, _LONG_WINDOWS, _BLOCKS_A_FIT = 14, 300, 2
+_GROWTH = 7  # a fit is worth making again once the history has gained about one part in so many
 _MOST_IN_A_DAY = 288  # windows of five minutes; with shorter ones, "a day" is this many
 
 
@@ -81,6 +80,10 @@ class Rows(Stored, frozen=True):
         """Which statistics may be learned from."""
         return np.isnan(self.substitute) & (self.events > 0)
 
+    def same_as(self, other: "Rows") -> bool:
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        return all(np.array_equal(*pair, equal_nan=True) for pair in pairs)
+
     def widened(self, at: int, columns: int) -> "Rows":
         """With so many more statistics before the one `at` this place, of which these windows had no events."""
         observed, events = (np.insert(each, [at] * columns, 0, axis=1) for each in (self.observed, self.events))
@@ -122,8 +125,8 @@ class History:
     def last_fit(self) -> int:
         """The number of the first window that came after the regressions were last due to be fitted."""
         latest = next(reversed(self.blocks))
-        due = (latest - latest % _BLOCKS_A_FIT) * self.pace.block
-        return due if self._is_long(due) else latest * self.pace.block
+        due = (latest - latest % self._blocks_between_fits(latest)) * self.pace.block
+        return due if due > self.pace.pools[-1] else 0  # until then there is only the reference to learn from
 
     def earlier_blocks(self) -> list[Rows]:
         """All but the block of the latest window, which is the one to be predicted."""
@@ -138,8 +141,7 @@ class History:
         if at in self.blocks:
             self.blocks[at] = Rows.join([self.blocks[at], window])
         else:
-            between_fits = at % _BLOCKS_A_FIT and self._is_long(window.first)
-            oldest = self.first if between_fits else window.first - self.pace.kept
+            oldest = self.first if at % self._blocks_between_fits(at) else window.first - self.pace.kept
             self.blocks = {number: block for number, block in self.blocks.items() if block.end > oldest} | {at: window}
 
     def set_aside(self, columns: np.ndarray, expected: np.ndarray) -> None:
@@ -175,8 +177,12 @@ class History:
 
         self._change(change, self.first, end)
 
-    def _is_long(self, end: int) -> bool:
-        return end - self.first >= max(_LONG_DAYS * self.pace.day, _LONG_WINDOWS)
+    def _blocks_between_fits(self, block: int) -> int:
+        """A power of two, so that fits keep their places as it grows. At most two days, or one if windows are long."""
+        pace = self.pace
+        learned = block * pace.block - pace.pools[-1] - self.first
+        most = (2 * pace.day if pace.day >= 24 else pace.day) // pace.block
+        return 2 ** int(np.log2(max(1, min(most, learned // (_GROWTH * pace.block)))))
 
     def _change(self, change: Callable[[Rows, np.ndarray], Rows], first: int, end: int) -> None:
         for at, block in self.blocks.items():

@@ -60,8 +60,11 @@ class MovingBaseline:
 
     def _fit(self, rows: Rows, out_of_line: frozenset[Subject]) -> Fit:
         fixed = self.fixed
-        expectation = Expectation(rows, fixed.layout, fixed.pace, fixed.settings.window.timezone, out_of_line)
-        variability = fixed.variability_of(expectation, rows)
+        if not out_of_line and rows.same_as(fixed.rows):
+            expectation, variability = fixed.expectation, fixed.variability
+        else:
+            expectation = Expectation(rows, fixed.layout, fixed.pace, fixed.settings.window.timezone, out_of_line)
+            variability = fixed.variability_of(expectation, rows)
         # A statistic that has been in alarm for weeks has few errors left to show.
         variability = variability.otherwise(fixed.variability, 2 * variability.windows < fixed.variability.windows)
         enough = np.where(fixed.variability.windows >= 2, 1, min(len(fixed.rows), _DAYS_TO_LEARN * fixed.pace.day + 3))

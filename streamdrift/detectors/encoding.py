@@ -36,8 +36,8 @@ class Encoder:
             column, place = np.nonzero(table > 0)
             cells.append(np.array([first_column + column, first_place + place, table[column, place]]))
             first_column += len(table)
-        column, place, self._value = np.concatenate(cells, axis=1)
-        self._column, self._place = column.astype(np.intp), place.astype(np.intp)
+        column, place, value = np.concatenate(cells, axis=1)
+        self._column, self._place, self._value = column.astype(np.intp), place.astype(np.intp), value.copy()
 
     def sort(self, table: Table) -> Sorted:
         values = own_values(table, self._names, self._textual)
@@ -58,7 +58,8 @@ class Encoder:
 
     def sums(self, counts: np.ndarray, power: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """For each column, the sum of this power of it, and the weight of the events for which it is defined."""
-        sums = np.bincount(self._column, self._value**power * counts.take(self._place), len(self.owner))
+        values = self._value if power == 1 else self._value**power
+        sums = np.bincount(self._column, values * counts.take(self._place), len(self.owner))
         defined = np.where(
             self.aspect < Aspect.RANK, self.by_feature(counts)[self.owner], self.present(counts)[self.owner]
         )

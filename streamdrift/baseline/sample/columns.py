@@ -48,7 +48,7 @@ def quantiles(values: np.ndarray, weights: np.ndarray, levels: Sequence[float] |
     present = np.flatnonzero(np.isfinite(values))
     if not len(present):
         return values[:0]
-    order = present[np.argsort(values[present], kind="stable")]
+    order = present[np.argsort(values[present])]
     below = np.cumsum(weights[order])
     return values[order[np.minimum(np.searchsorted(below, np.multiply(levels, below[-1])), len(order) - 1)]]
 
