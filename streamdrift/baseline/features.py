@@ -60,7 +60,7 @@ class FeatureReference(Stored, frozen=True):
         for table, sample in zip(_as_seen_by_the_others(tables, ranks, joined.features), samples, strict=True):
             window, weights = encoder.sort(table), entity_weights(sample)
             by_window.append(statistics.measure(window, weights))
-            squares.append(features.means(encoder, encoder.count(window, weights), power=2))
+            squares.append(features.means(encoder, encoder.count(window, window.in_order(weights)), power=2))
             covariances.append(with_score(encoder, window, sample))
             rows.append(encoder.as_bytes(window)[one_for_each_entity(sample)])
 
@@ -106,8 +106,8 @@ def with_score(encoder: Encoder, window: Sorted, sample: Sample) -> np.ndarray:
     """For each column, its covariance with the score's standardised rank, times the number of events."""
     bins, count = sample.cell % grid.BINS, len(sample)
     score = (midranks(np.bincount(bins))[bins] - 0.5) * count / (count + 1) * np.sqrt(12)
-    products, scores = encoder.sums(encoder.count(window, score))
-    return products - scores * features.means(encoder, encoder.count(window, np.ones(count))).observed
+    products, scores = encoder.sums(encoder.count(window, window.in_order(score)))
+    return products - scores * features.means(encoder, encoder.count(window, np.ones(window.event.shape))).observed
 
 
 def _as_seen_by_the_others(windows: Sequence[Table], ranks: FeatureRanks, whole: Table) -> list[Table]:

@@ -70,11 +70,11 @@ class ForestRows(Stored, frozen=True, dict=True):
         return replace(self, rows=self.rows * ~columns[self.columns]) if columns.any() else self
 
     def _test_rows(self, span: Span) -> TestRows:
-        known, distances = self._known_test_rows, self._distances(span)
-        if (key := distances.tobytes()) not in known:
+        known = self._known_test_rows
+        if (key := rhythm.place(span, self.zone).tobytes()) not in known:
             if sum(each.moments.correlation.size + len(each.rows) for each in known.values()) > _MOST_KEPT:
                 known.popitem()
-            rows = self._like(distances, TEST_ROWS, half=1).astype(np.int32)
+            rows = self._like(self._distances(span), TEST_ROWS, half=1).astype(np.int32)
             known[key] = TestRows(rows, Moments.of(self.rows[rows]))
         return known[key]
 

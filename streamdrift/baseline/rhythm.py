@@ -11,6 +11,7 @@ from streamdrift.times import DAY, SECOND, Span, instant
 # Harmonics of the day. Eight can follow a change that takes two hours. What sets one day apart is smoother.
 _EVERY_DAY, _WEEKEND, _ONE_WEEKDAY = 8, 3, 2
 _A_MONDAY = 4 * DAY
+_IN_A_WEEK = 4096  # spans whose terms are kept, which is enough for windows of three minutes
 _DAY_BEGINS = 4 / 24  # the small hours belong to the night before, so Saturday night's are Saturday's
 
 
@@ -39,14 +40,22 @@ class Position(NamedTuple):
 
 def terms(spans: np.ndarray, zone: str) -> np.ndarray:
     """A row for each span, given as its start and end. A span of no length has no time, and only the constant."""
-    return np.array([_terms(start, end, zone) for start, end in spans.tolist()]).reshape(len(spans), _TERMS)
+    return np.array([_terms(*_in_the_week(start, end, zone)) for start, end in spans.tolist()]).reshape(
+        len(spans), _TERMS
+    )
 
 
-@lru_cache(maxsize=16)
-def position(start: int, end: int, zone: str) -> Position:
+@lru_cache(maxsize=16_384)  # every fit asks for the same weeks again, and models share their windows
+def _in_the_week(start: int, end: int, zone: str) -> tuple[int, int]:
+    """The same span by the local clock, counted from the Monday before it."""
     offset = instant((start + end) // 2).astimezone(ZoneInfo(zone)).utcoffset()
-    shift = (offset.total_seconds() * SECOND if offset else 0) - _A_MONDAY
-    first, last = (start + shift) / DAY, (end + shift) / DAY
+    first = (start + (int(offset.total_seconds()) * SECOND if offset else 0) - _A_MONDAY) % (7 * DAY)
+    return first, first + end - start
+
+
+@lru_cache(maxsize=_IN_A_WEEK)
+def _position(start: int, end: int) -> Position:
+    first, last = start / DAY, end / DAY
     order, length = np.arange(1, _EVERY_DAY + 1), last - first
     # The mean of a wave over the span is its value in the middle, times a sinc. A whole day has no time of day.
     damping = np.sinc(order * length) if length < 1 else np.zeros(_EVERY_DAY)
@@ -56,20 +65,19 @@ def position(start: int, end: int, zone: str) -> Position:
     return Position(waves.view(float), float(calendar_days[5:].sum()), weekdays)
 
 
-@lru_cache(maxsize=1024)
 def place(span: Span, zone: str | None) -> np.ndarray:
     """A point that is near those of windows alike by the clock; zero where the clock says nothing."""
     if zone is None or span.end - span.start > 2 * DAY:
         return np.zeros(3)
-    waves, weekend, _ = position(*span, zone)
-    return np.r_[2 * weekend, waves[:2]]  # a weekend is as far from a weekday as noon from midnight
+    waves, weekend, _ = _position(*_in_the_week(*span, zone))
+    return np.array([2 * weekend, *waves[:2]])  # a weekend is as far from a weekday as noon from midnight
 
 
-@lru_cache(maxsize=16_384)  # every fit asks for the same weeks again, and models share their windows
-def _terms(start: int, end: int, zone: str) -> np.ndarray:
+@lru_cache(maxsize=_IN_A_WEEK)
+def _terms(start: int, end: int) -> np.ndarray:
     if start == end:
         return np.eye(1, _TERMS)[0]
-    waves, weekend, weekdays = position(start, end, zone)
+    waves, weekend, weekdays = _position(start, end)
     shape = np.r_[1, waves]
     return np.r_[
         shape,
@@ -80,5 +88,5 @@ def _terms(start: int, end: int, zone: str) -> np.ndarray:
 
 
 def _days_so_far(day: float) -> np.ndarray:
-    """How much of each weekday has passed since `_A_MONDAY`."""
+    """How much of each weekday has passed since the Monday."""
     return day // 7 + np.clip(day % 7 - np.arange(7), 0, 1)

@@ -5,6 +5,7 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import block_diag, csr_array
 
 from streamdrift.detectors.feature_ranks import NULL, OTHER_TYPE, Aspect, FeatureRanks
 from streamdrift.ingest.table import Table
@@ -18,6 +19,9 @@ class Sorted(NamedTuple):
     places: np.ndarray
     event: np.ndarray  # that had each value
 
+    def in_order(self, of_events: np.ndarray) -> np.ndarray:
+        return of_events.take(self.event)
+
 
 class Encoder:
     """A column depends only on its feature's place, so it is worked out once for each place and not for each event."""
@@ -30,14 +34,10 @@ class Encoder:
         self._present = np.isfinite(np.concatenate([[], *self.places.values]))
         tables = [each.columns(values) for each, values in zip(self.features, self.places.values, strict=True)]
         self._bytes = [np.ascontiguousarray(np.nan_to_num(table.T, nan=0.5) * 255, np.uint8) for table in tables]
-        # Most cells of these tables are zero, so they are kept as one sparse matrix.
-        cells, first_column = [np.empty((3, 0))], 0
-        for table, first_place in zip(tables, self.places.first, strict=True):
-            column, place = np.nonzero(table > 0)
-            cells.append(np.array([first_column + column, first_place + place, table[column, place]]))
-            first_column += len(table)
-        column, place, value = np.concatenate(cells, axis=1)
-        self._column, self._place, self._value = column.astype(np.intp), place.astype(np.intp), value.copy()
+        self._columns = block_diag(
+            [np.empty((0, 0)), *(csr_array(np.nan_to_num(table)) for table in tables)], "csr", float
+        )
+        self._always_defined = self.aspect < Aspect.RANK
 
     def sort(self, table: Table) -> Sorted:
         values = own_values(table, self._names, self._textual)
@@ -46,8 +46,8 @@ class Encoder:
         return Sorted(values, self.places.find(values), event)
 
     def count(self, events: Sorted, weights: np.ndarray) -> np.ndarray:
-        """The weight in each place. `weights` has an entry for each event."""
-        return np.bincount(events.places.ravel(), weights.take(events.event).ravel(), len(self.places))
+        """The weight in each place. `weights` is from `events.in_order`."""
+        return np.bincount(events.places.ravel(), weights.ravel(), len(self.places))
 
     def present(self, counts: np.ndarray) -> np.ndarray:
         """For each feature, the weight of the events that have a value of its kind."""
@@ -58,12 +58,8 @@ class Encoder:
 
     def sums(self, counts: np.ndarray, power: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """For each column, the sum of this power of it, and the weight of the events for which it is defined."""
-        values = self._value if power == 1 else self._value**power
-        sums = np.bincount(self._column, values * counts.take(self._place), len(self.owner))
-        defined = np.where(
-            self.aspect < Aspect.RANK, self.by_feature(counts)[self.owner], self.present(counts)[self.owner]
-        )
-        return sums, defined
+        defined = np.where(self._always_defined, self.by_feature(counts)[self.owner], self.present(counts)[self.owner])
+        return (self._columns if power == 1 else self._columns.power(power)) @ counts, defined
 
     def as_bytes(self, events: Sorted) -> np.ndarray:
         """A row for each event, with every column from 0 to 255. One that is not defined is halfway."""

@@ -49,7 +49,7 @@ class Feature(Stored, frozen=True):
 
     @classmethod
     def of(cls, name: str, table: Table) -> "Feature":
-        numbers, codes = (column[~np.isnan(column)] for column in table.select([name], [name]).T)
+        numbers, codes = (np.sort(column[~np.isnan(column)]) for column in table.select([name], [name]).T)
         textual = len(codes) > len(numbers)
         values, counts = np.unique(codes if textual else numbers, return_counts=True)
         order = np.argsort(-counts, kind="stable")[: (counts >= FAMILIAR_FROM).sum()]
@@ -57,7 +57,7 @@ class Feature(Stored, frozen=True):
             order = order[:0]
         knots = np.empty(0)
         if not textual:
-            knots = np.unique(np.quantile(numbers, np.arange(1, KNOTS) / KNOTS, method="nearest"))
+            knots = np.unique(numbers[np.rint(np.arange(1, KNOTS) / KNOTS * (len(numbers) - 1)).astype(int)])
         shares = np.bincount(_places(knots, numbers), minlength=2 * len(knots) + 1) / max(1, len(numbers))
         words = [table.words[int(code)] for code in values[order]] if textual and is_small_set(codes) else None
         return cls(name, textual, knots, shares, values[order], counts[order] / counts.sum(), words)

@@ -119,19 +119,21 @@ def train(reference: np.ndarray, window: np.ndarray, seed: int) -> Any:
         seed=seed,
     )
     columns = promising(reference, window).tolist()
-    values = np.concatenate([reference, window])[:, columns].astype(float).tolist()
-    rows = [dict(zip(columns, own, strict=True)) for own in values]
+    rows = np.concatenate([reference, window])[:, columns].astype(float).tolist()
     rng, passes = np.random.default_rng(seed), min(10, max(1, round(2 * MIN_TRAINING_ROWS / len(rows))))
     order = np.concatenate([rng.permutation(len(rows)) for _ in range(passes)])
-    model.predict_proba_one(rows[0])  # which makes its trees
+    first, last = (dict(zip(columns, rows[at], strict=True)) for at in (0, -1))
+    model.predict_proba_one(first)  # which makes its trees
     # This is the forest's own online bagging (Oza and Russell). Its `learn_one` would also test every tree on every
-    # row, for votes and drift detectors that are turned off here, and take four times as long.
+    # row, for votes and drift detectors that are turned off here, and take eight times as long.
     for tree in model:
-        weights, learn = rng.poisson(1, len(order)), tree.learn_one
+        tree.learn_one(first, False)  # these two number the columns and the classes for its compiled part
+        tree.learn_one(last, True)
+        weights, learn = rng.poisson(1, len(order)), tree._native_model.learn_one
         drawn = order[weights > 0]
         examples = drawn.tolist(), (drawn >= len(reference)).tolist(), weights[weights > 0].astype(float).tolist()
         for at, is_window, weight in zip(*examples, strict=True):
-            learn(rows[at], is_window, w=weight)
+            learn(rows[at], is_window, weight)
     return model
 
 

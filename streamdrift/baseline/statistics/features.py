@@ -57,8 +57,9 @@ class FeatureStatistics:
 
     def measure(self, window: Sorted, weights: np.ndarray) -> Measurement:
         """`weights` has an entry for each event."""
-        encoder, counts = self.encoder, self.encoder.count(window, weights)
-        events, in_order = encoder.present(counts), weights.take(window.event)
+        encoder, in_order = self.encoder, window.in_order(weights)
+        counts = encoder.count(window, in_order)
+        events = encoder.present(counts)
         numbers = window.values[self._numbers]
         of_numbers, (far, level) = in_order[self._numbers] * np.isfinite(numbers), np.zeros((2, len(events)))
         far[self._numbers] = np.vecdot(far_outside(numbers, self._low, self._high), of_numbers)
@@ -80,7 +81,7 @@ class FeatureStatistics:
         begins = np.ones(window.values.shape, bool)
         begins[:, 1:] = window.values[:, 1:] != window.values[:, :-1]
         starts = np.flatnonzero(begins)
-        counts = np.bincount(begins.cumsum() - 1, weights.ravel())
+        counts = np.add.reduceat(weights.ravel(), starts)
         repeated = np.flatnonzero(counts > _BY_CHANCE)
         place = window.places.take(starts[repeated])
         counts, place = counts[repeated][self._present[place]], place[self._present[place]]

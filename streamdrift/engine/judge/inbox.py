@@ -60,8 +60,11 @@ class Inbox:
                 early = early[labels.time[early] == NO_TIME]
                 due[early[search(labels.id[early], sorted_ids())[0]]] = True
             parts.append(labels.take(due & (labels.known < until) & ((labels.model == model) | (labels.model == 0))))
-        labels = Labels.join(parts) if parts else NO_LABELS
-        return labels.take(np.argsort(labels.known, kind="stable")), Cursor(self.count, max(until, cursor.time))
+        cursor = Cursor(self.count, max(until, cursor.time))
+        if not parts:
+            return NO_LABELS, cursor
+        labels = Labels.join(parts)
+        return labels.take(np.argsort(labels.known, kind="stable")), cursor
 
     def forget(self, cursors: Sequence[Cursor]) -> None:
         """Drops what is behind all of these. Only a bare label can have come before its event, and so waits on."""

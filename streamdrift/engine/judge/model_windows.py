@@ -268,7 +268,7 @@ class ModelWindows:
     def _labels(self, cursor: Cursor, until: int, summaries: Sequence[Summary]) -> tuple[Labels, Cursor]:
         ids = np.concatenate([np.empty(0, np.uint64), *((summary.ids or summary.sample).id for summary in summaries)])
         labels, cursor = self._inbox.take(self._hash, cursor, until, ids)
-        return labels if self._nameless_labels else labels.take(labels.model != 0), cursor
+        return labels if self._nameless_labels or not len(labels) else labels.take(labels.model != 0), cursor
 
     def _plan(self, time: int) -> list[Output]:
         """The plan for the period that holds `time`, unless it has been made."""
