@@ -16,7 +16,7 @@ from streamdrift.times import Span
 ROWS = 24_000  # twenty times what a forest learns from, so that it can have rows of the right hours
 TEST_ROWS = 1000  # of the reference, beside half of a window's sample: the AUC is then known to about 0.015
 _TRIALS = 2  # forests fitted within the reference, to see what AUC normal windows give
-_MOST_KEPT = 150_000  # numbers in the `TestRows` that are kept for the same hour of another day
+_MOST_KEPT = 200_000  # numbers in the `TestRows` that are kept for the same hour of another day
 
 
 class TestRows(NamedTuple):

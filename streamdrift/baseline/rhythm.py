@@ -70,7 +70,8 @@ def place(span: Span, zone: str | None) -> np.ndarray:
     if zone is None or span.end - span.start > 2 * DAY:
         return np.zeros(3)
     waves, weekend, _ = _position(*_in_the_week(*span, zone))
-    return np.array([2 * weekend, *waves[:2]])  # a weekend is as far from a weekday as noon from midnight
+    # A weekend is as far from a weekday as noon from midnight. The same hour of two weekdays is the same point.
+    return np.array([2 * weekend, *waves[:2]]).round(9) + 0.0
 
 
 @lru_cache(maxsize=_IN_A_WEEK)

@@ -62,10 +62,10 @@ class Variability:
         variance = per_event * sampling + movement[0].max(axis=0) * expected * (1 - expected)
         observed = clipped(rows.observed, expected, CLIP * np.sqrt(variance))
 
-        sums = [_running(each) for each in (normal, events, events * observed, events * forecast.regression)]
+        sums = _running(np.stack([normal, events, events * observed, events * forecast.regression], axis=1))
         for size, pools_seen in zip(pools[1:], freedom[1:], strict=True):
             first = np.arange(len(rows) - size, -1, -max(min(size, 3), size // 3))
-            counted, total, seen, predicted = (each[first + size] - each[first] for each in sums)
+            counted, total, seen, predicted = (sums[first + size] - sums[first]).swapaxes(0, 1)
             total = np.maximum(total, TINY)
             seen, predicted = seen / total, expectation.possible(predicted / total + forecast.level[first])
             errors = np.where(2 * counted > size, root_deviance(seen, predicted, total), np.nan)
@@ -137,6 +137,8 @@ def _weighed(measured: np.ndarray, assumed: np.ndarray, pools_seen: np.ndarray) 
 
 
 def _running(values: np.ndarray) -> np.ndarray:
-    sums = np.zeros((len(values) + 1, values.shape[1]))
-    np.cumsum(values, axis=0, out=sums[1:])
+    """The sum of the rows before each, and of all. `numpy.cumsum` goes down one column at a time, which is slower."""
+    sums = np.zeros((len(values) + 1, *values.shape[1:]))
+    for at, row in enumerate(values):
+        np.add(sums[at], row, out=sums[at + 1])
     return sums

@@ -148,12 +148,12 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, rows: np.ndarray) -> "Moments":
-        values = rows.astype(np.float32)
-        mean = np.ones(len(rows), np.float32) @ values / len(rows)
-        values -= mean
-        variance = np.einsum("ij,ij->j", values, values) / len(rows)
+        values = rows.T.astype(np.float32, order="C")
+        mean = values.mean(axis=1)
+        values -= mean[:, None]
+        variance = np.vecdot(values, values) / len(rows)
         varied = np.flatnonzero(variance > _VARIED**2)[:_MOST_VARIED]
-        own, deviation = values.T[varied], np.sqrt(variance[varied])
+        own, deviation = values[varied], np.sqrt(variance[varied])
         return cls(len(rows), mean, variance, varied, own @ own.T / (len(rows) * deviation * deviation[:, None]))
 
 
