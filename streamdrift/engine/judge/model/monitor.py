@@ -108,7 +108,9 @@ class ModelMonitor:
         return self._performance.counts
 
     def learn_from_file(self, summaries: Sequence[Summary], timed: bool) -> None:
-        windows = [(self._span_in_file(each, timed), each) for each in self._deciding(summaries)]
+        windows = [
+            (references.span_in_file(each, self._settings.window, timed), each) for each in self._deciding(summaries)
+        ]
         self._state = replace(self._state, file=str(self._settings.reference.file))
         if windows:
             reference = self._references.blank()
@@ -123,7 +125,7 @@ class ModelMonitor:
         if self._settings.fixed_cutoff is not None:
             return int(grid.bins(self._settings.fixed_cutoff))
         if self._reference.complete and version in self._versions.monitors:
-            return self._versions.monitors[version].scale.statistics.cutoff
+            return self._versions.monitors[version].warmup.scale.statistics.cutoff
         seen = self._reference.windows[-_FOR_A_CUTOFF:]
         return find_cutoff(all_by_flag(seen)) if seen else grid.BINS // 2
 
@@ -143,19 +145,14 @@ class ModelMonitor:
         self._versions.note(span, summaries, lines, judged)
         if not final:
             self._check_limits(span, [each for each in summaries if not self._is_shadow(each)])
-        if not task_of(self._settings).top_share:  # versions are paired by what they flag
-            primary = self._reference.baseline.primary if self._reference.complete else None
-            self._pairs.add(span, summaries, self._settings.shadow, primary)
+        self._pair(span, summaries)
         samples = {summary.slot.version: self._reference.uniform_sample(summary) for summary in summaries}
         findings = self._evaluate(span, judged if self._reference.complete else {}, samples)
         outputs += self._judge(span, summaries, judged, findings, labels)
         self._versions.watch_new_segments(self._deciding(summaries))
         outputs += self._learn(span, self._deciding(summaries))
         for summary in summaries:
-            scale = self._versions.monitors[summary.slot.version].scale if self._reference.complete else None
-            outputs += self._stability.add(
-                span, summary, samples[summary.slot.version].features, self._reference, scale
-            )
+            outputs += self._count_for_psi(span, summary, samples[summary.slot.version])
         if span.end // DAY > self._state.now // DAY:
             outputs += self._monthly()
         self._state = replace(
@@ -316,6 +313,15 @@ class ModelMonitor:
         if sensitivity := (busiest := self._versions.busiest) and busiest.state.drift.sensitivity:
             yield from self._once("blind", notices.blind(self._model, sensitivity))
 
+    def _pair(self, span: Span, summaries: Sequence[Summary]) -> None:
+        if not task_of(self._settings).top_share:  # versions are paired by what they flag
+            primary = self._reference.baseline.primary if self._reference.complete else None
+            self._pairs.add(span, summaries, self._settings.shadow, primary)
+
+    def _count_for_psi(self, span: Span, summary: Summary, sample: Sample) -> Sequence[Finding]:
+        scale = self._versions.monitors[summary.slot.version].warmup.scale if self._reference.complete else None
+        return self._stability.add(span, summary, sample.features, self._reference, scale)
+
     def _evaluate(
         self, span: Span, judged: Mapping[str, Summary], samples: Mapping[str, Sample]
     ) -> dict[str, Findings]:
@@ -343,7 +349,7 @@ class ModelMonitor:
             breaches = self._state.limits.breaches if name == self._state.limited else []
             paired = None
             if name in findings and (other := self._pairs.other(name)):
-                flagged = self._versions.monitors[other].bands.flagged
+                flagged = self._versions.monitors[other].warmup.bands.flagged
                 counted = {name: each for name, each in reviews.items() if isinstance(each, PerformanceReview)}
                 paired = self._pairs.pairing(name, flagged, counted, self._settings.alerts.examples)
             event = monitor.conclude(
@@ -354,7 +360,7 @@ class ModelMonitor:
             if event:
                 yield event
             if event and monitor.drift:
-                shown = monitor.drift.evidence(event, present[name] if name in findings else None, monitor.scale)
+                shown = monitor.drift.evidence(event, present[name] if name in findings else None, monitor.warmup.scale)
                 if shown:
                     yield shown
 
@@ -406,13 +412,6 @@ class ModelMonitor:
 
     def _empty(self, version: str, end: int) -> Window:
         return Window(self._model, version, instant(self._state.last_events), instant(end), 0, Verdict.INSUFFICIENT)
-
-    def _span_in_file(self, summary: Summary, timed: bool) -> Span:
-        start = summary.slot.window
-        if not timed:
-            return Span(start, start + 1)
-        window = self._settings.window
-        return Span(summary.first, summary.last + 1) if window.counted else Span(start, start + window.size)
 
 
 def _orphaned(last: DriftEvent, now: int) -> DriftEvent:

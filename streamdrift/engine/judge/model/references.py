@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from streamdrift.baseline.reference import LearnedReference, Reference
 from streamdrift.baseline.segments import LaterSegments
-from streamdrift.config import ModelSettings
+from streamdrift.config import ModelSettings, WindowSettings
 from streamdrift.engine.state.parts import ModelParts
 from streamdrift.stored import Stored
 from streamdrift.times import FOREVER, Span
@@ -57,3 +57,11 @@ class References:
     def parts(self) -> dict[str, dict[str, object]]:
         begun = self._next.parts() | {"begun": _BEGUN} if self._next else {}
         return {"reference": self.current.parts(), "next_reference": begun}
+
+
+def span_in_file(summary: Summary, window: WindowSettings, timed: bool) -> Span:
+    """The windows of a reference file without times are numbered, and each takes one millisecond."""
+    start = summary.slot.window
+    if not timed:
+        return Span(start, start + 1)
+    return Span(summary.first, summary.last + 1) if window.counted else Span(start, start + window.size)

@@ -1,8 +1,7 @@
-"""One version of a model: its scale, its tests, its verdict and its incident."""
+"""One version of a model: its tests, its verdict and its incident."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 
 import numpy as np
 from msgspec import UNSET
@@ -11,15 +10,14 @@ from msgspec.structs import replace
 from streamdrift.baseline.history import Rows
 from streamdrift.baseline.reference import Reference
 from streamdrift.baseline.statistics.scores import MEAN, SD_PER_LOGIT
-from streamdrift.baseline.version import VersionScale
 from streamdrift.drift.findings import Cause, Findings, FlagChange
 from streamdrift.drift.limits import OpenBreach
 from streamdrift.drift.monitor import DriftMonitor, DriftState, Release
 from streamdrift.drift.succession import carried_on, first_state, widened
+from streamdrift.engine.judge.model.warmup import VersionWarmup, Warmup
 from streamdrift.incidents import lifecycle, wording
 from streamdrift.incidents.lifecycle import Incident
 from streamdrift.incidents.verdict import Circumstances, Judgement, judge
-from streamdrift.labels.bands import Bands
 from streamdrift.outputs import DriftEvent, Pairing, Verdict, Window
 from streamdrift.performance.choice import Review
 from streamdrift.performance.figures.pairing import Disagreement
@@ -27,28 +25,15 @@ from streamdrift.performance.harm.findings import HarmState
 from streamdrift.stored import Stored
 from streamdrift.tasks import task_of
 from streamdrift.times import DAY, NO_TIME, Span, instant
-from streamdrift.windows import grid
 from streamdrift.windows.counts import WindowCounts
 from streamdrift.windows.sample import Sample
 from streamdrift.windows.summary import Summary
 
-_SCALE_EVENTS, _SCALE_WINDOWS = 20_000, 168  # a new scale is refined until it has either: 20 events in its top 0.1%
 _DOUBTS = 2  # windows in a row, unlike those that labels cleared, which bring a suspicion back
 # A change that does no harm is taken as normal once it has lasted this long, and this many windows.
 _HARMLESS_FOR, _HARMLESS_WINDOWS = 3 * DAY, 5
 # A version is out of service after this many windows with no events, or with too few, while another is judged.
 _ABSENT, _UNJUDGED = 3, 24
-
-
-class VersionWarmup(Stored, frozen=True):
-    """What a version has shown of its own scale since the reference."""
-
-    first: WindowCounts  # stands in until it has had a quiet window
-    windows: list[WindowCounts] = []
-    beyond_reference: np.ndarray | None = None  # see `VersionScale`
-    inherited: list[str] = []  # features that had moved, harmlessly, before it came
-    shift: float = 0.0  # how far the population had moved unlearned, which its own scores cannot show
-    takes_after: str | None = None  # the version of the reference file that it is taken to be
 
 
 class VersionState(Stored, frozen=True):
@@ -81,26 +66,10 @@ class VersionMonitor:
     def __init__(
         self, reference: Reference, warmup: VersionWarmup, state: VersionState, history: Mapping[int, Rows]
     ) -> None:
-        self._reference, self.warmup, self.state = reference, warmup, state
+        self._reference, self.warmup, self.state = reference, Warmup(reference, warmup), state
         self.drift: DriftMonitor | None = None
         if history and reference.complete and state.drift.definition == reference.baseline.definition:
             self.drift = DriftMonitor(reference.baseline, state.drift, history, reference.until != NO_TIME)
-
-    @cached_property
-    def scale(self) -> VersionScale:
-        fixed = self._reference.baseline
-        windows = self._own_windows or [self.warmup.first]
-        return VersionScale(fixed, windows, self._name_in_reference == fixed.primary, self.warmup.beyond_reference)
-
-    @cached_property
-    def bands(self) -> Bands:
-        return bands_of(self.scale, 0 if self.scale.primary else self.warmup.shift)
-
-    @property
-    def ready(self) -> bool:
-        """Whether its scale is known, which takes about a day of quiet windows."""
-        fixed = self._reference.baseline
-        return self.scale.primary or len(self._own_windows) >= min(np.clip(fixed.pace.day, 3, 24), len(fixed.rows))
 
     @property
     def harmless_features(self) -> list[str]:
@@ -116,7 +85,7 @@ class VersionMonitor:
         errs towards expecting missed positives.
         """
         shift = self.state.shift
-        return self.warmup.shift + (shift if self.state.cleared else max(0.0, shift))
+        return self.warmup.state.shift + (shift if self.state.cleared else max(0.0, shift))
 
     def note(self, line: Window | None, judged: bool, others_judged: bool) -> None:
         """Counts one window, in which it had the events of `line` or none."""
@@ -155,8 +124,10 @@ class VersionMonitor:
             self.drift.forget_expected(scores=self._expects)
         self.state = replace(self.state, expected_since=expected_since)
         state, counts = self.state, WindowCounts.of(span, summary)
-        release = None if self.ready else Release(self.warmup.inherited)
-        findings = self.drift.evaluate(counts, summary, sample, self.scale, release, learn=expected_since is None)
+        release = None if self.warmup.ready else Release(self.warmup.state.inherited)
+        findings = self.drift.evaluate(
+            counts, summary, sample, self.warmup.scale, release, learn=expected_since is None
+        )
         if expected_since is not None:
             findings = dataclasses.replace(findings, unusual=True)
         if disagreement:
@@ -166,7 +137,7 @@ class VersionMonitor:
         shift = (shift + state.shift) / 2 if shift and state.shift else shift  # one window alone is noisy
         self.state = replace(state, number=state.number + 1, drift=self.drift.state, shift=shift)
         if (state.cleared or findings.quiet) and not state.harm.harm and expected_since is None:
-            self._learn_scale(counts, self.drift.beyond_reference)
+            self.warmup = self.warmup.after(counts, self.drift.beyond_reference)
         return findings
 
     def conclude(
@@ -237,7 +208,7 @@ class VersionMonitor:
         state = self.state
         if self.drift:
             self.drift.accept_all(since)
-        self.warmup = replace(self.warmup, inherited=sorted({*self.warmup.inherited, *self._moved_features}))
+        self.warmup = self.warmup.changed(inherited=sorted({*self.warmup.state.inherited, *self._moved_features}))
         self.state = replace(
             state,
             incident=None,
@@ -255,14 +226,14 @@ class VersionMonitor:
     def renewed(self, reference: Reference) -> "VersionMonitor":
         """The same version under another reference. It keeps its incident, and what labels have shown."""
         state = replace(self.state, number=0, drift=DriftState(), cleared=0, recovered_at=None, shift=0.0)
-        return VersionMonitor(reference, VersionWarmup(self.warmup.first), state, {})
+        return VersionMonitor(reference, VersionWarmup(self.warmup.state.first), state, {})
 
     def widened(self, at: int, columns: int) -> "VersionMonitor":
         """The same version, once the reference has gained so many statistics before the one `at` this place."""
         history = self.drift.history if self.drift else {}
         history = {block: rows.widened(at, columns) for block, rows in history.items()}
         state = replace(self.state, drift=widened(self.state.drift, at, columns))
-        return VersionMonitor(self._reference, self.warmup, state, history)
+        return VersionMonitor(self._reference, self.warmup.state, state, history)
 
     @property
     def _expects(self) -> bool:
@@ -332,7 +303,7 @@ class VersionMonitor:
             starts = [cause.since for cause in findings.causes if cause.kind == "broken"]
         if review and review.clears(findings.shift, min(starts), lenient=cleared > 0):
             return _DOUBTS
-        return cleared - 1 if cleared and (findings.unusual or not self.ready) else cleared
+        return cleared - 1 if cleared and (findings.unusual or not self.warmup.ready) else cleared
 
     def _accept_harmless(self, judgement: Judgement, findings: Findings, span: Span) -> None:
         assert self.drift
@@ -342,25 +313,6 @@ class VersionMonitor:
         long_cleared = cleared_since != NO_TIME and cleared_since <= before
         accepted = self.drift.accept(before, [] if long_cleared else findings.causes, long_cleared)
         self.state = replace(self.state, cleared_since=cleared_since, accepted=accepted, drift=self.drift.state)
-
-    @property
-    def _name_in_reference(self) -> str:
-        return self.warmup.takes_after or self.warmup.first.version
-
-    @property
-    def _own_windows(self) -> list[WindowCounts]:
-        return self._reference.baseline.by_version.get(self._name_in_reference, []) + self.warmup.windows
-
-    def _learn_scale(self, window: WindowCounts, beyond_reference: np.ndarray) -> None:
-        windows, warmup = self._own_windows, self.warmup
-        if self.scale.primary or len(windows) >= _SCALE_WINDOWS:
-            return
-        if not self.ready or sum(each.scores.total for each in windows) < _SCALE_EVENTS:
-            beyond = beyond_reference * window.cells_by_entity()[1].sum()
-            beyond += 0 if warmup.beyond_reference is None else warmup.beyond_reference
-            self.warmup = replace(warmup, windows=[*warmup.windows, window], beyond_reference=beyond)
-            for fitted in ("scale", "bands"):
-                self.__dict__.pop(fitted, None)
 
 
 def _with_disagreement(findings: Findings, disagreement: Disagreement) -> Findings:
@@ -375,9 +327,3 @@ def _with_disagreement(findings: Findings, disagreement: Disagreement) -> Findin
         unusual=findings.unusual or disagreement.doubtful,
         testable=True,
     )
-
-
-def bands_of(scale: VersionScale, shift: float) -> Bands:
-    """`shift` is how far the population had moved when the scale was learned, in standard deviations."""
-    statistics = scale.statistics
-    return Bands.of(statistics.histogram.counts, scale.probits + shift, statistics.flagged(np.arange(grid.CELLS)))

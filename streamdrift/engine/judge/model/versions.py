@@ -11,7 +11,8 @@ from streamdrift.baseline.history import Rows
 from streamdrift.baseline.reference import Reference
 from streamdrift.baseline.statistics.scores import SEGMENT_SIGNALS
 from streamdrift.baseline.version import VersionScale
-from streamdrift.engine.judge.model.version_monitor import VersionMonitor, VersionState, VersionWarmup, bands_of
+from streamdrift.engine.judge.model.version_monitor import VersionMonitor, VersionState
+from streamdrift.engine.judge.model.warmup import VersionWarmup, bands_of
 from streamdrift.ingest.batch import DEFAULT
 from streamdrift.labels.bands import Bands
 from streamdrift.outputs import Window
@@ -76,7 +77,7 @@ class Versions:
         self._reference, self._only_in_reference = reference, {}
         self.monitors = {name: monitor.renewed(reference) for name, monitor in self.monitors.items()}
         if self._nameless and (busiest := self.busiest):
-            busiest.warmup = replace(busiest.warmup, takes_after=DEFAULT)
+            busiest.warmup = busiest.warmup.changed(takes_after=DEFAULT)
 
     def watch_new_segments(self, summaries: Sequence[Summary]) -> None:
         """Between two windows."""
@@ -93,14 +94,14 @@ class Versions:
             scale = VersionScale(fixed, fixed.by_version[name], name == fixed.primary)
             self._only_in_reference[name] = bands_of(scale, 0)
         return {
-            name: self.monitors[name].bands if name in self.monitors else self._only_in_reference[name]
+            name: self.monitors[name].warmup.bands if name in self.monitors else self._only_in_reference[name]
             for name in names
         }
 
     def parts(self) -> dict[str, object]:
         parts: dict[str, object] = {}
         for name, monitor in self.monitors.items():
-            parts |= {f"state/{name}": monitor.state, f"warmup/{name}": monitor.warmup}
+            parts |= {f"state/{name}": monitor.state, f"warmup/{name}": monitor.warmup.state}
             if monitor.drift:
                 parts |= {f"history/{block}/{name}": rows for block, rows in monitor.drift.history.items()}
         return parts

@@ -19,7 +19,8 @@ from streamdrift.drift.sequential.alarms import Alarm
 from streamdrift.drift.sequential.runs import Run
 from streamdrift.drift.sequential.tracker import TrackerState
 from streamdrift.engine.judge.model.monitor import MonitorState
-from streamdrift.engine.judge.model.version_monitor import VersionState, VersionWarmup
+from streamdrift.engine.judge.model.version_monitor import VersionState
+from streamdrift.engine.judge.model.warmup import VersionWarmup
 from streamdrift.engine.state import codec, format1
 from streamdrift.engine.state.migration import labels
 from streamdrift.engine.state.migration.convert import changed, unchanged
