@@ -34,19 +34,23 @@ class Table(Stored, frozen=True):
 
     @classmethod
     def of(cls, columns: Mapping[str, Column | Names], rows: int, categorical: Collection[str] = ()) -> "Table":
-        """The numbers of a `categorical` column are codes, and so are held as texts."""
+        """The numbers of a `categorical` column are codes, and so are held as texts. `Names` has only those in use."""
         numbers, texts, words = {}, {}, {}
         for name, column in sorted(columns.items()):
             with suppress(TypeError, ValueError, OverflowError):
                 if name not in categorical and not isinstance(column, Names):
                     numbers[name] = as_floats(column)
                     continue
-            numbers[name], texts[name], own = _split(column, name in categorical)
-            words.update(own)
+            own_numbers, own_texts, own_words = _split(column, name in categorical)
+            if own_numbers is not None:
+                numbers[name] = own_numbers
+            if own_words:
+                texts[name] = own_texts
+                words.update(own_words)
         values = np.array([*numbers.values(), *texts.values()]).reshape(len(numbers) + len(texts), rows)
         values += 0.0
         values[~np.isfinite(values)] = np.nan  # one zero and one NaN, bit for bit
-        return cls(tuple(numbers), tuple(texts), values.T, words)._tidy()
+        return cls(tuple(numbers), tuple(texts), values.T, dict(sorted(words.items())))._without_empty()
 
     @classmethod
     def join(cls, tables: Sequence["Table"]) -> "Table":
@@ -100,6 +104,11 @@ class Table(Stored, frozen=True):
 
     def _tidy(self) -> "Table":
         """Without empty columns, and without the words that no row has."""
+        codes = np.unique(self.values[:, len(self.numbers) :])
+        words = {code: self.words[code] for code in codes[~np.isnan(codes)].astype(np.int64).tolist()}
+        return Table(self.numbers, self.texts, self.values, words)._without_empty()
+
+    def _without_empty(self) -> "Table":
         numbers, texts, values = self.numbers, self.texts, self.values
         doubtful = np.flatnonzero(np.isnan(values[:1]).all(axis=0))
         if len(empty := doubtful[np.isnan(values[:, doubtful]).all(axis=0)]):
@@ -107,9 +116,7 @@ class Table(Stored, frozen=True):
             present[empty] = False
             numbers, texts = tuple(compress(numbers, present)), tuple(compress(texts, present[len(numbers) :]))
             values = values[:, present]
-        codes = np.unique(values[:, len(numbers) :])
-        used = codes[~np.isnan(codes)].astype(np.int64).tolist()
-        return Table(numbers, texts, np.ascontiguousarray(values), {code: self.words[code] for code in used})
+        return Table(numbers, texts, np.ascontiguousarray(values), self.words)
 
 
 def worth_keeping(filled: Counter[str], rows: int, most: int) -> list[str]:
@@ -121,17 +128,17 @@ def worth_keeping(filled: Counter[str], rows: int, most: int) -> list[str]:
     return [name for name, count in filled.most_common(most) if not sparse or count >= _SPARSE * rows]
 
 
-def _split(column: Column | Names, categorical: bool) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
-    """The numbers in a column and the codes of its texts. Text that spells a number is that number."""
+def _split(column: Column | Names, categorical: bool) -> tuple[np.ndarray | None, np.ndarray, dict[int, str]]:
+    """The numbers in a column, if any, and the codes of its texts. Text that spells a number is that number."""
     which, cells = (column.codes, column.names) if isinstance(column, Names) else _distinct(column)
     read = list(map(number, cells))
     texts = {at: text(cells[at])[:TEXT_LENGTH] for at, value in enumerate(read) if value is None}
     if categorical:  # 742, 742.0 and "0742" are one code
         texts |= {at: spelled(value) for at, value in enumerate(read) if value is not None and math.isfinite(value)}
-    numbers = np.full(len(cells), np.nan) if categorical else np.array(read, np.float64)
+    numbers = None if categorical or len(texts) == len(cells) else np.array(read, np.float64)[which]
     words, codes = list(texts.values()), np.full(len(cells), np.nan)
     codes[list(texts)] = hashes = hash_texts(words) >> np.uint64(12)
-    return numbers[which], codes[which], dict(zip(hashes.tolist(), words, strict=True))
+    return numbers, codes[which], dict(zip(hashes.tolist(), words, strict=True))
 
 
 def _distinct(column: Column) -> tuple[np.ndarray, list[Any]]:

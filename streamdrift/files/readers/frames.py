@@ -2,8 +2,8 @@
 
 import io
 import re
-from collections.abc import Collection, Iterable
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Collection, Iterable
+from functools import cached_property, lru_cache, partial
 from itertools import zip_longest
 from typing import Any
 
@@ -28,6 +28,7 @@ from streamdrift.ingest.table import Table
 UNREADABLE = "\0unreadable"  # a column that holds the text of each row that could not be split into cells
 NESTED = "\0nested"  # one that holds each row's lists, maps and vectors as a JSON object, to be read as JSON is
 _encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
+_Feature = Callable[[np.ndarray], np.ndarray | Names]  # gives some rows of a column
 
 
 class Frame:
@@ -36,6 +37,7 @@ class Frame:
     def __init__(self, frame: pl.DataFrame, fields: FieldSettings) -> None:
         self._frame, self.fields = frame, fields
         self._columns = {name: own for name, own in columns_of(frame).items() if name not in (UNREADABLE, NESTED)}
+        self._features: dict[str, _Feature] = {}  # each column is converted once, however many models ask for it
         self.faults = np.zeros(len(frame), np.uint8)
         if UNREADABLE in frame.columns:
             self.faults[frame[UNREADABLE].is_not_null().to_numpy()] = Reason.BAD_ROW
@@ -69,10 +71,13 @@ class Frame:
 
     def features(self, rows: np.ndarray, fields: FieldSettings) -> Table:
         inner = dict(flattened(self._parts(rows, fields), opened_paths(fields)))
-        at = pl.Series(rows, dtype=pl.get_index_type())
 
         def column(path: str) -> Column | Names:
-            return inner[path] if path in inner else _feature(self._columns[path].gather(at))
+            if path in inner:
+                return inner[path]
+            if path not in self._features:
+                self._features[path] = _feature(self._columns[path])
+            return self._features[path](rows)
 
         return feature_table(self._columns | inner, column, len(rows), fields)
 
@@ -235,13 +240,20 @@ def _plain(name: str, series: pl.Series, fields: FieldSettings) -> pl.Series:
     return series
 
 
-def _feature(series: pl.Series) -> Column | Names:
-    if series.dtype.is_numeric() or series.dtype == pl.Boolean:
-        return _column(series)
-    if (parsed := as_numbers(series := series.cast(pl.String))) is not None:
-        return parsed.to_numpy()
-    words = (series := series.fill_null("")).unique()
-    return Names(series.cast(pl.Enum(words)).to_physical().to_numpy(), words.to_list())
+def _feature(series: pl.Series) -> _Feature:
+    if not series.dtype.is_numeric() and series.dtype != pl.Boolean:
+        series = series.cast(pl.String)
+        if (parsed := as_numbers(series)) is None:
+            words = (series := series.fill_null("")).unique()
+            return partial(_used, series.cast(pl.Enum(words)).to_physical().to_numpy(), words)
+        series = parsed
+    return np.asarray(_column(series)).take
+
+
+def _used(codes: np.ndarray, words: pl.Series, rows: np.ndarray) -> Names:
+    """With only the words that these rows have."""
+    used = np.bincount(own := codes[rows], minlength=len(words)) > 0
+    return Names((np.cumsum(used) - 1)[own], words.gather(np.flatnonzero(used)).to_list())
 
 
 def _column(series: pl.Series) -> Column:

@@ -13,6 +13,7 @@ import polars as pl
 
 from streamdrift.config import limits
 from streamdrift.errors import UserError
+from streamdrift.ingest.records.packed import Packed
 
 _CHARACTERS = 5_000_000  # in one block
 _CELLS = 2_000_000  # in one frame
@@ -52,7 +53,7 @@ class Splitter:
 
     def _sound(self, block: str) -> pl.DataFrame | None:
         data, width = block.encode(), len(self.header)
-        lengths = np.diff(np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")), prepend=-1)
+        lengths = Packed.lines(data).sizes
         if not block.endswith("\n") or lengths.max() > csv.field_size_limit() or len(lengths) * width > 2 * _CELLS:
             return None
         if '"' in block and not self._plainly_quoted(block):

@@ -87,8 +87,8 @@ class Packed(Sequence[bytes | None]):
 
     @property
     def size(self) -> int:
-        """In bytes."""
-        return int(np.maximum(self.sizes, 0).sum())
+        """The bytes that it keeps in memory."""
+        return sum(map(len, self.buffers))
 
     def pick(self, rows: np.ndarray | slice) -> list[bytes | None]:
         starts, buffers = self.starts[rows], self.buffers

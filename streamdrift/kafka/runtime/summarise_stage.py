@@ -130,7 +130,7 @@ class SummariseStage:
             self._client.seek(partition, records[0].offset)
             return
         self._gathered[partition].append(_Gathered(records, plain))
-        self._held[partition] += plain.size + _RECORD_BYTES * len(plain)
+        self._held[partition] += max(records.values.size, plain.size) + _RECORD_BYTES * len(plain)
 
     def _unframed(self, partition: Partition, values: Packed) -> Packed | None:
         """None while the registry cannot be used. The partition then has lag, so no window closes without it."""
