@@ -1,5 +1,6 @@
 """The commands. Results go to standard output, and progress and logs to standard error."""
 
+import atexit
 import gc
 import os
 import sys
@@ -14,6 +15,7 @@ def main() -> None:
     # The matrices are small, so threads would only spin. It counts only while numpy is yet to be imported.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     gc.set_threshold(20_000)  # by default, the collector walks a batch of events many times while it is decoded
+    atexit.register(gc.freeze)  # or it would walk all that was imported, only for the process to end
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):  # no name may be unprintable, and a terminal that claims ASCII seldom is
             stream.reconfigure(encoding="utf-8" if stream.encoding == "ascii" else None, errors="backslashreplace")

@@ -1,6 +1,7 @@
 """report.html: one file that works offline."""
 
 from collections import Counter
+from functools import cache
 from pathlib import Path
 
 from plotly.offline import get_plotlyjs
@@ -17,6 +18,7 @@ from streamdrift.report.views import POINTS, IncidentView, ModelView
 
 REPORT = "report.html"
 _ALL_POINTS = 5000  # in one chart of every model, which keeps the file small when models are many
+_environment = cache(environment)  # compiling the templates takes longer than filling them in
 
 
 def write_report(result: Result, folder: Path | str) -> Path:
@@ -47,7 +49,7 @@ def render_history(source: str, history: History, result: Result | None = None) 
     """Only a replay has a `result`, which tells of its input and its settings."""
     points = min(POINTS, max(50, _ALL_POINTS // max(1, len(history.models))))
     models = sorted((model for model in history.models.values() if model.span or model.incidents), key=_worst_first)
-    page = environment().get_template("page.html")
+    page = _environment().get_template("page.html")
     return page.render(
         source=source,
         history=history,
