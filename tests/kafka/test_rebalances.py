@@ -8,6 +8,7 @@ import pytest
 
 from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.messages import model_key
+from streamdrift.kafka.runtime import judge_stage
 from streamdrift.kafka.runtime.judge_stage import JudgeStage
 from streamdrift.outputs import Window
 from streamdrift.times import HOUR, MINUTE
@@ -111,10 +112,21 @@ def test_a_judge_is_restored_if_another_copy_committed_unseen(steps, sim, undist
 
 def test_judges_whose_commit_failed_are_restored(sim, undisturbed, caplog, monkeypatch):
     with monkeypatch.context() as failing:
-        failing.setattr(sim.judge._client, "commit", lambda records, _: list(records))
+        failing.setattr(sim.judge._client, "commit", lambda *_: None)
         sim.judge.commit()
     sim.assign(0, 1)
     assert (restored(caplog), sim.said()) == ([(1, 0), (1, 1)], undisturbed)
+
+
+def test_judges_with_much_to_write_commit_apart(sim, undisturbed, caplog, monkeypatch):
+    client = sim.judge._client
+    outcomes = iter([client.commit, lambda *_: None])  # the second transaction is lost
+    with monkeypatch.context() as failing:
+        failing.setattr(judge_stage, "_TRANSACTION_BYTES", 1)
+        failing.setattr(client, "commit", lambda *given: next(outcomes)(*given))
+        sim.judge.commit()
+    sim.assign(0, 1)
+    assert (restored(caplog), sim.said()) == ([(1, 1)], undisturbed)
 
 
 def test_copies_that_come_and_go_on_a_broker_move_few_judges(rig, caplog):

@@ -3,13 +3,13 @@
 import logging
 from collections import Counter
 from collections.abc import Mapping
-from itertools import chain
 
 from streamdrift.config import Settings
 from streamdrift.engine.bootstrap import BootstrapData
+from streamdrift.engine.judge.judge import Judge
 from streamdrift.engine.losses import with_losses
 from streamdrift.ingest.reasons import Reason
-from streamdrift.kafka.runtime.client import Checkpoint, Client, Partition
+from streamdrift.kafka.runtime.client import Checkpoint, Client, Partition, Record
 from streamdrift.kafka.runtime.loss_warnings import LossWarnings
 from streamdrift.kafka.runtime.partition_task import News, PartitionTask
 from streamdrift.kafka.runtime.records.status import LAZY_COMMITS
@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _MOST_HELD = 10_000  # a transaction must end within its timeout, so this many records bring the commit forward
 _SILENCE_LOGGED = 5 * MINUTE
+_TRANSACTION_BYTES = 8 * 2**20  # after which one takes no more judges: it is held twice, and must end in time
 _COMMIT_SHARE = 0.05  # of its time that a judge which is behind spends on commits, each of which rewrites much state
 
 
@@ -70,17 +71,29 @@ class JudgeStage:
             self._report()
 
     def commit(self) -> None:
-        client, start = self._client, self._client.monotonic()
-        if positions := client.positions():
-            records = chain(*[task.release(positions[where]) for where, task in self._tasks.items()])
-            client.commit(records, {where: task.checkpoint for where, task in self._tasks.items()})
-        for task in self._tasks.values():
-            for output in task.news:
-                _announce(output)
-            task.news.clear()
-        self._count()
-        self._committed = client.monotonic()
+        """Judges are independent, so those that have much to write need not share a transaction."""
+        start, positions = self._client.monotonic(), self._client.positions()
+        records: list[Record] = []
+        included: list[Partition] = []
+        for where in self._tasks:
+            records += self._tasks[where].release(positions[where])
+            included.append(where)
+            if sum(len(record.value or b"") for record in records) >= _TRANSACTION_BYTES:
+                self._send(records, included)
+                records, included = [], []
+        if included:
+            self._send(records, included)
+        self._forget_moved()
+        self._committed = self._client.monotonic()
         self._commit_seconds = self._committed - start
+
+    def _send(self, records: list[Record], partitions: list[Partition]) -> None:
+        self._client.commit(records, {where: self._tasks[where].checkpoint for where in partitions})
+        for where in partitions:
+            for output in (news := self._tasks[where].news):
+                _announce(output)
+            news.clear()
+        self._count([self._tasks[where].judge for where in partitions])
 
     def _pause(self) -> float:
         """Between the last commit and the next."""
@@ -99,8 +112,9 @@ class JudgeStage:
             where: task for where, task in tasks.items() if where in checkpoints and task.stands_at(checkpoints[where])
         }
 
-    def _count(self) -> None:
-        stats, judges = self._stats, [task.judge for task in self._tasks.values()]
+    def _count(self, judges: list[Judge]) -> None:
+        """Adds what these have just committed to the statistics."""
+        stats = self._stats
         outcomes, events, labels = Counter[Reason](), stats.model_events.copy(), stats.model_labels.copy()
         for judge in judges:
             for (model, reason), count in judge.events.items():
@@ -113,10 +127,14 @@ class JudgeStage:
             judge.events.clear()
             judge.labels.clear()
         self._warnings.add(outcomes)
+        stats.judged, stats.model_events, stats.model_labels = stats.judged + outcomes, events, labels
+
+    def _forget_moved(self) -> None:
+        """Leaves the statistics with only the models and partitions that are here."""
+        stats = self._stats
         here = {"", *(status.model for task in self._tasks.values() for status in task.statuses)}
-        stats.judged = stats.judged + outcomes
-        stats.model_events = Counter({model: count for model, count in events.items() if model in here})
-        stats.model_labels = Counter({key: count for key, count in labels.items() if key[0] in here})
+        stats.model_events = Counter({model: count for model, count in stats.model_events.items() if model in here})
+        stats.model_labels = Counter({key: count for key, count in stats.model_labels.items() if key[0] in here})
         stats.judged_until = {number: task.judge.heard for (_, number), task in self._tasks.items()}
 
     def _report(self) -> None:

@@ -115,19 +115,14 @@ class PartitionTask:
         """The offset of the first message that the judge has not had, given the client's position."""
         return self.waiting[0].offset if self.waiting else position
 
-    def release(self, position: int) -> Iterator[Record]:
+    def release(self, position: int) -> list[Record]:
         """All that must be committed with the new `checkpoint`. If that commit fails, the task is of no more use."""
         self.position, self.checkpoint = position, (self.unjudged(position), uuid4().hex)
-        return self._records()
-
-    def _records(self) -> Iterator[Record]:
-        """State is encoded only when its turn comes, so that no two judges' is in memory at once."""
-        held, self.held, judge = self.held, [], self.judge
-        yield from held
-        yield from self._store.records(judge.changes() | {_OFFSET: b"%d" % self.checkpoint[0]})
-        yield from (set_aside_record(self._settings, events) for events in judge.set_aside)
+        records, self.held, judge = self.held, [], self.judge
+        records += self._store.records(judge.changes() | {_OFFSET: b"%d" % self.checkpoint[0]})
+        records += (set_aside_record(self._settings, events) for events in judge.set_aside)
         judge.set_aside.clear()
-        yield from self._status_records()
+        return [*records, *self._status_records()]
 
     def _status_records(self) -> Iterator[Record]:
         """Those that have changed."""

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from threading import Event, Thread
 from typing import Any
@@ -23,7 +23,6 @@ log = logging.getLogger(__name__)
 
 # A fetch has a fixed cost, so on a live stream each waits its tenth of a second for more records.
 POLLING = {"max_poll_records": 1000, "fetch_min_bytes": 2**20}
-_PORTION_BYTES = 8 * 2**20  # of a transaction that are in hand at once; the producer keeps a copy of all that is unsent
 # Ways to assign partitions. The first stage has little to restore, and needs each of its topics shared out evenly.
 EVENLY = [RoundRobinPartitionAssignor]
 # A judge's state is costly to move. The second way is there so that a group can hold a copy of release 0.1.0.
@@ -142,20 +141,19 @@ class TransactionalConsumer:
     def table(self, topic: str, partition: int) -> dict[bytes, bytes]:
         return read_table(self.cluster, topic, partition, self.stats.beat)
 
-    def commit(self, records: Iterable[Record], offsets: Mapping[Partition, Checkpoint]) -> None:
+    def commit(self, records: Sequence[Record], offsets: Mapping[Partition, Checkpoint]) -> None:
         producer, generation = self._producer, self._generation
 
         def transaction() -> None:
             # 1. Write. If the copy dies from here on, the broker aborts the transaction when it times out.
             producer.begin_transaction()
-            for some in _in_portions(records):
-                sent = [
-                    producer.send(topic, value, key, [(k, str(v).encode()) for k, v in headers.items()], partition)
-                    for topic, value, key, partition, headers in some
-                ]
-                producer.flush()
-                for future in sent:
-                    future.get()
+            sent = [
+                producer.send(topic, value, key, [(k, str(v).encode()) for k, v in headers.items()], partition)
+                for topic, value, key, partition, headers in records
+            ]
+            producer.flush()
+            for future in sent:
+                future.get()
             # 2. Add the offsets, under the generation in which the work began. The broker refuses them if the
             #    partitions have moved since, and from now on makes a new owner wait for the outcome.
             marks = {TopicPartition(*where): OffsetAndMetadata(*mark, -1) for where, mark in offsets.items()}
@@ -178,13 +176,3 @@ class TransactionalConsumer:
             cause = f"offset {offset} is past its end, so it was cut short or made anew"
         log.error("A gap in %s partition %d: %s. Reading on from offset %d.", topic, number, cause, first)
         self.seek(partition, first)
-
-
-def _in_portions(records: Iterable[Record]) -> Iterator[list[Record]]:
-    portion, size = [], 0
-    for record in records:
-        portion.append(record)
-        if (size := size + len(record.value or b"")) >= _PORTION_BYTES:
-            yield portion
-            portion, size = [], 0
-    yield portion
