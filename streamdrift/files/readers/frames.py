@@ -15,7 +15,7 @@ import pyarrow as pa
 from streamdrift.config import FieldSettings, limits
 from streamdrift.config.paths import splits, within
 from streamdrift.errors import UserError
-from streamdrift.ingest.columns import Column, Names, numbers
+from streamdrift.ingest.columns import Column, Names, number, numbers
 from streamdrift.ingest.fields.exclusion import shown_paths
 from streamdrift.ingest.fields.selection import named_paths, opened_paths
 from streamdrift.ingest.formats import envelopes
@@ -149,7 +149,7 @@ def columns_of(frame: pl.DataFrame) -> dict[str, pl.Series]:
 
 def as_numbers(series: pl.Series) -> pl.Series | None:
     """Texts as the numbers that they spell, or None unless they all plainly do."""
-    if series.dtype != pl.String:
+    if series.dtype != pl.String or number(series.first()) is None:
         return None
     parsed = series.cast(pl.Float64, strict=False)
     return parsed if parsed.null_count() == series.null_count() else None
