@@ -79,8 +79,9 @@ class IdSample(Stored, frozen=True):
         if not len(rows := np.flatnonzero(ids)):
             return NO_IDS
         if len(rows) > 2 * PAIRED:  # most need no sorting
-            few = rows[ids[rows] <= np.partition(ids[rows], 2 * PAIRED)[2 * PAIRED]]
-            rows = few if len(np.unique(ids[few])) >= PAIRED else rows
+            ceiling = np.partition(ids[rows], 2 * PAIRED)[2 * PAIRED]
+            few = np.flatnonzero((ids <= ceiling) & (ids > 0))
+            rows = few if np.count_nonzero(np.diff(np.sort(ids[few]))) >= PAIRED else rows
         rows = rows[np.argsort(ids[rows])]
         if (np.diff(ids[rows]) == 0).any():
             ties = [known[rows]] if len(known) else []

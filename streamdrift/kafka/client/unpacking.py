@@ -21,7 +21,7 @@ from streamdrift.ingest.records.packed import Packed
 from streamdrift.kafka.client.receiving import receive_quickly
 from streamdrift.kafka.client.records import Records
 
-_TAKEN = 2**21  # bytes that are unpacked together, as that has a fixed cost
+_TAKEN = 2**22  # bytes that are unpacked together, as that has a fixed cost
 _OLD_RECORD = 100  # bytes, beside its value
 # The length of a record, by its first two bytes. Zero if its size, a zigzag varint, takes more than those.
 _LENGTHS = [
