@@ -1,7 +1,7 @@
 """When windows or periods do not suit an input: what was seen, and the options that would work."""
 
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -18,9 +18,11 @@ _AIM = 40  # windows, where the size is free
 
 
 def advice(all_windows: list[Window], settings: Settings, partitions: int) -> Iterator[Notice]:
-    models = {window.model for window in all_windows}
+    models: dict[str, list[Window]] = defaultdict(list)
+    for window in all_windows:
+        models[window.model].append(window)
     for model in sorted(unjudged_models(all_windows)):
-        windows = [window for window in all_windows if window.model == model and window.events]
+        windows = [window for window in models[model] if window.events]
         own = settings.model(model)
         prefix = f"models.{model}." if len(models) > 1 or model in settings.models else ""
         options = [prefix + option for option in _options(windows, own, partitions)]

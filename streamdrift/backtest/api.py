@@ -30,6 +30,7 @@ def replay(
     `labels` is a path or a frame of labels that came apart from their events, such as chargebacks.
     A mistake in either, or input that cannot be used, raises `streamdrift.errors.UserError`.
     Whatever puts the result in doubt is a `UserWarning`.
+    Several models are judged on all the cores that this process may use, with the same result as on one.
     """
     given = load_mapping(Path(config) if config else None, settings or {})
     result = replaying.replay(_events(source), given, labels=None if labels is None else _events(labels))

@@ -24,7 +24,7 @@ from streamdrift.outputs.operations import Applied
 JUDGES = 16  # more workers than this would wait for the one process that reads the input
 # Workers take about half a second to start, so they are started only once judging has taken so many seconds, and looks
 # like taking so many more.
-_SPENT_SECONDS, _WORTH_SECONDS = 0.7, 3.0
+_SPENT_SECONDS, _WORTH_SECONDS = 0.7, 2.0
 _BACKLOG = 16  # batches that a worker may be behind, which bounds the memory of their summaries
 
 

@@ -10,11 +10,11 @@ from uuid import uuid4
 from streamdrift.cli.logs import quiet_client
 from streamdrift.cli.options import kafka_settings, moment
 from streamdrift.cli.terminal import printable, say
+from streamdrift.config import Settings
 from streamdrift.errors import UserError
 from streamdrift.times import instant, spoken
 
 if TYPE_CHECKING:
-    from streamdrift.config import Settings
     from streamdrift.outputs.status import MonitorStatus
 
 _LONGEST = {"note": 2000, "by": 256}  # characters
@@ -58,7 +58,7 @@ def expect(
     _give(settings, status, wait, kind="expect", model=model, since=start, until=end, note=note, by=by)
 
 
-def connect(config: Path | None, overrides: list[str]) -> tuple["Settings", "MonitorStatus"]:
+def connect(config: Path | None, overrides: list[str]) -> tuple[Settings, "MonitorStatus"]:
     settings = kafka_settings(config, overrides)
     from streamdrift.kafka.tools.operating import read_status
 
@@ -74,7 +74,7 @@ def _require(model: str, status: "MonitorStatus") -> None:
         raise UserError(f"The monitor has no model {model!r}. " + (f"Did you mean {close[0]!r}?" if close else listed))
 
 
-def _give(settings: "Settings", status: "MonitorStatus", wait: float, note: str, by: str | None, **fields: Any) -> None:
+def _give(settings: Settings, status: "MonitorStatus", wait: float, note: str, by: str | None, **fields: Any) -> None:
     from streamdrift.kafka.tools.operating import send_command
     from streamdrift.outputs.operations import Command
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from streamdrift.cli.logs import quiet_client
 from streamdrift.cli.options import kafka_settings, time_range
 from streamdrift.cli.terminal import progress, say
+from streamdrift.config import Settings
 
 if TYPE_CHECKING:
-    from streamdrift.config import Settings
     from streamdrift.engine.losses import RunDecisions
     from streamdrift.files.recordings import Written
     from streamdrift.ingest.records.block import Block
@@ -38,7 +38,6 @@ def record(
 @contextmanager
 def on_disk(source: Path, config: Path | None, overrides: list[str]) -> Iterator[Path]:
     """`source` itself or, for kafka:TOPIC, a passing recording, so that every replay of a sweep sees the same."""
-
     if (topic := str(source).removeprefix("kafka:")) == str(source):
         yield source
         return
@@ -50,7 +49,7 @@ def on_disk(source: Path, config: Path | None, overrides: list[str]) -> Iterator
 @contextmanager
 def recorded(
     blocks: Iterable["Block"],
-    settings: "Settings",
+    settings: Settings,
     run: "RunDecisions | None" = None,
     commands: Sequence["Applied"] = (),
 ) -> Iterator[Path]:
@@ -63,7 +62,7 @@ def recorded(
 def _save(
     file: Path,
     blocks: Iterable["Block"],
-    settings: "Settings",
+    settings: Settings,
     overwrite: bool,
     run: "RunDecisions | None",
     commands: Sequence["Applied"],
@@ -75,7 +74,7 @@ def _save(
 
 
 def _run_decisions(
-    settings: "Settings", since: int | None = None, until: int | None = None
+    settings: Settings, since: int | None = None, until: int | None = None
 ) -> tuple["RunDecisions", list["Applied"]]:
     from streamdrift.kafka.tools.decisions import applied_commands, run_decisions
 
@@ -88,7 +87,7 @@ def _run_decisions(
     return decisions, commands or []
 
 
-def _blocks(settings: "Settings", since: int | None = None, until: int | None = None) -> Iterator["Block"]:
+def _blocks(settings: Settings, since: int | None = None, until: int | None = None) -> Iterator["Block"]:
     from streamdrift.kafka.client.topics import inputs
     from streamdrift.kafka.tools.reading import reading
 
