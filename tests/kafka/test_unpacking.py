@@ -85,3 +85,16 @@ def test_batches_of_the_old_formats_keep_their_place_among_new_ones():
     assert [(each.offset, each.timestamp, each.value) for each in taken] == [
         (offset, START + offset, b"%d" % offset) for offset in range(1, 9)
     ]
+
+
+def test_a_batch_that_compaction_has_emptied_is_passed_over():
+    builder = MemoryRecordsBuilder(2, 0, 2**16)
+    builder.append(START, None, b"gone")
+    builder.close()
+    header = bytearray(builder.buffer()[:61])
+    header[8:12], header[57:] = (len(header) - 12).to_bytes(4), bytes(4)  # its length, and its count of records
+    consumer = SimpleNamespace(_fetcher=SimpleNamespace(_append=None))
+    unpack_quickly(consumer)
+    where, batches = TopicPartition("scored", 0), MemoryRecords(bytes(header))
+    response = consumer._fetcher.PartitionRecords(0, where, batches, check_crcs=False)
+    assert (response.take(100), response.next_fetch_offset) == ([], 1)
