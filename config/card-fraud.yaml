@@ -3,9 +3,8 @@
 # A payment:
 #   {"payment_id": "p1", "authorised_at": "2026-03-01T09:30:00Z", "model": "cards", "model_version": "7",
 #    "risk": {"score": 0.02, "blocked": false}, "country": "GB", "amount": 12.5, "cardholder": "A Name"}
-# Its chargeback, which repeats the payment's time, score, model and version so that it counts without a join:
-#   {"payment_id": "p1", "authorised_at": "2026-03-01T09:30:00Z", "model": "cards", "model_version": "7",
-#    "risk": {"score": 0.02, "blocked": false}, "fraud": true, "disputed_at": "2026-03-24T00:00:00Z"}
+# Its chargeback:
+#   {"payment_id": "p1", "fraud": true, "disputed_at": "2026-03-24T00:00:00Z"}
 
 topics:
   scored: payments-scored
@@ -33,4 +32,4 @@ reference:
   windows: 336                      # two weeks, so that it has two weekends
 
 retraining:
-  history: 90                       # must reach back past labels.maturity
+  history: 90                       # days' worth of labels that a plan uses

@@ -41,7 +41,12 @@ def drifting(
     if new:
         known = "labels have confirmed harm" if harm else f"it has been suspected since {start}"
         again = spoken(instant(min(cause.since for cause in new)))
-        return f"Something new has happened to {name} since {again}: {_suspicion(window, new, worse, terms)}; {known}."
+        what = _suspicion(window, new, worse, terms)
+        # An alert quotes only the latest event, which must not leave out why someone was called.
+        of_scores = _scores(replace(window, features=[], segments=[], slices=[]), terms)
+        if any(cause.kind == "scores" for cause in judgement.causes) and of_scores not in what:
+            known += f", and {of_scores}"
+        return f"Something new has happened to {name} since {again}: {what}; {known}."
     if harm and worse:
         what = _scores(window, terms)
         return f"The behaviour of {name}, for which labels have confirmed harm, has changed further: {what}."

@@ -65,6 +65,16 @@ def test_a_second_fault_inside_an_incident_is_a_new_event_that_names_it_first():
     assert result.events[1].summary.startswith("Something new has happened to the model since 2026-03-05 18:00")
 
 
+def test_news_of_a_second_fault_still_says_what_the_scores_are_doing():
+    traffic = Traffic(2, 120, bias=-4)
+    traffic.logit += 1.5 * traffic.after(ONSET)
+    traffic.x["distance"][traffic.after(95, 0.1)] = np.nan
+    latest = replay(traffic.frame()).events[-1].summary
+    assert latest.startswith("Something new has happened")
+    assert "feature distance" in latest
+    assert "of events are flagged (normally" in latest.partition("it has been suspected since")[2]
+
+
 @pytest.mark.parametrize(
     ("fault", "change", "severity"),
     [("null", "went_null", "ticket"), ("stuck", "stuck", "page"), ("unit", "out_of_range", "ticket")],
