@@ -106,7 +106,7 @@ def test_a_label_of_another_task_than_the_shared_one_must_name_its_model():
 @pytest.mark.parametrize("given", ["cutoff=0.5", "labels.absent=negative", "shadow=[b]", "alerts.rule=classic"])
 @pytest.mark.parametrize("prefix", ["", "models.price."])
 def test_a_setting_for_binary_models_is_refused(prefix, given):
-    with pytest.raises(UserError, match=f"`{prefix}task`: regression has no use for {given.partition('=')[0]}"):
+    with pytest.raises(UserError, match=f"`{prefix}task`.*: regression has no use for {given.partition('=')[0]}"):
         load(None, [f"{prefix}task=regression", prefix + given])
 
 
