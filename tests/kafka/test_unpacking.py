@@ -1,5 +1,6 @@
 """The quick unpacking of batches gives what kafka-python's own does, from a real broker."""
 
+import gc
 import random
 from contextlib import closing
 from types import SimpleNamespace
@@ -70,6 +71,29 @@ def test_records_are_the_clients_own_from_any_offset(rig, stamps):
             assert read(quick, partition, start, end) == [each for each in expected if each.offset >= start]
 
 
+def test_a_slow_fetch_leaves_none_of_its_bytes_to_the_garbage_collector(rig):
+    rig.create(1, **{"retention.ms": -1})
+    partition = TopicPartition(rig.topics.scored, 0)
+    with closing(KafkaProducer(bootstrap_servers=rig.cluster.address)) as producer:
+        producer.send(rig.topics.scored, value := random.randbytes(1000)).get()
+    with closing(rig.cluster.consumer(fetch_min_bytes=2**20, fetch_max_wait_ms=500)) as consumer:  # polls time out
+        unpack_quickly(consumer)
+        gc.collect()
+        gc.disable()
+        try:
+            assert len(read(consumer, partition, 0, 1)) == 1
+            responses = [each for each in gc.get_objects() if type(each).__name__ == "PartitionData"]
+            assert not any(value in (getattr(each, "records", None) or b"") for each in responses)
+        finally:
+            gc.enable()
+
+
+def offline_response(*arguments, **options):
+    consumer = SimpleNamespace(_fetcher=SimpleNamespace(_append=None, _parse_fetched_data=None))
+    unpack_quickly(consumer)
+    return consumer._fetcher.PartitionRecords(*arguments, **options)
+
+
 def test_batches_of_the_old_formats_keep_their_place_among_new_ones():
     """Kafka 4 no longer takes them, but serves those that a topic has kept."""
     response = b""
@@ -79,9 +103,7 @@ def test_batches_of_the_old_formats_keep_their_place_among_new_ones():
             builder.append(START + offset, None, b"%d" % offset)
         builder.close()
         response += first.to_bytes(8) + bytes(builder.buffer())[8:]
-    consumer = SimpleNamespace(_fetcher=SimpleNamespace(_append=None))
-    unpack_quickly(consumer)
-    (taken,) = consumer._fetcher.PartitionRecords(1, TopicPartition("scored", 0), MemoryRecords(response)).take(100)
+    (taken,) = offline_response(1, TopicPartition("scored", 0), MemoryRecords(response)).take(100)
     assert [(each.offset, each.timestamp, each.value) for each in taken] == [
         (offset, START + offset, b"%d" % offset) for offset in range(1, 9)
     ]
@@ -93,8 +115,6 @@ def test_a_batch_that_compaction_has_emptied_is_passed_over():
     builder.close()
     header = bytearray(builder.buffer()[:61])
     header[8:12], header[57:] = (len(header) - 12).to_bytes(4), bytes(4)  # its length, and its count of records
-    consumer = SimpleNamespace(_fetcher=SimpleNamespace(_append=None))
-    unpack_quickly(consumer)
     where, batches = TopicPartition("scored", 0), MemoryRecords(bytes(header))
-    response = consumer._fetcher.PartitionRecords(0, where, batches, check_crcs=False)
+    response = offline_response(0, where, batches, check_crcs=False)
     assert (response.take(100), response.next_fetch_offset) == ([], 1)

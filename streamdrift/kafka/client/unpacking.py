@@ -38,7 +38,16 @@ def unpack_quickly(consumer: Any) -> None:
     """From now on its polls give `Records`, and may run some megabytes past `max_records`."""
     fetcher = consumer._fetcher
     fetcher.PartitionRecords, fetcher._append = _Response, partial(_append, fetcher._append)
+    fetcher._parse_fetched_data = partial(_parse_and_release, fetcher._parse_fetched_data)
     receive_quickly()
+
+
+def _parse_and_release(parse: Any, fetch: Any) -> Any:
+    """A poll that times out leaves its response in a cycle, which the garbage collector may not reach for long."""
+    try:
+        return parse(fetch)
+    finally:
+        fetch.partition_data.records = None
 
 
 def _append(append: Any, polled: dict[Any, Records], *arguments: Any) -> int:
