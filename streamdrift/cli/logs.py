@@ -5,6 +5,8 @@ import logging
 from datetime import UTC, datetime
 from enum import StrEnum
 
+from streamdrift.cli.terminal import printable
+
 
 class LogFormat(StrEnum):
     """How log lines are written."""
@@ -26,9 +28,7 @@ class OneLine(logging.Formatter):
         if self._form is LogFormat.JSON:
             about = {key: getattr(record, key) for key in ("model", "incident") if hasattr(record, key)}
             return json.dumps({"time": time, "level": record.levelname.lower(), "message": message, **about})
-        # Names come from events, and may hold newlines or a terminal's control codes.
-        escaped = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in message)
-        return f"{time} {record.levelname:<7} {escaped}"
+        return f"{time} {record.levelname:<7} {printable(message)}"
 
 
 def start_logging(form: LogFormat = LogFormat.TEXT) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from streamdrift.backtest.result import Result
 from streamdrift.backtest.sweep import Outcome
-from streamdrift.cli.terminal import say, say_table
+from streamdrift.cli.terminal import SEVERITY_COLOURS, say, say_table
 from streamdrift.files.intake import Intake
 from streamdrift.incidents import sensitivity_wording
 from streamdrift.ingest.reasons import Reason
@@ -15,7 +15,6 @@ from streamdrift.times import spoken
 
 _MOST = 20  # incidents, or notices, that are printed
 _MOST_MODELS = 5  # whose sensitivity is printed
-_COLOURS = {"page": "red", "ticket": "yellow", "info": None}
 
 
 def print_result(result: Result) -> None:
@@ -120,7 +119,7 @@ def _print_incidents(result: Result) -> None:
         ending = f"resolved {spoken(last.time)}" if last.type == "resolved" else "still open"
         say(
             f"  {worst.verdict} ({worst.severity}), opened {spoken(events[0].time)}, {ending}",
-            _COLOURS[worst.severity],
+            SEVERITY_COLOURS[worst.severity],
         )
         say(f"    {worst.summary}")
     if len(incidents) > _MOST:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
 
+SEVERITY_COLOURS = {"page": "red", "ticket": "yellow", "info": None}  # the gravest first
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "cyan": 36}  # their ANSI codes
 
 

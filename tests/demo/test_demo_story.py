@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import streamdrift
-from streamdrift.config import load
+from streamdrift.config.loading import as_given
 from streamdrift.demo.folder import save
 from streamdrift.demo.payments import END, EVASION, REPORTED, SLOW_CHECKOUT, payments
 from streamdrift.demo.story import PLANTED, latest_plan, timeline, weekday_weights
@@ -53,7 +53,7 @@ def test_the_printed_replay_command_gives_the_same_files(demo):
 
 
 def test_the_story_holds_on_another_seed(tmp_path):
-    save(tmp_path, payments(seed=1), load())
+    save(tmp_path, payments(seed=1), {})
     result = streamdrift.replay(tmp_path / "events.parquet", config=tmp_path / "settings.yaml")
 
     def first(verdict):
@@ -85,7 +85,7 @@ def test_payments_are_seeded_and_know_nothing_of_the_future():
 
 
 def test_the_users_settings_win_and_secrets_are_not_saved(tmp_path):
-    given = load(
+    given = as_given(
         None, ["retraining.horizon=3d", "kafka.client.sasl_plain_password=hunter2", "registry.password=hunter2"]
     )
     for _ in range(2):  # it replaces its own files

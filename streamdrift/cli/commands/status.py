@@ -5,13 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamdrift.cli.commands.operate import connect
-from streamdrift.cli.terminal import remark, say, say_json, say_table
+from streamdrift.cli.terminal import SEVERITY_COLOURS, remark, say, say_json, say_table
 from streamdrift.times import spoken
 
 if TYPE_CHECKING:
     from streamdrift.outputs.status import ModelStatus, MonitorStatus
-
-_COLOURS = {"page": "red", "ticket": "yellow", "info": None}  # the gravest first
 
 
 def status(as_json: bool, config: Path | None, overrides: list[str]) -> None:
@@ -49,8 +47,8 @@ def _rows(model: "ModelStatus") -> Iterator[tuple[str, ...]]:
 def _say_incidents(found: "MonitorStatus") -> None:
     incidents = [each for model in found.models for each in model.incidents]
     say(f"Open incidents: {len(incidents) or 'none'}.")
-    for each in sorted(incidents, key=lambda each: (list(_COLOURS).index(each.severity), each.since)):
+    for each in sorted(incidents, key=lambda each: (list(SEVERITY_COLOURS).index(each.severity), each.since)):
         state = f"{each.severity}, acknowledged" if each.acknowledged else each.severity
         say()
-        say(f"{each.id}  {each.verdict} ({state}) since {spoken(each.since)}", _COLOURS[each.severity])
+        say(f"{each.id}  {each.verdict} ({state}) since {spoken(each.since)}", SEVERITY_COLOURS[each.severity])
         say(f"  {each.summary}")
