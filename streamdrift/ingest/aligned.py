@@ -33,6 +33,10 @@ class Aligned(Sequence[str]):
         """A row of bytes for each text."""
         return np.frombuffer(self.lines.encode(), np.uint8).reshape(len(self), self.width + 1)[:, : self.width]
 
+    @property
+    def is_uniform(self) -> bool:
+        return self[0] == self[-1] and self.lines == f"{self[0]}\n" * len(self)
+
     def __len__(self) -> int:
         return len(self.lines) // (self.width + 1)
 
@@ -52,4 +56,4 @@ class Aligned(Sequence[str]):
         return iter(self.lines[:-1].split("\n"))
 
     def count(self, value: Any) -> int:
-        return len(self) if self.lines == f"{value}\n" * len(self) and value == self[0] else list(self).count(value)
+        return len(self) if value == self[0] and self.is_uniform else list(self).count(value)

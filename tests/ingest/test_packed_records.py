@@ -4,11 +4,13 @@ import json
 from unittest.mock import patch
 
 import numpy as np
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from streamdrift.config import FieldSettings
 from streamdrift.ingest.columns import listed
+from streamdrift.ingest.records.heads import scalar
 from streamdrift.ingest.records.packed import Packed
 from streamdrift.ingest.records.payloads import Payloads
 
@@ -50,6 +52,15 @@ def test_a_column_has_its_values_however_the_records_are_cut_into_runs(cells, si
     read = [None] * len(cells) if column is None else listed(column)
     assert json.dumps([read[at] for at in range(len(read))]) == json.dumps(list(read)) == json.dumps(cells)
     assert read.count("a") == cells.count("a")
+
+
+@pytest.mark.parametrize("odd", [{}, {"model": None}, {"model": "b"}, {"model": "a", "label": 1}, {"model": ["a"]}])
+def test_a_key_that_has_kept_one_value_may_take_another(odd):
+    events = [{"model": "a"}] * 300 + [odd] + [{"model": "a"}] * 300
+    with patch("streamdrift.ingest.records.packed._CACHED", 2000):
+        payloads = Payloads([json.dumps(event).encode() for event in events], FieldSettings())
+    assert list(payloads.column("model")) == [scalar(event.get("model")) for event in events]
+    assert payloads.column("label") == ([event.get("label") for event in events] if "label" in odd else None)
 
 
 VALUES = st.sampled_from([1.5, "web", None, [1, 2], '{"a": 1}', {}, {"a": 2}, {"a": {"b": 3}}, {"0": 4}, {"values": 5}])

@@ -154,7 +154,7 @@ def _dense(vector: Event, most: int) -> Any:
     return [filled.get(index, 0.0) for index in range(min(size, most))]
 
 
-def transposed(structs: Sequence[Struct]) -> list[list[Any]]:
+def _transposed(structs: Sequence[Struct]) -> list[list[Any]]:
     """A list for each field of these structs, which are of one type."""
     flat: list[Any] = reduce(iadd, map(astuple, structs), [])
     width = len(structs[0].__struct_fields__)
@@ -164,7 +164,7 @@ def transposed(structs: Sequence[Struct]) -> list[list[Any]]:
 def _columns(objects: Sequence[Any], most: int) -> Iterator[tuple[str, list[Any]]]:
     """Structs are all of one shape."""
     if objects and isinstance(objects[0], Struct):
-        return islice(zip(objects[0].__struct_encode_fields__, transposed(objects), strict=True), most)
+        return islice(zip(objects[0].__struct_encode_fields__, _transposed(objects), strict=True), most)
     if len(shapes := set(map(tuple, objects))) == 1:
         return islice(zip(shapes.pop(), map(list, zip(*map(dict.values, objects), strict=True)), strict=True), most)
     keys = worth_keeping(Counter(chain.from_iterable(objects)), len(objects), most)
