@@ -164,8 +164,13 @@ class Planner:
         """The periods, by number, whose events are not to be learned from."""
         samples, faults = self._history.samples(start), dict[int, tuple[Omission, str]]()
         broken = self._broken.find(samples, outcomes.usable)
+        # After half a history, a plan would have nothing recent left. A feature that is null or stuck tells a model
+        # nothing, and stays out for longer through `broken`. One in a new range can be learned.
+        window = self._settings.window
+        judged = max(samples) - (self._period if window.counted else window.size)
+        exclusions = self._excluded.without_lasting(self._state.history * self._period // 2, judged)
         for past in samples:
-            if excluded := self._excluded.of(Span(past, past + self._period)):
+            if excluded := exclusions.of(Span(past, past + self._period)):
                 faults[past // self._period] = excluded.reason, excluded.detail
             elif past in broken:
                 faults[past // self._period] = "broken_feature", broken[past]

@@ -25,6 +25,13 @@ def test_excluded_spans_are_merged_stored_and_listed():
     assert list(weights(made)) == [past for past in range(3, 20) if past not in (10, 11, 16)]
 
 
+@pytest.mark.parametrize(("first", "end", "omitted"), [(16, 20, True), (14, 20, False), (11, 17, True)])
+def test_a_new_range_is_trained_on_once_it_has_lasted_half_the_history_and_still_does(first, end, omitted):
+    planner = fed(EVENTS, settings("retraining.history=10"))
+    planner.exclude(hours(24 * first, 24 * end), "broken_feature", "a")
+    assert left_out(planner.plan(FIRST + 20 * DAY)) == ([(first, end, "broken_feature", "a")] if omitted else [])
+
+
 def test_spans_from_before_the_stored_periods_are_forgotten():
     planner = fed(EVENTS.filter(day() < 3), settings())
     planner.exclude(hours(-9, -1), "expected", "")

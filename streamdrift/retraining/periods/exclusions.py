@@ -40,6 +40,11 @@ class Exclusions(Stored, frozen=True):
     def since(self, time: int) -> "Exclusions":
         return self._with([each for each in self.spans if each.end > time])
 
+    def without_lasting(self, longest: int, until: int) -> "Exclusions":
+        """A feature that has been broken for longer than this, and still was then, is as a new model will find it."""
+        lasting = [each for each in self.spans if each.end - each.start > longest and each.end > until]
+        return self._with([each for each in self.spans if each.reason != "broken_feature" or each not in lasting])
+
     def of(self, period: Span) -> Exclusion | None:
         """The one that covers most of this period, if together they cover more than is tolerated."""
         touching = [each for each in self.spans if each.start < period.end and period.start < each.end]
