@@ -4,6 +4,7 @@ The models are dealt out to a fixed number of judges, as `run` deals them out to
 cores. A judge moves by its stored state, as at a restart. So neither the cores nor the moment can change an output.
 """
 
+import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
@@ -20,11 +21,13 @@ from streamdrift.engine.judge.model_windows import Output
 from streamdrift.engine.messages import Message, addressee
 from streamdrift.ingest.reasons import Reason
 from streamdrift.outputs.operations import Applied
+from streamdrift.windows.summary import Summary
 
 JUDGES = 16  # more workers than this would wait for the one process that reads the input
-# Workers take about half a second to start, so they are started only once judging has taken so many seconds, and looks
+# Workers take about half a second to start, so they are started only once a replay has taken so many seconds, and looks
 # like taking so many more.
 _SPENT_SECONDS, _WORTH_SECONDS = 0.7, 2.0
+_WINDOW_ROWS = 2000  # judging a window has a fixed cost, of about that of so many sampled events
 _BACKLOG = 16  # batches that a worker may be behind, which bounds the memory of their summaries
 
 
@@ -38,7 +41,7 @@ class Backtest(NamedTuple):
 
 
 def worth_moving(spent: float, done: float) -> bool:
-    """After so many seconds of judging, for this share of the input."""
+    """After so many seconds of CPU, for this share of the input."""
     return spent >= _SPENT_SECONDS and done > 0 and spent * (1 - done) / done >= _WORTH_SECONDS
 
 
@@ -68,6 +71,8 @@ class Judges:
         self._posts: list[_Post] = []
         self._numbers: dict[str, int] = {}  # of each model's judge
         self._mail: Mail = []
+        self._began = time.thread_time()
+        self._work = Counter[int | None]()  # that each judge has been given, in sampled events
         self._applied: set[str] = set()  # the ids of the commands that were followed here
         # These three are known once it has finished.
         self.events: Counter[tuple[str, Reason]] = Counter()
@@ -78,6 +83,8 @@ class Judges:
         model = addressee(message)
         number = None if model is None else self._numbers.setdefault(model, len(self._numbers) % JUDGES)
         self._mail.append((number, message))
+        if isinstance(message, Summary):
+            self._work[number] += _WINDOW_ROWS + len(message.sample)
 
     def advance(self) -> Iterator[list[Output]]:
         mail, self._mail = self._mail, []
@@ -117,7 +124,7 @@ class Judges:
     def _consider_moving(self, here: Shards) -> None:
         """Judging goes on here while the workers start, and to the end if one of them cannot."""
         workers = min(self._backtest.cores, len(self._numbers), JUDGES)
-        if not self._posts and workers > 1 and worth_moving(sum(here.seconds.values()), self._backtest.done()):
+        if not self._posts and workers > 1 and worth_moving(time.thread_time() - self._began, self._backtest.done()):
             with suppress(OSError):
                 for _ in range(workers):
                     self._posts.append(_Post(Worker(Shards, self._settings)))
@@ -128,10 +135,10 @@ class Judges:
     def _move(self, here: Shards) -> None:
         """The costliest judge first, each to the worker that has least so far. Those with no model go round."""
         packed, self._here = here.pack(), None
-        in_use, loads = range(min(len(self._numbers), JUDGES)), [0.0] * len(self._posts)
-        for number in sorted(in_use, key=lambda number: -here.seconds[number]):
+        in_use, loads = range(min(len(self._numbers), JUDGES)), [0] * len(self._posts)
+        for number in sorted(in_use, key=lambda number: -self._work[number]):
             lightest = loads.index(min(loads))
-            loads[lightest] += here.seconds[number]
+            loads[lightest] += self._work[number]
             self._posts[lightest].numbers.add(number)
         for number in range(len(in_use), JUDGES):
             self._posts[number % len(self._posts)].numbers.add(number)

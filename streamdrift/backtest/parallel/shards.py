@@ -1,8 +1,7 @@
 """Some of a replay's judges, in one process."""
 
-import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
@@ -69,7 +68,6 @@ class Shards:
     def __init__(self, settings: Settings, bootstrap: BootstrapData | None = None, count: int = 0) -> None:
         self._settings = settings
         self._judges = {number: Judge(settings, bootstrap or BootstrapData(), {}) for number in range(count)}
-        self.seconds = dict.fromkeys(self._judges, 0.0)  # of CPU that each has taken here
 
     def pack(self) -> dict[int, Packed]:
         """Gives up every judge."""
@@ -85,7 +83,6 @@ class Shards:
         for number, (records, account) in packed.items():
             judge = self._judges[number] = Judge(self._settings, bootstrap, records)
             judge.events, judge.labels = account
-            self.seconds[number] = 0.0
         return []
 
     def advance(self, mail: Mail) -> list[Output]:
@@ -93,16 +90,14 @@ class Shards:
 
     def finish(self, mail: Mail, end: int, judged: Mapping[str, int]) -> Ending:
         last = [output for judge in self._given(mail) for outputs in judge.finish(end, judged) for output in outputs]
-        judges: Iterable[Judge] = self._judges.values()
+        judges = self._judges.values()
         accounts = [Account(judge.events, judge.labels) for judge in judges]
         return Ending(last, accounts, [status for judge in judges for status in judge.status()])
 
     def _given(self, mail: Mail) -> Iterator[Judge]:
-        """Each judge, once it has had its messages. It is timed until the next is asked for."""
+        """Each judge, once it has had its messages."""
         for number, judge in self._judges.items():
-            start = time.thread_time()
             for addressee, message in mail:
                 if addressee in (number, None):
                     judge.receive(message)
             yield judge
-            self.seconds[number] += time.thread_time() - start
