@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
+from weakref import ref
 
 import msgspec
 
@@ -14,7 +15,7 @@ class Snapshot:
     """Parts are immutable, so one has changed exactly when another object has taken its place."""
 
     def __init__(self) -> None:
-        self._written: dict[Key, object] = {}
+        self._written: dict[Key, ref[object]] = {}  # weakly, so that one which is replaced is let go at once
         self._old_keys: dict[Key, Key] = {}  # where a part of an older format is stored, until it is written again
 
     def restore(self, records: Mapping[str, bytes]) -> dict[str, dict[str, dict[str, Any]]]:
@@ -23,7 +24,7 @@ class Snapshot:
         by_key = {msgspec.json.decode(text, type=Key): record for text, record in records.items()}
         for stored_key, record in by_key.items():
             key, part = decode_part(stored_key, record, by_key)
-            parts[key.model][key.owner][key.name] = self._written[key] = part
+            parts[key.model][key.owner][key.name], self._written[key] = part, ref(part)
             if key != stored_key:
                 self._old_keys[key] = stored_key
         return parts
@@ -31,11 +32,11 @@ class Snapshot:
     def changes(self, parts: dict[Key, object]) -> dict[str, bytes | None]:
         """The records that differ since the last call; None deletes one."""
         gone = sorted(self._written.keys() - parts.keys())
-        changed = [key for key, part in parts.items() if part is not self._written.get(key)]
+        changed = [key for key, part in parts.items() if key not in self._written or part is not self._written[key]()]
         records: dict[Key, bytes | None] = dict.fromkeys(self._old_keys.pop(key, key) for key in gone)
         for key in changed:
             if key in self._old_keys:
                 records[self._old_keys.pop(key)] = None
             records[key] = encode_part(parts[key])
-        self._written = parts
+        self._written = {key: ref(part) for key, part in parts.items()}
         return {msgspec.json.encode(key).decode(): record for key, record in records.items()}
