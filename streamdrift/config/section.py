@@ -78,10 +78,6 @@ class Section:
     def check(self) -> None:
         """Raises a `ValueError` or a `Mistake` if the values do not fit together."""
 
-    @classmethod
-    def model_construct(cls, **values: Any) -> Self:
-        return cls(**values)
-
     def model_copy(self, update: Mapping[str, Any]) -> Self:
         return replace(self, **update)  # type: ignore[type-var]
 

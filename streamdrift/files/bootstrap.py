@@ -43,7 +43,7 @@ def read_bootstrap(settings: Settings) -> BootstrapData:
         path = getattr(own, section).file
         if not path or (section == "retraining" and not own.retraining.period):
             return None
-        return opened(section, path, ModelSettings.model_construct(**{key: getattr(own, key) for key in _SECTIONS}))
+        return opened(section, path, ModelSettings(**{key: getattr(own, key) for key in _SECTIONS}))
 
     def reference(model: str) -> tuple[list[Summary], bool]:
         found = file("reference", settings.model(model))
