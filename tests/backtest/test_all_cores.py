@@ -101,6 +101,27 @@ def test_one_model_and_little_work_start_no_worker(started, monkeypatch):
     assert started == []
 
 
+@pytest.mark.parametrize(
+    ("written", "cores"),
+    [
+        ({}, 64),
+        ({"cpu.max": "max 100000"}, 64),
+        ({"cpu.max": "50000 100000"}, 1),
+        ({"cpu.max": "250000 100000"}, 3),
+        ({"cpu.max": "9900000 100000"}, 64),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64),
+        ({"cpu/cpu.cfs_quota_us": "200000", "cpu/cpu.cfs_period_us": "100000"}, 2),
+    ],
+)
+def test_a_container_has_only_the_cores_of_its_quota(written, cores, monkeypatch, tmp_path):
+    (tmp_path / "cpu").mkdir()
+    for name, text in written.items():
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr(workers, "_CGROUP", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(64)), raising=False)
+    assert workers.cores() == cores
+
+
 def test_a_worker_that_is_killed_ends_the_replay_and_the_other_workers(started, monkeypatch):
     def kill(*_):
         if started:

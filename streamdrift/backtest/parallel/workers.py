@@ -5,6 +5,7 @@ run the caller's script again.
 """
 
 import gc
+import math
 import os
 import pickle
 import subprocess
@@ -14,6 +15,7 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from threading import Thread
 from typing import Any, TypeVar
 
@@ -22,11 +24,19 @@ from streamdrift.errors import UserError
 T = TypeVar("T")
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve(int(sys.argv[1]))"
 _WATCH_SECONDS = 0.5  # between a worker's checks that its parent lives
+_CGROUP = Path("/sys/fs/cgroup")
+_QUOTA_FILES = ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]  # in version 2 of cgroups, and in 1
 
 
 def cores() -> int:
-    """How many this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many this process may use. A container sees all of its host's, and may have room for few workers."""
+    seen = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for files in _QUOTA_FILES:
+        with suppress(OSError, ValueError):
+            quota, period = (int(word) for file in files for word in (_CGROUP / file).read_text().split())
+            if quota > 0:  # no limit is written as -1, or as "max"
+                return min(seen, math.ceil(quota / period))
+    return seen
 
 
 class Worker:
