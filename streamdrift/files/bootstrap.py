@@ -120,6 +120,8 @@ class _BootstrapFile:
         dealers = {model: _Dealer(folds) for model in self._models}
         for *_, batch in in_time_order(self._input):
             for model, rows in batch.by_model(batch.reason == 0):
+                if model not in summarisers:  # the file has been written again since the monitor started
+                    continue
                 summariser, own = summarisers[model], batch.take(rows)
                 summariser.add(ONLY, own if self.timed else dealers[model].folded(own), FOREVER)
                 yield from (each for each in summariser.flush(FOREVER, [ONLY], ()) if isinstance(each, Summary))

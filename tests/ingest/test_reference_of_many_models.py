@@ -29,3 +29,12 @@ def test_each_model_gets_what_a_file_of_its_own_would_give_from_one_pass(tmp_pat
         own, _ = reference(events.filter(model=model), tmp_path / f"{model}.parquet")(model)
         assert sum(summary.events for summary in summaries) == len(events.filter(model=model))
         assert list(map(encode, summaries)) == list(map(encode, own))
+
+
+@pytest.mark.parametrize("models", [1, 2])
+def test_a_model_that_is_added_to_the_file_after_the_start_disturbs_no_other(tmp_path, models):
+    events = payments().with_columns(model=pl.format("m{}", pl.int_range(pl.len()) % (models + 1)))
+    started = reference(events.filter(pl.col("model") != f"m{models}"), file := tmp_path / "all.parquet")
+    events.write_parquet(file)
+    summaries, _ = started("m0")
+    assert sum(summary.events for summary in summaries) == len(events.filter(model="m0"))
