@@ -411,3 +411,8 @@ def test_the_recipe_for_a_vendors_score(cli, saved, tmp_path):
     ]
     status, out, _ = cli("replay", saved(rows), "--config", "settings.yaml", *options(DAILY), "--fail-on", "virtual")
     assert (status, "All were used" in out, "1 incident:" in out, "Try:" in out) == (1, True, True, False)
+
+
+def test_truths_in_the_column_of_times_are_refused():
+    with pytest.raises(UserError, match="Times in `ts` such as true are not epoch times"):
+        Input(pl.DataFrame({"ts": ["true", "false"], "score": [0.1, 0.2]}), load())

@@ -74,7 +74,7 @@ def refuse_implausible(column: Column | None, field: str) -> None:
     if len(odd := np.flatnonzero((read <= NO_TIME) | (read > _LATEST))) <= len(cells) / 2:
         return
     example = cells[odd[0]]
-    if _DAY_COUNTS[0] <= float(example) < _DAY_COUNTS[1]:
+    if _DAY_COUNTS[0] <= (number(example) or 0) < _DAY_COUNTS[1]:
         fix = "They may be days since 1970. Try: --set fields.time_format=days"
     else:
         fix = (
