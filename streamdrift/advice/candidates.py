@@ -23,6 +23,13 @@ _FIELDS = 200  # that are tried for a role, those with likely names first
 _CHANCE = 0.01  # the p-value below which labels say which way a field runs
 _SCORE_NAME = re.compile("score|prob|pred|risk|logit|^p(_|$)", re.IGNORECASE)
 _AMOUNT_NAME = re.compile("amount|(^|[._ ])amt($|_)", re.IGNORECASE)
+# These are whole names, since `customer_id`, `ip_blocked` and `device_model` are features.
+_ROLE_NAMES = {
+    "id": "(trans|transaction|transfer|txn|tx|payment|event|order|auth)(id|ref|reference|uuid|no|number)",
+    "flagged": "(is|was)?(flagged|blocked|declined|denied|rejected|alerted|held)|(final|model)?decision",
+    "model": "(model|mdl)(name|nm|id)",
+    "version": "(model|mdl)(version|vers?)",
+}
 
 
 class Candidates:
@@ -73,6 +80,14 @@ class Candidates:
 
     def amounts(self) -> list[str]:
         return [path for path, column in self._columns(_AMOUNT_NAME.search) if np.isfinite(numbers(column)).all()]
+
+    def named_for(self, role: str) -> list[str]:
+        """Fields whose names say that they are the id, the flag, the model or the version."""
+
+        def is_named(path: str) -> bool:
+            return bool(re.fullmatch(_ROLE_NAMES[role], re.sub("[ _-]", "", path), re.IGNORECASE))
+
+        return [path for path, _ in self._columns(is_named)]
 
     def beside(self, score: str, role: str) -> list[str]:
         """Fields with the role's usual name in an object that the score is also in, such as an envelope's."""

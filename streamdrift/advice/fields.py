@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from streamdrift.advice import meanings
 from streamdrift.advice.candidates import Candidates
 from streamdrift.advice.tasks import other_task
 from streamdrift.advice.window_sizes import count_options, spelled
+from streamdrift.advice.wording import did_you_mean
 from streamdrift.config import FieldSettings
 from streamdrift.config.paths import OBJECT, overlaps, within
 from streamdrift.engine.summarise.summariser import refuse_unnamed_classes
@@ -26,6 +26,7 @@ from streamdrift.ingest.reasons import Reason
 from streamdrift.outputs import Notice
 
 _OPTIONAL_ROLES = "time", "id", "label", "label_time", "flagged", "model", "version"
+_NAMED_ROLES = {"id": "the id", "flagged": "the flag", "model": "the model", "version": "the version"}
 _LOOKED_AT = 100  # values of a field, to say what kind they are
 _CONNECT_DECIMALS = (
     "That is how Kafka Connect writes a decimal: give its JSON converter decimal.format=NUMERIC, "
@@ -79,6 +80,7 @@ def check(source: Input) -> None:
         else:
             advice.lines.append("None of them holds a time, so windows must count events.")
             counted = count_options(sum(map(len, source.stored())), settings.window.min_events)
+    advice.options |= {key: value for key, value in _by_name(source).items() if key not in advice.options}
     others = [f"Other fields that could be the score: {', '.join(scores[1:10])}."] if scores[1:] else []
     raise UserError("\n".join([*advice.said(*counted), *others]))
 
@@ -99,6 +101,15 @@ def notices(source: Input, labels_apart: bool = False) -> Iterator[Notice]:
     _add_scales(advice := _paths(source), source)
     if lines := advice.said():
         yield Notice("", " ".join(lines))
+    by_name = {key: value for key, value in _by_name(source).items() if key not in advice.options}
+    if not labels_apart:  # the id changes nothing until labels are joined by it
+        by_name.pop("fields.id", None)
+    if by_name:
+        option = spelled(f"{key}={value}" for key, value in by_name.items())
+        guesses = [
+            f"`{path}` is {role}" for key, role in _NAMED_ROLES.items() if (path := by_name.get(f"fields.{key}"))
+        ]
+        yield Notice("", f"If {' and '.join(guesses)}, add {option}", False)
     labelled = (source.head.batch.label != UNKNOWN).any()
     unnamed = fields.label and not any(within(path, fields.label) for path in candidates.paths)
     if (
@@ -120,8 +131,15 @@ def other_label(source: Input) -> str | None:
     return f"If `{paths[0]}` is the outcome, add {spelled([f'fields.label={paths[0]}'])}" if paths else None
 
 
+def other_time(source: Input) -> str | None:
+    """Advice that names a field which looks like the time, if there is one."""
+    paths = Candidates(source).times()
+    return f"Try: {spelled([f'fields.time={paths[0]}'])}" if paths else None
+
+
 def nothing_usable(source: Input, intake: Intake) -> str:
-    lines = [f"None of the {intake.records:,} records of {source.name} could be used."]
+    none = f"None of the {intake.records:,} records of {source.name} could be used."
+    lines = [f"The only record of {source.name} could not be used." if intake.records == 1 else none]
     lines += [f"  {line}" for line in (*intake.explained(), *source.schema_faults)]
     if intake.fields:
         lines.append(intake.fields_seen())
@@ -141,10 +159,15 @@ def _absent_fields(source: Input, labels_apart: bool) -> Iterator[Notice]:
     seen += [name.removeprefix(f"{OBJECT}.") for name in seen]
     of_labels = {fields.label_id, fields.label, fields.label_time} if labels_apart else {fields.label_id}
     of_classes = {path for paths in fields.class_paths for path in (fields.score, *paths)}
+    first = np.flatnonzero(source.head.rows.faults == 0)[:_LOOKED_AT]
     for name in sorted(set(named_paths(fields)) - set(named_paths(FieldSettings())) - of_labels - of_classes):
-        if not any(overlaps(name, other) for other in seen) and source.head.chunk.column(name, fields) is None:
-            close = "".join(f" Did you mean `{other}`?" for other in get_close_matches(name, seen, 1))
-            yield Notice("", f"The settings name the field `{name}`, which the first records lack.{close}")
+        if any(overlaps(name, other) for other in seen) or source.head.chunk.column(name, fields) is not None:
+            continue
+        named = f"The settings name the field `{name}`"
+        if not source.head.rows.mention(name, first).any():
+            yield Notice("", f"{named}, which the first records lack.{did_you_mean(name, seen)}")
+        elif name not in (fields.label, fields.label_time, *fields.exclude):  # a label is null until it is known
+            yield Notice("", f"{named}, which is null in the first records.")
 
 
 def _paths(source: Input) -> _Advice:
@@ -191,6 +214,21 @@ def _beside(source: Input, score: str) -> dict[str, str]:
         if getattr(fields, role) == getattr(usual, role) and getattr(usual, role) not in candidates.paths
         for path in candidates.beside(score, role)[:1]
     }
+
+
+def _by_name(source: Input) -> dict[str, str]:
+    """Options for the roles that are not where the settings say, but that some field is named for."""
+    settings, usual, candidates = source.settings, FieldSettings(), Candidates(source)
+    taken = {path for own in (settings, *settings.models.values()) for path in named_paths(own.fields)}
+    options: dict[str, str] = {}
+    for role in _NAMED_ROLES:
+        if getattr(settings.fields, role) == getattr(usual, role) and getattr(usual, role) not in candidates.paths:
+            for path in [path for path in candidates.named_for(role) if path not in taken][:1]:
+                if role != "flagged":
+                    options[f"fields.{role}"] = path
+                elif settings.task == "binary":
+                    options |= meanings.as_flag(source, path)
+    return options
 
 
 def _add_scales(advice: _Advice, source: Input) -> None:

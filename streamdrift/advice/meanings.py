@@ -74,6 +74,15 @@ def flag_options(source: Input) -> list[str]:
     return [f"values.flagged={listed(acting)}" if acting else "fields.flagged=null"]
 
 
+def as_flag(source: Input, path: str) -> dict[str, str]:
+    """The options, by setting, that would make this field the flag. There are none unless its values suit one."""
+    words = list(_words(source, path))
+    if words and np.isin(columns.truths(words), (NO, YES)).all():
+        return {"fields.flagged": path}
+    acting = list(filter(_ACTING.search, words))
+    return {"fields.flagged": path, "values.flagged": listed(acting)} if 0 < len(acting) < len(words) else {}
+
+
 def score_range(scores: np.ndarray, direction: int) -> str:
     """The usual scale that holds these scores. `direction` is negative if the labels show low ones to be risky."""
     for lowest, highest in _SCALES:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from streamdrift.advice.wording import count
 from streamdrift.config import ModelSettings, ReferenceSettings, Settings
 from streamdrift.ingest.batch import Batch
 from streamdrift.outputs import Notice, Verdict, Window
@@ -66,8 +67,8 @@ def spelled(options: Iterable[str]) -> str:
 
 def _seen(windows: list[Window], own: ModelSettings) -> str:
     sizes, least = sorted(window.events for window in windows), own.window.min_events
-    size = f"{own.window.size}{' events' * own.window.counted}"
-    seen = f"{sum(sizes):,} events made {len(sizes):,} window{'s' * (len(sizes) != 1)} of {size}"
+    size = count(own.window.size, "event") if own.window.counted else own.window.size
+    seen = f"{count(sum(sizes), 'event')} made {count(len(sizes), 'window')} of {size}"
     outcome = (
         "Most events were not judged" if any(window.verdict.judged for window in windows) else "Nothing was judged"
     )
@@ -88,7 +89,7 @@ def _options(windows: list[Window], own: ModelSettings, partitions: int) -> list
             counts = Counter[tuple[int, str]]()
             for window in windows:
                 counts[millis(window.start) // longer, window.version] += window.events
-            full = {key: count for key, count in counts.items() if count >= least}
+            full = {key: held for key, held in counts.items() if held >= least}
             if (enough := len({start for start, _ in full})) >= _FEWEST and sum(full.values()) >= 0.9 * events:
                 resized = [] if longer == size else [f"window.size={longer}"]
                 return [*resized, _reference(enough)]

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from streamdrift.advice.wording import count
 from streamdrift.backtest.parallel.judges import Backtest
 from streamdrift.backtest.partitions import chunk_rows, feed, reader
 from streamdrift.backtest.result import Result
@@ -50,19 +51,18 @@ def replay_dump(source: Input, backtest: Backtest, label_file: Path | pl.DataFra
 
         result = feed(source, source.settings, backtest, readers, label_file, on_records)
     notes = [
-        f"{records[topic]:,} records of the topic {topic} were passed over." for topic in sorted(records.keys() - roles)
+        f"Passed over {count(records[topic], 'record')} of the topic {topic}."
+        for topic in sorted(records.keys() - roles)
     ]
-    notes += [
-        f"{count:,} records of {topic} were in the dump twice, and count once." for topic, count in repeats.items()
-    ]
+    notes += [f"The dump has {count(n, 'record')} of {topic} twice. Each counts once." for topic, n in repeats.items()]
     if (labels := source.settings.topics.labels) and labels not in roles:
         notes.append(f"There is no record of {labels}, the labels topic, so the verdicts rest on none of its labels.")
-    if count := sum(events.events for events in set(source.run.set_aside)):
-        notes.append(f"`run` set {count:,} records aside by its own clock or limits, so this replay does too.")
+    if aside := sum(events.events for events in set(source.run.set_aside)):
+        notes.append(f"`run` set {count(aside, 'record')} aside by its own clock or limits, so this replay does too.")
     if commands:
         notes.append(f"Commands that `run` applied, and that this replay follows: {len(commands):,}.")
     if broken:
-        lines, first = sum(count for count, _ in broken), broken[0][1]
+        lines, first = sum(n for n, _ in broken), broken[0][1]
         notes.append(f"Lines that are cut off or not from kcat were passed over: {lines:,}, the first at {first}.")
     return result.noting(notes)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
+from streamdrift.advice.wording import count
 from streamdrift.outputs import DriftEvent, Verdict
 from streamdrift.times import spoken
 
@@ -20,7 +21,7 @@ def display(result: "Result", frames: Iterable[str]) -> str:
         models.setdefault(window.model, []).append(window.verdict)
     tally = [(model, *(f"{verdicts.count(each):,}" for each in Verdict)) for model, verdicts in sorted(models.items())]
     incidents = list(map(_incident, result.incidents))
-    size = f"{result.intake.summarised:,} events in {len(result.windows):,} windows"
+    size = f"{count(result.intake.summarised, 'event')} in {count(len(result.windows), 'window')}"
     parts = [
         f"<p><b>{_text(result.source)}</b>: {size}.</p>",
         *(f"<p><b>Warning:</b> {_text(warning)}</p>" for warning in warnings[:_ROWS]),

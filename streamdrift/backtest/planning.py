@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from streamdrift.advice.fields import other_label
+from streamdrift.advice.fields import other_label, other_time
 from streamdrift.backtest.tables import FORMULA
 from streamdrift.errors import UserError
 from streamdrift.files.chunks import Decoded
@@ -44,7 +44,8 @@ def survey(source: Input, model: str | None) -> tuple[Extent, Counter[Reason]]:
     """The events of `model`, or of the only one, and the number of rows left out for each reason."""
     fields = source.settings.fields
     if not source.timed:
-        raise UserError(f"{source.name} has no times in `{fields.time}`, so it has no periods. Set fields.time.")
+        advice = other_time(source) or "Set fields.time."
+        raise UserError(f"{source.name} has no times in `{fields.time}`, so it has no periods. {advice}")
     try:
         extents, labelled, skipped = _scan(as_stored(source))
     except OutOfOrder:

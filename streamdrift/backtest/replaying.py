@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from streamdrift.advice import fields, window_sizes
+from streamdrift.advice.wording import did_you_mean
 from streamdrift.backtest.dumps import replay_dump
 from streamdrift.backtest.parallel import workers
 from streamdrift.backtest.parallel.judges import Backtest
@@ -53,9 +54,10 @@ def replay(
     result = (replay_dump if source.dump else _replay_file)(source, backtest, labels)
     if not result.intake.summarised:
         raise UserError(fields.nothing_usable(source, result.intake))
+    models = result.standings.keys()
     absent = [
-        Notice("", f"The settings name the model `{name}`, which has no events here.")
-        for name in sorted(settings.models.keys() - result.standings.keys())
+        Notice("", f"The settings name the model `{name}`, which has no events here.{did_you_mean(name, models)}")
+        for name in sorted(settings.models.keys() - models)
     ]
     sizes = window_sizes.advice(result.windows, settings, result.intake.partitions)
     notices = [*fields.notices(source, labels is not None), *absent, *result.notices, *sizes]

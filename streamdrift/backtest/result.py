@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from streamdrift.advice.window_sizes import unjudged_models
+from streamdrift.advice.wording import count
 from streamdrift.backtest import notebook
 from streamdrift.backtest.tables import as_csv, flat, flat_within
 from streamdrift.config import Settings
@@ -47,8 +48,9 @@ class Result:
     cohorts: list[Cohort] = field(default_factory=list)
 
     def __repr__(self) -> str:
-        counts = f"{len(self.windows)} windows, {len(self.events)} events, {len(self.plans)} plans"
-        return f"<Result of {self.source}: {counts}, {len(self.notices)} notices>"
+        sizes = len(self.windows), len(self.events), len(self.plans), len(self.notices)
+        counts = map(count, sizes, ("window", "event", "plan", "notice"))
+        return f"<Result of {self.source}: {', '.join(counts)}>"
 
     def _repr_html_(self) -> str:
         return notebook.display(self, _FRAMES)
@@ -100,7 +102,7 @@ _FRAMES: dict[str, Callable[[Result], pl.DataFrame]] = {
     "periods": lambda result: flat_within(result.plans, Plan, "periods", ("model", "id")),
     "left_out": lambda result: flat_within(result.plans, Plan, "left_out", ("model", "id")),
     "stability": lambda result: _stability_table(result.stability),
-    "performance": lambda result: flat(result.cohorts, Cohort),
+    "performance": lambda result: _performance_table(result.cohorts),
     "bands": lambda result: flat_within(result.cohorts, Cohort, "bands", (*_MONTH, "provisional")),
     "commands": lambda result: flat(result.commands, Applied),
     "notices": lambda result: flat(result.notices, Notice),
@@ -115,7 +117,7 @@ def write_folder(
     write_lines(folder / PLANS, plans)
     write_lines(folder / DETAILS, map(details.wrapped, rest))
     _write(folder / STABILITY, [as_csv(_stability_table([each for each in rest if isinstance(each, Stability)]))])
-    _write(folder / PERFORMANCE, [as_csv(flat([each for each in rest if isinstance(each, Cohort)], Cohort))])
+    _write(folder / PERFORMANCE, [as_csv(_performance_table([each for each in rest if isinstance(each, Cohort)]))])
 
 
 def check_folder(folder: Path, source: Path | None, settings: Settings) -> None:
@@ -135,6 +137,16 @@ def check_folder(folder: Path, source: Path | None, settings: Settings) -> None:
 def write_lines(file: Path, records: Iterable[object]) -> None:
     remaining = iter(records)
     _write(file, iter(lambda: details.ENCODER.encode_lines(islice(remaining, 1000)), b""))
+
+
+def unlabelled(cohort: Cohort) -> bool:
+    """Whether no outcome is known or awaited, in which case its lack of positives is no finding."""
+    return not (cohort.positives or cohort.provisional) and cohort.positive_rate is None
+
+
+def _performance_table(cohorts: Sequence[Cohort]) -> pl.DataFrame:
+    labelled = pl.Series([not unlabelled(cohort) for cohort in cohorts], dtype=pl.Boolean)
+    return flat(cohorts, Cohort).with_columns(pl.when(labelled).then(pl.col("positives", "provisional")))
 
 
 def _stability_table(months: Sequence[Stability]) -> pl.DataFrame:

@@ -23,6 +23,7 @@ from streamdrift.outputs.plans import Plan
 
 T = TypeVar("T")
 Monthly = TypeVar("Monthly", Stability, Cohort)
+_NAMED = 10  # models in a note
 
 
 class Run:
@@ -60,8 +61,7 @@ class Run:
     def finish(self, name: str) -> Result:
         self._outputs += self.engine.finish(self._judged)
         self.intake.outcomes = self.engine.outcomes
-        for (_, outcome), count in sorted(self.engine.judge.labels.items()):
-            self.intake.labels[outcome] += count
+        notes = self._count_labels()
         return Result(
             name,
             self.settings,
@@ -75,7 +75,21 @@ class Run:
             sorted(self._all(Applied), key=lambda answer: (answer.time, answer.command.model)),
             self._latest(Stability),
             self._latest(Cohort),
-        )
+        ).noting(notes)
+
+    def _count_labels(self) -> list[str]:
+        """Adds what became of them to the intake, and returns any note that the counts need."""
+        by_model, totals = self.engine.judge.labels, self.intake.labels
+        for (_, outcome), count in sorted(by_model.items()):
+            totals[outcome] += count
+        models = sorted({model for model, _ in by_model})
+        if len(models) < 2 or totals.total() <= self.intake.label_records[Reason.NONE]:
+            return []
+        # Each model counts the others' labels as unmatched, so the sum would pass for a fault in the ids.
+        del totals["unmatched"]
+        joined = ", ".join(f"{model} {by_model[model, 'joined']:,}" for model in models[:_NAMED])
+        more = f", and those of {len(models) - _NAMED:,} more" if len(models) > _NAMED else ""
+        return [f"A label that names no model is offered to each. Those joined, by model: {joined}{more}."]
 
     def _latest(self, kind: type[Monthly]) -> list[Monthly]:
         months = {(each.model, each.version, each.month): each for each in self._all(kind)}

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from streamdrift.advice import window_sizes
+from streamdrift.advice.wording import did_you_mean
 from streamdrift.backtest.result import Result
 from streamdrift.config import FieldSettings, Settings
 from streamdrift.errors import UserError
@@ -89,6 +91,25 @@ def outcome(overrides: list[str], result: Result, known: Sequence[Known] | None)
         in_alarm / _seconds(judged) if judged else 0.0,
         None if known is None else _match(known, judged, [events[0].window for events in raised]),
     )
+
+
+def warnings(result: Result, known: Sequence[Known] | None) -> list[str]:
+    """Why its outcome may mislead: the settings do not fit the input, or a model went unjudged."""
+    unjudged = window_sizes.advice(result.windows, result.settings, result.intake.partitions)
+    return [
+        *(notice.text for notice in result.notices if notice.warning and not notice.model),
+        *unknown_models(result, known or ()),
+        *result.intake.doubts,
+        *(f"{notice.model}: {notice.text}" if len(result.standings) > 1 else notice.text for notice in unjudged),
+    ]
+
+
+def unknown_models(result: Result, known: Sequence[Known]) -> list[str]:
+    names = {incident.model for incident in known if incident.model} - result.standings.keys()
+    return [
+        f"A known incident names the model `{name}`, which has no events here.{did_you_mean(name, result.standings)}"
+        for name in sorted(names)
+    ]
 
 
 def _match(known: Sequence[Known], judged: list[Window], raising: list[Window]) -> Match:

@@ -10,9 +10,9 @@ from streamdrift.backtest.parallel import workers
 from streamdrift.backtest.parallel.trials import side_by_side
 from streamdrift.backtest.replaying import replay, without_plans
 from streamdrift.backtest.result import Result, check_folder, write_lines
-from streamdrift.backtest.sweep import Known, Outcome, outcome
+from streamdrift.backtest.sweep import Known, Outcome, outcome, unknown_models, warnings
 from streamdrift.cli.parser import FAIL_ON
-from streamdrift.cli.summary import print_result, print_sweep
+from streamdrift.cli.summary import print_result, print_sweep, print_sweep_warnings
 from streamdrift.cli.terminal import progress, remark, say
 from streamdrift.config import Settings
 from streamdrift.errors import UserError
@@ -36,6 +36,8 @@ class Replays:
         if self.known is not None:
             say()
             print_sweep([outcome([], result, self.known)])
+            for text in unknown_models(result, self.known):
+                say(f"Warning: {text}", "yellow")
         if self.out:
             say()
             counts = f"windows ({len(result.windows):,}), events ({len(result.events):,})"
@@ -48,19 +50,17 @@ class Replays:
         run = partial(self._trial, cores=max(1, cores // len(trials)))
         ends = side_by_side(trials, partial(run, shown=True), partial(run, shown=False), cores)
         print_sweep(outcomes := [each for each, _ in ends])
-        for each, doubts in ends:
-            for doubt in doubts:
-                say(f"Warning: {' '.join(each.settings)}: {doubt}", "yellow")
+        print_sweep_warnings(ends)
         if self.out:
             write_lines(self.out / SWEEP, outcomes)
             say(f"Wrote {SWEEP}, and a folder for each replay, to {self.out}.")
 
     def _trial(self, trial: Trial, cores: int, shown: bool) -> tuple[Outcome, list[str]]:
-        """Its outcome and its doubts. Only one process can show its progress."""
+        """Its outcome and its warnings. Only one process can show its progress."""
         varied, settings = trial
         out = self.out and self.out / quote(",".join(varied), safe="=,")[:250]
         result = self._replay(settings, out, f"{' '.join(varied)}: " if shown else None, cores)
-        return outcome(varied, result, self.known), result.doubts
+        return outcome(varied, result, self.known), warnings(result, self.known)
 
     def _replay(self, settings: Settings, out: Path | None, label: str | None, cores: int) -> Result:
         if out:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from streamdrift.advice.preview import ROLES, ModelPreview, Preview
+from streamdrift.advice.wording import count
 from streamdrift.cli.terminal import say
 from streamdrift.config import ModelSettings, Settings
 from streamdrift.drift.sensitivity import sensitivity_at_best
@@ -31,12 +32,12 @@ def say_account(account: GroupAccount, settings: Settings) -> list[str]:
     scored = settings.topics.scored
     if account.records:
         say(
-            f"The group {settings.kafka.group} has read {account.records:,} records of {scored}: "
+            f"The group {settings.kafka.group} has read {count(account.records, 'record')} of {scored}: "
             f"{account.summarised:,} summarised, {account.skipped:,} skipped, {account.late:,} late "
             f"and {account.rejected:,} rejected."
         )
     for model, losses in sorted(account.losses.items(), key=lambda item: -item[1].total())[:_SHOWN]:
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in losses.most_common())
+        reasons = ", ".join(f"{n:,} {reason}" for reason, n in losses.most_common())
         say(f"  Left out, of {f'model {model}' if model else 'no known model'}: {reasons}.", "yellow")
     if account.late + account.rejected > LARGE_SHARE * account.records:
         say(REREAD, "yellow")
@@ -59,7 +60,7 @@ def say_preview(seen: Preview, settings: Settings, backlog: int) -> list[str]:
     problems = [*_say_records(seen, settings), *_say_labels(seen, settings)]
     for name, model in sorted(seen.models.items(), key=lambda item: -item[1].events)[:_SHOWN]:
         say()
-        say(f"Model {name}: {model.events:,} events, of version {_listed(sorted(model.versions))}.")
+        say(f"Model {name}: {count(model.events, 'event')}, of version {_listed(sorted(model.versions))}.")
         say(f"  Features: {_listed(model.features) or 'none'}.")
         if model.left_out:
             say(f"  Left out: {_listed(f'{field} ({why})' for field, why in model.left_out.items())}.")
@@ -70,18 +71,15 @@ def say_preview(seen: Preview, settings: Settings, backlog: int) -> list[str]:
         held = backlog * model.events / seen.intake.records
         problems += (f"{name}: {text}" for text in _say_windows(model, settings.model(name), held, prefix))
     if len(seen.models) > _SHOWN:
-        say(f"And {len(seen.models) - _SHOWN:,} more models, with fewer events.")
+        say(f"And {count(len(seen.models) - _SHOWN, 'more model')}, with fewer events.")
     return problems
 
 
 def _say_records(seen: Preview, settings: Settings) -> Iterator[str]:
     intake, topic = seen.intake, settings.topics.scored
-    shares = [f"{count / intake.records:.1%}" for count in (intake.summarised, intake.late, intake.rejected)]
-    say(
-        "Of the last {:,} records of {}, {} would be used, {} late and {} rejected.".format(
-            intake.records, topic, *shares
-        )
-    )
+    used, late, rejected = (f"{n / intake.records:.1%}" for n in (intake.summarised, intake.late, intake.rejected))
+    sample = f"the last {count(intake.records, 'record')} of {topic}"
+    say(f"Of {sample}, {used} would be used, {late} late and {rejected} rejected.")
     for line in intake.explained():
         say(f"  {line}", "yellow")
     say()
@@ -106,13 +104,15 @@ def _say_labels(seen: Preview, settings: Settings) -> Iterator[str]:
     if not (topic := settings.topics.labels):
         return
     records = seen.intake.label_records
-    rejected = [(reason, count) for reason, count in records.most_common() if reason.rejected]
+    rejected = [(reason, n) for reason, n in records.most_common() if reason.rejected]
     bare = records[Reason.NONE] - seen.full_labels
     say()
-    say(f"Of the last {records.total():,} records of {topic}, {seen.full_labels:,} are full labels and {bare:,} bare.")
-    for reason, count in rejected:
-        say(f"  {count:,} rejected: {reason.advice}.", "yellow")
-    if sum(count for _, count in rejected) > LARGE_SHARE * records.total():
+    sample = f"the last {count(records.total(), 'record')} of {topic}"
+    full = "1 is a full label" if seen.full_labels == 1 else f"{seen.full_labels:,} are full labels"
+    say(f"Of {sample}, {full} and {bare:,} bare.")
+    for reason, n in rejected:
+        say(f"  {n:,} rejected: {reason.advice}.", "yellow")
+    if sum(n for _, n in rejected) > LARGE_SHARE * records.total():
         yield f"Too many records of {topic} would be rejected: {rejected[0][0].advice}."
     if bare and "id" not in seen.found:
         yield "Bare labels cannot be joined, since the events have no id: set fields.id."

@@ -25,7 +25,7 @@ def moment(text: str, zone: str, ahead: bool = False) -> int:
         length = 0 if text == "now" else Duration.parse(text)
         return millis(instant(time.time_ns() // 1_000_000 + (length if ahead else -length)))
     with suppress(ValueError, OverflowError):
-        given = datetime.fromisoformat(text)
+        given = datetime.fromisoformat(text.replace(" UTC", "Z"))  # which is how messages write a time
         return millis((given if given.tzinfo else given.replace(tzinfo=ZoneInfo(zone))).astimezone(UTC))
     relative = "a time from now, such as 6h" if ahead else "a time ago, such as 7d"
     raise UserError(f"{text!r} is not a time. Give one such as 2026-01-31 or 2026-01-31T09:00Z, or {relative}.")

@@ -230,7 +230,11 @@ _COMMANDS: dict[str, tuple[str, str, list[Argument]]] = {
             _argument("file", "Events with times, labels and features. Scores are optional.", type=_path),
             _option("--weights", "FILE", "Also write each row's id, time and weight here, as CSV."),
             _option("--model", "NAME", "The model, if the file has several."),
-            _option("--start", "TIME", "Plan for the first period from this time, not the last event."),
+            _option(
+                "--start",
+                "TIME",
+                "Plan as of a time, such as 2026-04-01, `now` or 7d for so long ago; by default, the last event's.",
+            ),
         ],
     ),
 }
@@ -271,7 +275,7 @@ class _Parser(ArgumentParser):
             name = unknown[0].partition("=")[0]  # the rest may be a password
             self.error(f"No such option: {name}.{_meant(name, list(self._options))}")
         if unknown:
-            self.error(f"Unexpected argument {unknown[0].partition('=')[0]!r}. Each setting needs a --set of its own.")
+            self.error(_unexpected(unknown[0], vars(arguments)))
         return vars(arguments)
 
     def error(self, message: str) -> NoReturn:
@@ -280,6 +284,8 @@ class _Parser(ArgumentParser):
 
 def parse(words: list[str]) -> dict[str, Any]:
     """The `command`, the `module` that has it, and its arguments. Exits after help or a mistake."""
+    if words[:1] == ["help"]:
+        words = [*words[1:2], "--help"]
     name = words[0] if words else ""
     if name in _COMMANDS:
         module, description, arguments = _COMMANDS[name]
@@ -288,6 +294,8 @@ def parse(words: list[str]) -> dict[str, Any]:
     parser = _overview()
     if not words:
         parser.exit(2, parser.format_help())
+    if (option := name.partition("=")[0]) in dict(_SETTINGS):
+        parser.error(f"{option} goes after the command, as in `streamdrift check {option} ...`.")
     if name.startswith("-"):
         parser.read([name])
     parser.error(f"No such command {name!r}.{_meant(name, list(_COMMANDS))}")
@@ -304,6 +312,17 @@ def _overview() -> _Parser:
     for name, (_, description, _) in _COMMANDS.items():
         listed.add_argument(name, nargs="?", help=description.partition(". ")[0].removesuffix(".") + ".")
     return parser
+
+
+def _unexpected(word: str, arguments: dict[str, Any]) -> str:
+    """A setting's value is never repeated, as it may be a password."""
+    if bare := [each for each in arguments.get("overrides", ()) if "=" not in each]:
+        return f"--set {bare[0]} has no value. Write it as --set {bare[0]}=VALUE, with no space."
+    name, is_setting, _ = word.partition("=")
+    if is_setting:
+        return f"Unexpected argument {name!r}. Each setting needs a --set of its own."
+    several = ", and several input files go in a folder" if "source" in arguments else ""
+    return f"Unexpected argument {name!r}. A value with spaces needs quotes{several}."
 
 
 def _meant(word: str, known: list[str]) -> str:

@@ -1,8 +1,9 @@
 """What `replay` prints: a replay's result, and the table of a sweep."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from streamdrift.advice.wording import count
 from streamdrift.backtest.result import Result
 from streamdrift.backtest.sweep import Outcome
 from streamdrift.cli.terminal import SEVERITY_COLOURS, say, say_table
@@ -10,11 +11,11 @@ from streamdrift.files.intake import Intake
 from streamdrift.incidents import sensitivity_wording
 from streamdrift.ingest.reasons import Reason
 from streamdrift.report.incidents import gravity, worst_of
-from streamdrift.report.words import VERDICTS, count
+from streamdrift.report.words import VERDICTS
 from streamdrift.times import spoken
 
 _MOST = 20  # incidents, or notices, that are printed
-_MOST_MODELS = 5  # whose sensitivity is printed
+_MOST_MODELS = 5  # that are named in a notice, or whose sensitivity is printed
 
 
 def print_result(result: Result) -> None:
@@ -40,14 +41,18 @@ def _print_sensitivity(result: Result) -> None:
 def _print_warnings(result: Result) -> None:
     """These come last, where they will be seen."""
     several = len({window.model for window in result.windows}) > 1
-    notices = sorted(result.notices, key=lambda notice: notice.warning)
+    models: dict[tuple[bool, str], list[str]] = defaultdict(list)  # what is said of several is said once
+    for notice in sorted(result.notices, key=lambda notice: notice.warning):
+        models[notice.warning, notice.text].append(notice.model)
+    notices = list(models.items())
     if notices or result.intake.doubts:
         say()
     if len(notices) > _MOST:
-        say(f"{len(notices) - _MOST:,} earlier notices are not shown.")
-    for notice in notices[-_MOST:]:
-        about = f"{notice.model}: " if several and notice.model else ""
-        say(f"{'Warning' if notice.warning else 'Note'}: {about}{notice.text}", "yellow" if notice.warning else None)
+        say(f"Not shown: {count(len(notices) - _MOST, 'earlier notice')}.")
+    for (warning, text), names in notices[-_MOST:]:
+        whose = ", ".join(names) if len(names) <= _MOST_MODELS else count(len(names), "model")
+        about = f"{whose}: " if several and all(names) else ""
+        say(f"{'Warning' if warning else 'Note'}: {about}{text}", "yellow" if warning else None)
     if (intake := result.intake).doubtful:
         lost = (intake.rejected + intake.late) / (intake.records - intake.outcomes[Reason.TOMBSTONE])
         commonest = next(reason for reason, _ in intake.losses() if reason != Reason.TOMBSTONE)
@@ -76,13 +81,27 @@ def print_sweep(outcomes: Sequence[Outcome]) -> None:
             say(f"Warning: {row[0]}: {outcome.known.unjudged} of the misses {why}.", "yellow")
 
 
+def print_sweep_warnings(warnings: Sequence[tuple[Outcome, list[str]]]) -> None:
+    """What every replay of a sweep warns of is said once."""
+    shared = [text for text in warnings[0][1] if all(text in own for _, own in warnings)]
+    for text in shared:
+        say(f"Warning: {text}", "yellow")
+    for outcome, own in warnings:
+        for text in own:
+            if text not in shared:
+                say(f"Warning: {' '.join(outcome.settings)}: {text}", "yellow")
+
+
 def _print_intake(result: Result) -> None:
     intake = result.intake
     how = f", in {count(intake.partitions, 'partition')}" if intake.partitions > 1 else ""
     if intake.sorted:
         how = ", and sorted them by time"
-    used = "All" if intake.summarised == intake.records else f"{intake.summarised:,}"
-    say(f"Read {count(intake.records, 'record')} from {result.source}{how}. {used} were used.")
+    if intake.summarised == 1:
+        used = "It was" if intake.records == 1 else "1 was"
+    else:
+        used = "All were" if intake.summarised == intake.records else f"{intake.summarised:,} were"
+    say(f"Read {count(intake.records, 'record')} from {result.source}{how}. {used} used.")
     for line in intake.explained():
         say(f"  {line}")
     _print_labels(intake)

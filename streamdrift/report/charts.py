@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamdrift.advice.wording import count
 from streamdrift.outputs import Comparison, Verdict
 from streamdrift.outputs.plans import Plan
 from streamdrift.report import words
@@ -265,7 +266,7 @@ def _joined(lines: Iterable[Iterable[object]]) -> list[object]:
 
 
 def _about(version: str, run: Run) -> str:
-    windows = f"{words.count(run.windows, 'window')} of version {_text(version)}"
+    windows = f"{count(run.windows, 'window')} of version {_text(version)}"
     return f"<b>{run.verdict}</b>, {windows}<br>{spoken(instant(run.start))} to {spoken(instant(run.end))}"
 
 

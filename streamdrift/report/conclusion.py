@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from streamdrift.advice.wording import count
 from streamdrift.drift.blame.words import percent
 from streamdrift.ingest.batch import DEFAULT
 from streamdrift.outputs import Verdict, Window
 from streamdrift.report.history import History, ModelHistory
 from streamdrift.report.incidents import Incident, gravest_first
-from streamdrift.report.words import count
 from streamdrift.times import spoken
 
 _NAMED = 3  # models in a headline

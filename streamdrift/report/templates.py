@@ -4,6 +4,8 @@ import msgspec
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from streamdrift import __version__
+from streamdrift.advice.wording import count
+from streamdrift.backtest.result import unlabelled
 from streamdrift.drift.blame.words import percent
 from streamdrift.incidents import sensitivity_wording
 from streamdrift.incidents.wording import slice_words, subject
@@ -34,8 +36,9 @@ def environment(*packages: str) -> Environment:
         share=words.share,
         whole=words.whole,
         lasting=words.lasting,
-        counted=words.count,
+        counted=count,
         grouped="{:,}".format,
     )
     templates.tests["command"] = lambda entry: isinstance(entry, Applied)
+    templates.tests["unlabelled"] = unlabelled
     return templates

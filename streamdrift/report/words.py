@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from streamdrift.advice.wording import count
 from streamdrift.outputs import Harm, Verdict
 from streamdrift.signals import SIGNALS, SignalSpec, spec_of
 
@@ -58,10 +59,6 @@ def harm(found: Harm) -> str:
 
 def signal_order(name: str) -> tuple[int, str]:
     return [*SIGNALS, name].index(name), name
-
-
-def count(number: int, thing: str) -> str:
-    return f"{number:,} {thing}" if number == 1 else f"{number:,} {thing}s"
 
 
 def figure(value: float | None) -> str:

@@ -189,7 +189,7 @@ def test_a_sweep_counts_what_each_replay_says(replay):
         alarms = sum(window["verdict"] in ("suspected", "confirmed") for window in windows)
         assert (row["judged"], row["incidents"], row["alarm_seconds"]) == (judged, bool(judged), alarms * 86400)
     assert re.search(r"reference\.windows=14 +10 +1 +1 +\dd \(\d0\.0%\)", out)
-    assert "Warning: reference.windows=99: Most events of the model default got no verdict." in out
+    assert "Warning: reference.windows=99: Nothing was judged: 4,800 events made 24 windows" in out
 
 
 def test_a_sweep_is_held_against_known_incidents(replay):

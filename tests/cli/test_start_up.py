@@ -73,6 +73,11 @@ def test_each_command_takes_the_arguments_that_its_help_lists(line, capsys):
     assert f"\n  {name} " in exited(capsys, "--help")[1]
 
 
+def test_help_is_also_a_word(capsys):
+    assert exited(capsys, "help") == exited(capsys, "--help")
+    assert exited(capsys, "help replay") == exited(capsys, "replay --help")
+
+
 def test_the_version_is_that_of_the_package(capsys):
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert exited(capsys, "--version") == (0, f"streamdrift {version}\n", "")
@@ -83,7 +88,11 @@ def test_the_version_is_that_of_the_package(capsys):
     [
         ("", "Monitor Kafka topics."),
         ("repla", "Error: No such command 'repla'. Did you mean 'replay'?"),
-        ("--set a=1 run", "Error: No such option: --set."),
+        ("--set a=1 run", "Error: --set goes after the command"),
+        ("--quiet run", "Error: No such option: --quiet."),
+        ("run --set registry.password hunter2", "Write it as --set registry.password=VALUE"),
+        ("replay a.csv b.csv", "several input files go in a folder."),
+        ("ack 1 --note Flash sale", "Unexpected argument 'sale'. A value with spaces needs quotes."),
         ("replay", "required: SOURCE"),
         ("replay x --ou y", "Error: No such option: --ou. Did you mean '--out'?"),
         ("replay x --out", "--out: expected one argument"),

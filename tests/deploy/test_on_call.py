@@ -67,6 +67,7 @@ def test_from_an_alert_to_a_new_normal_and_the_same_in_a_replay(broker, tmp_path
             assert "No monitor answered" in called("accept", [], *offered["accept"], "--wait", 1, status=2)
             stack.start("streamdrift")
             until(lambda: "Open incidents: none" in called("status", [], *config))
+            assert "The incident of cards was closed after its last window" in called("status", [], *config)
             soon = "--from", instant(START + 36 * HOUR).isoformat(), "--until", instant(START + 38 * HOUR).isoformat()
             assert "does not page" in called("expect", [], "cards", *soon, "--note", "A sale.", *config)
             rig.send(events[night:])

@@ -40,7 +40,7 @@ def test_a_recording_keeps_all_that_was_committed_and_joins_no_group(rig_with, t
 
     groups = {group["group_id"] for group in rig.admin.list_groups()}
     said = rig.call("record", rig.topics.scored, file := tmp_path / "all.rec")
-    assert f"1 records of {rig.topics.labels}" in said
+    assert f"1 record of {rig.topics.labels}" in said
     assert recorded(file) == held(rig, rig.topics.scored, rig.topics.labels)
     assert {b"kept", b"aborted"} & {value for *_, value in recorded(file)} == {b"kept"}
     assert {group["group_id"] for group in rig.admin.list_groups()} <= groups

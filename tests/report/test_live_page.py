@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from rich_result import TEXT, enriched
 
 from streamdrift import write_report
+from streamdrift.outputs.operations import Applied, Command
 from streamdrift.outputs.status import MonitorStatus
 from streamdrift.report.history import History
 from streamdrift.report.page import history_of
@@ -121,6 +122,19 @@ def test_a_calm_page_does_not_pass_for_the_present_once_the_monitor_is_silent(dr
     history.add(MonitorStatus(datetime.now(UTC) - timedelta(minutes=4), failed=["loans"]))
     said = pages.get("/").text
     assert all(text in said for text in ("the present is not known", "This may be out of date", "set aside loans"))
+
+
+def test_an_alarm_is_marked_as_accepted_until_the_next_window(drifted):
+    *earlier, last = drifted.windows
+    assert (earlier[-1].verdict.alarm, last.verdict.alarm) == (True, True)
+    accept = Command("1", "accept", last.model, "kim", last.start)
+
+    def marked(*records):
+        return "accepted since" in client(History([*earlier, *records])).get("/").text
+
+    assert marked(applied := Applied(accept, last.start, False, "It is accepted."))
+    assert not marked(replace(applied, refused=True))
+    assert not marked(applied, last)
 
 
 def test_an_alarm_whose_drift_events_are_gone_still_shows(drifted):

@@ -1,7 +1,7 @@
 import csv
 import json
 import runpy
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import msgspec
@@ -125,6 +125,16 @@ def test_plan_needs_no_score_id_or_order(command):
     made = printed(command(history(40).drop("score", "id").sample(fraction=1, shuffle=True, seed=0)))
     assert (made.start, made.method) == (instant(FIRST + 40 * DAY), "ddg-da")
     assert max(weights(made), key=weights(made).get) % 7 >= 5
+
+
+@pytest.mark.parametrize(("start", "days"), [("now", 0), ("3d", 3)])
+def test_plan_takes_a_start_that_counts_back_from_now(command, start, days):
+    def next_midnight():
+        return datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) + timedelta(days=1 - days)
+
+    before = next_midnight()
+    events = history(20).with_columns(pl.col("ts") + int(before.timestamp()) * 1000 - (FIRST + 18 * DAY))
+    assert printed(command(events, "--start", start)).start in (before, next_midnight())
 
 
 def test_plan_from_an_earlier_start_ignores_what_came_later(command):

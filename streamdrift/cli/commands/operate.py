@@ -25,7 +25,8 @@ def ack(incident: str, note: str, by: str | None, wait: float, config: Path | No
     settings, status = connect(config, overrides)
     models = {each.id: model.model for model in status.models for each in model.incidents}
     if incident not in models:
-        known = f"The open ones are: {', '.join(list(models)[:_LISTED])}." if models else "None is open."
+        listed = ", ".join(f"{each} (model {model})" for each, model in list(models.items())[:_LISTED])
+        known = f"The open ones are: {printable(listed)}." if models else "None is open."
         raise UserError(f"No open incident has the id {incident!r}; it may have been resolved. {known}")
     _give(settings, status, wait, kind="ack", model=models[incident], incident=incident, note=note, by=by)
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from streamdrift.cli.options import moment
 from streamdrift.cli.terminal import remark, say_json
 from streamdrift.config import load
-from streamdrift.errors import UserError
-from streamdrift.times import NO_TIME, spoken
+from streamdrift.times import spoken
 
 _WHY = {
     "broken_feature": "{} was null or stuck",
@@ -23,16 +23,13 @@ def plan(
 
     from streamdrift.backtest.planning import next_plan, survey, write_weights
     from streamdrift.files.inputs import Input
-    from streamdrift.ingest.instants import instants
 
     source = Input(file, settings, scored=False)
     extent, skipped = survey(source, model)
     for note in source.notes + [f"Rows left out: {count:,}, as {reason.advice}." for reason, count in skipped.items()]:
         remark(note)
     zone = source.settings.model(extent.model).window.timezone
-    if (time := extent.last + 1 if start is None else int(instants([start], zone)[0])) <= NO_TIME:
-        raise UserError(f"--start {start} is not a time. Write it as 2026-03-01 or 2026-03-01T00:00:00Z.")
-    made = next_plan(source, extent, time)
+    made = next_plan(source, extent, extent.last + 1 if start is None else moment(start, zone))
     for gap in made.left_out:
         why = _WHY[gap.reason].format(gap.detail)
         remark(f"Events from {spoken(gap.start)} to {spoken(gap.end)} get no weight, as {why}.")

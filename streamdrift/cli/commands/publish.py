@@ -3,6 +3,7 @@
 from itertools import chain, islice
 from pathlib import Path
 
+from streamdrift.advice.wording import count
 from streamdrift.cli.logs import start_logging
 from streamdrift.cli.options import kafka_settings
 from streamdrift.cli.terminal import progress, say
@@ -33,5 +34,5 @@ def publish(
             events = paced(at_rate(events, rate))
         elif speed:
             events = paced(at_speed(events, speed, settings))
-        count = send(events, settings.kafka, Topic(settings.topics.scored, partitions or -1))
-    say(f"Sent {count:,} events to {settings.topics.scored}.")
+        sent = send(events, settings.kafka, Topic(settings.topics.scored, partitions or -1))
+    say(f"Sent {count(sent, 'event')} to {settings.topics.scored}.")

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from streamdrift.advice.wording import count
 from streamdrift.cli.logs import quiet_client
 from streamdrift.cli.options import kafka_settings, time_range
 from streamdrift.cli.terminal import progress, say
@@ -31,7 +32,7 @@ def record(
     settings = kafka_settings(config, [*overrides, f"topics.scored={topic}"])
     start, end = time_range(since, until, settings.window.timezone)
     written = _save(file, _blocks(settings, start, end), settings, overwrite, *_run_decisions(settings, start, end))
-    counts = " and ".join(f"{count:,} records of {name}" for name, count in written.records.items())
+    counts = " and ".join(f"{count(n, 'record')} of {name}" for name, n in written.records.items())
     say(f"Saved {counts} to {file} ({written.size / 1e6:,.1f} MB).")
 
 

@@ -47,6 +47,12 @@ def _rows(model: "ModelStatus") -> Iterator[tuple[str, ...]]:
 def _say_incidents(found: "MonitorStatus") -> None:
     incidents = [each for model in found.models for each in model.incidents]
     say(f"Open incidents: {len(incidents) or 'none'}.")
+    for model in found.models:
+        if not model.incidents and any(each.verdict.alarm for each in model.versions):
+            say(
+                f"The incident of {model.model} was closed after its last window, which keeps its verdict. "
+                "The next window gets a new one."
+            )
     for each in sorted(incidents, key=lambda each: (list(SEVERITY_COLOURS).index(each.severity), each.since)):
         state = f"{each.severity}, acknowledged" if each.acknowledged else each.severity
         say()

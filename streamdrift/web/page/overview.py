@@ -3,12 +3,12 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from streamdrift.advice.wording import count
 from streamdrift.outputs import Verdict
 from streamdrift.outputs.status import OpenIncident, VersionStatus
 from streamdrift.report.history import History, ModelHistory
 from streamdrift.report.timeline import Run
 from streamdrift.report.views import IncidentView
-from streamdrift.report.words import count
 from streamdrift.times import DAY, Span
 
 DAYS = 30  # in a model's strip
@@ -24,6 +24,7 @@ class Row(NamedTuple):
     versions: list[VersionStatus]
     progress: float  # of its reference
     runs: list[Run]  # the gravest last
+    accepted: bool  # whether its verdict is an alarm that has been accepted since
 
 
 class Overview(NamedTuple):
@@ -45,7 +46,9 @@ def overview(history: History, current: bool) -> Overview:
     alarms = [view for view in views if view.incident.latest.verdict.alarm]
     whole = history.span or Span(0, 1)
     span = Span(max(whole.start, whole.end - DAYS * DAY), whole.end)
-    rows = sorted((_row(model, span) for model in history.models.values()), key=_urgency)
+    applied = (each for each in history.commands.values() if each.command.kind == "accept" and not each.refused)
+    accepted = {each.command.model: each.time for each in applied}  # the latest of each model
+    rows = sorted((_row(model, span, accepted.get(model.name)) for model in history.models.values()), key=_urgency)
     harmless = [view for view in views if not view.incident.latest.verdict.alarm]
     stated = (each for model in history.models.values() if model.status for each in model.status.incidents)
     untold = [each for each in stated if each.verdict.alarm and each.id not in history.incidents]
@@ -62,13 +65,15 @@ def versions_of(model: ModelHistory) -> list[VersionStatus]:
     return [VersionStatus.of(timeline.latest) for timeline in model.versions.values() if timeline.end == end]
 
 
-def _row(model: ModelHistory, span: Span) -> Row:
+def _row(model: ModelHistory, span: Span, accepted: datetime | None) -> Row:
     versions = versions_of(model)
     verdict = max((each.verdict for each in versions if not each.shadow), key=_gravity, default=None)
     runs = [run for own in model.versions.values() if not own.latest.shadow for run in own.runs(span, _RUNS)]
     runs.sort(key=lambda run: _gravity(run.verdict))
     until = max((each.until for each in versions), default=None)
-    return Row(model.name, verdict, until, versions, model.status.reference_progress if model.status else 1, runs)
+    progress = model.status.reference_progress if model.status else 1
+    outdated = bool(verdict and verdict.alarm and until and accepted and accepted >= until)
+    return Row(model.name, verdict, until, versions, progress, runs, outdated)
 
 
 def _headline(alarms: list[tuple[Verdict, bool]], rows: list[Row], current: bool) -> tuple[Verdict, str]:
