@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
+from functools import reduce
 from itertools import compress, repeat
 from operator import sub
 from typing import Any
@@ -14,7 +15,7 @@ import numpy as np
 from streamdrift.config.values import COUNTED_UNITS
 from streamdrift.ingest.aligned import Aligned
 from streamdrift.ingest.columns import Column, is_blank, number, numbers
-from streamdrift.times import DAY, MINUTE, NO_TIME, YEAR, instant, millis
+from streamdrift.times import DAY, MINUTE, NO_TIME, SECOND, YEAR, instant, millis
 
 BAD_TIME = NO_TIME - 1
 _EARLIEST, _LATEST = -300 * YEAR, 7000 * YEAR  # windows around these still have dates
@@ -23,6 +24,7 @@ _MIDNIGHT = datetime(1970, 1, 1)
 _RFC_3339 = re.compile(r"(?P<clock>\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,9})?)(Z|[+-]\d\d(:?\d\d)?)?")
 # Where RFC 3339 has the digits of each part of a pattern.
 _DIGITS = {"%Y": [0, 1, 2, 3], "%m": [5, 6], "%d": [8, 9], "%H": [11, 12], "%M": [14, 15], "%S": [17, 18]}
+_MILLISECONDS = [20, 21, 22]
 _EXTRAS = re.compile(r" (?=[+-])|\[.*")  # a database's space before the offset, and Java's [zone] after it
 
 
@@ -99,12 +101,27 @@ def _aligned(cells: Sequence[Any]) -> tuple[np.ndarray, bool] | None:
     lowest, spread = np.where(is_digit, ord("0"), grid[0]), np.where(is_digit, 9, 0).astype(np.uint8)
     with suppress(ValueError):
         if (grid - lowest <= spread).all():
-            clocks, offset = (
-                grid[:, :end].view(f"S{end}").astype("M8[ms]"),
-                datetime.fromisoformat(texts[0]).utcoffset(),
-            )
-            return (clocks.ravel() - np.timedelta64(offset or 0, "ms")).astype(np.int64), offset is None
+            offset = datetime.fromisoformat(texts[0]).utcoffset()
+            return _clocks(grid[:, :end]) - (offset or timedelta()) // timedelta(milliseconds=1), offset is None
     return None
+
+
+def _clocks(grid: np.ndarray) -> np.ndarray:
+    """Milliseconds, from a row of RFC 3339 for each. numpy's own cast crashes on an impossible date in a long array."""
+    digits = np.zeros((_MILLISECONDS[-1] + 1, len(grid)), np.int16)
+    digits[: grid.shape[1]] = grid.T[: len(digits)] - ord("0")
+    year, month, day, hour, minute, second, fraction = (
+        reduce(lambda sofar, digit: 10 * sofar + digit, digits[places]).astype(np.int32)
+        for places in (*_DIGITS.values(), _MILLISECONDS)
+    )
+    months = 12 * (year - 1970) + month - 1
+    firsts = np.arange(months.min(), months.max() + 2).astype("M8[M]").astype("M8[D]").astype(np.int64)
+    months -= months.min()
+    days = firsts[months] + day - 1
+    is_date = (year > 0) & (month > 0) & (month <= 12) & (day > 0) & (days < firsts[months + 1])
+    if not (is_date & (hour < 24) & (minute < 60) & (second < 60)).all():
+        raise ValueError("an impossible time")
+    return days * DAY + (((hour * 60 + minute) * 60 + second) * SECOND + fraction)
 
 
 def _rearranged(cells: Sequence[Any], pattern: str) -> Sequence[str]:

@@ -54,9 +54,15 @@ def test_times_in_a_pattern_are_read_as_strptime_reads_them(pattern, odd):
     assert instants(cells, "UTC", pattern).tolist() == expected + alone
 
 
-@pytest.mark.parametrize("odd", ["2026-02-30T10:00:00Z", "2026-03-02T25:00:00Z", "2026-03-02T10:00:0xZ"])
+@pytest.mark.parametrize(
+    "odd",
+    [
+        *(f"{day}T10:00:00Z" for day in ("2026-02-29", "2026-13-01", "2026-00-01", "2026-04-00", "0000-00-00")),
+        *(f"2026-03-02T{clock}Z" for clock in ("25:00:00", "10:60:00", "10:00:61", "10:00:0x")),
+    ],
+)
 def test_a_time_that_only_looks_like_its_neighbours_is_unreadable(odd):
-    assert instants(["1970-01-02T00:00:00Z", odd], "UTC").tolist() == [86_400_000, BAD_TIME]
+    assert instants(["1970-01-02T00:00:00Z"] * 2000 + [odd], "UTC").tolist() == [86_400_000] * 2000 + [BAD_TIME]
 
 
 @settings(deadline=None)

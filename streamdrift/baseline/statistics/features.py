@@ -115,12 +115,14 @@ def means(encoder: Encoder, counts: np.ndarray, power: int = 1) -> Measurement:
     return Measurement(sums / np.maximum(events, TINY), events)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a placeholder may be the largest number that there is
 def far_outside(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     margin = _FAR_WIDTHS * (high - low)
     lowest = np.where(low > 0, np.maximum(low - margin, low / _FAR_RATIO), low - margin)
     return (values < lowest) | (values > high + margin)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _levels(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """From 0 to 1 over the reference's range and as much again on each side."""
-    return np.clip(0.5 + (values - (low + high) / 2) / np.maximum(3 * (high - low), TINY), 0, 1)
+    return np.fmin(np.fmax(0.5 + (values - (low + high) / 2) / np.maximum(3 * (high - low), TINY), 0), 1)
