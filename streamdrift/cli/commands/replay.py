@@ -23,7 +23,9 @@ def replay(
     trials = [(varied, load(config, [*overrides, *varied])) for varied in variations(sweep)]
     from streamdrift.backtest.sweep import read_known
     from streamdrift.cli.backtests import Replays
+    from streamdrift.cli.heap import reuse_large_blocks
 
+    reuse_large_blocks()
     known = read_known(incidents, trials[0][1]) if incidents else None
     with on_disk(source, config, overrides) as file:
         replays = Replays(file, labels, known, out)

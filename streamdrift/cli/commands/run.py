@@ -1,6 +1,5 @@
 """`streamdrift run`."""
 
-import ctypes
 import logging
 import os
 import signal
@@ -9,13 +8,12 @@ import threading
 from pathlib import Path
 from typing import NoReturn
 
+from streamdrift.cli.heap import share_one_heap
 from streamdrift.cli.logs import LogFormat, start_logging
 from streamdrift.cli.options import kafka_settings
 from streamdrift.errors import UserError
 
 log = logging.getLogger(__name__)
-
-_M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 def run(log_format: str, config: Path | None, overrides: list[str]) -> None:
@@ -41,21 +39,12 @@ def _die(error: BaseException | None) -> NoReturn:
         os._exit(1)
 
 
-def _share_one_heap() -> None:
-    """glibc gives each thread a heap of its own, where what one stage has freed is of no use to the other.
-
-    That spares threads from waiting for one another, which Python's do anyway.
-    """
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_ARENA_MAX, 1)
-
-
 def _monitor(config: Path | None, overrides: list[str]) -> None:
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     settings = kafka_settings(config, overrides)
-    _share_one_heap()
+    share_one_heap()
     # After the handlers, so that a stop during these slow imports is a clean one too.
     from streamdrift.files.seeding import read_named
     from streamdrift.kafka.runtime.service import Service

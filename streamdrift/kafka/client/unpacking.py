@@ -22,6 +22,7 @@ from streamdrift.kafka.client.receiving import receive_quickly
 from streamdrift.kafka.client.records import Records
 
 _TAKEN = 2**22  # bytes that are unpacked together, as that has a fixed cost
+_HEADER, _MAGIC = DefaultRecordBatch.HEADER_STRUCT.size, 16  # of a batch: its length, and where its version is
 _OLD_RECORD = 100  # bytes, beside its value
 # The length of a record, by its first two bytes. Zero if its size, a zigzag varint, takes more than those.
 _LENGTHS = [
@@ -71,10 +72,11 @@ class _Response(_TolerantResponse):
 
     def _unpack_records(self, partition: Any, batches: Any, *deserializers: Any) -> Any:
         def next_batch() -> Any:
-            batch = batches.next_batch()
-            if isinstance(batch, DefaultRecordBatch):
-                batch.__class__ = _Batch  # a new one would copy its bytes
-            return batch
+            data = batches._next_slice
+            if data is None or len(data) < _HEADER or data[_MAGIC] < 2:
+                return batches.next_batch()
+            batches._cache_next()
+            return _Batch(data)
 
         return super()._unpack_records(partition, SimpleNamespace(next_batch=next_batch), *deserializers)
 
@@ -99,6 +101,10 @@ class _Batch(DefaultRecordBatch):  # type: ignore[misc]
     """A batch that shows itself to the client as one record."""
 
     __slots__ = ()
+
+    def __init__(self, data: memoryview) -> None:
+        super().__init__(data[:_HEADER])  # which copies what it is given
+        self._buffer = data  # type: ignore[misc]
 
     def __iter__(self) -> Iterator[Any]:
         yield DefaultRecord(self.size_in_bytes, self.last_offset, 0, 0, None, self, [])
