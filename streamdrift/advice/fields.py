@@ -10,7 +10,6 @@ from streamdrift.advice import meanings
 from streamdrift.advice.candidates import Candidates
 from streamdrift.advice.tasks import other_task
 from streamdrift.advice.window_sizes import count_options, spelled
-from streamdrift.advice.wording import did_you_mean
 from streamdrift.config import FieldSettings
 from streamdrift.config.paths import OBJECT, overlaps, within
 from streamdrift.engine.summarise.summariser import refuse_unnamed_classes
@@ -24,6 +23,7 @@ from streamdrift.ingest.fields import describing
 from streamdrift.ingest.fields.selection import named_paths
 from streamdrift.ingest.reasons import Reason
 from streamdrift.outputs import Notice
+from streamdrift.words import did_you_mean
 
 _OPTIONAL_ROLES = "time", "id", "label", "label_time", "flagged", "model", "version"
 _NAMED_ROLES = {"id": "the id", "flagged": "the flag", "model": "the model", "version": "the version"}

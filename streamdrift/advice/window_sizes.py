@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from streamdrift.advice.wording import count
 from streamdrift.config import ModelSettings, ReferenceSettings, Settings
 from streamdrift.ingest.batch import Batch
 from streamdrift.outputs import Notice, Verdict, Window
 from streamdrift.times import Duration, millis
+from streamdrift.words import count
 
 _SIZES = [Duration.parse(size) for size in ["1s", "10s", "1m", "5m", "15m", "1h", "6h", "1d", "7d", "28d", "84d"]]
 _FEWEST = 8  # judgeable windows worth advising: half for the reference, half to be judged

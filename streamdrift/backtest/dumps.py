@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from streamdrift.advice.wording import count
 from streamdrift.backtest.parallel.judges import Backtest
 from streamdrift.backtest.partitions import chunk_rows, feed, reader
 from streamdrift.backtest.result import Result
@@ -20,6 +19,7 @@ from streamdrift.files import recordings
 from streamdrift.files.chunks import Chunk
 from streamdrift.files.inputs import Input
 from streamdrift.files.sorting import Sorter
+from streamdrift.words import count
 
 
 def replay_dump(source: Input, backtest: Backtest, label_file: Path | pl.DataFrame | None) -> Result:

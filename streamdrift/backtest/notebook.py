@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
-from streamdrift.advice.wording import count
 from streamdrift.outputs import DriftEvent, Verdict
 from streamdrift.times import spoken
+from streamdrift.words import count
 
 if TYPE_CHECKING:
     from streamdrift.backtest.result import Result

@@ -8,7 +8,6 @@ from pathlib import Path
 import polars as pl
 
 from streamdrift.advice import fields, window_sizes
-from streamdrift.advice.wording import did_you_mean
 from streamdrift.backtest.dumps import replay_dump
 from streamdrift.backtest.parallel import workers
 from streamdrift.backtest.parallel.judges import Backtest
@@ -23,6 +22,7 @@ from streamdrift.files.chunks import Decoded
 from streamdrift.files.inputs import Input, OnProgress, no_progress
 from streamdrift.files.ordering import OutOfOrder, as_stored, sorted_by_time
 from streamdrift.outputs import Notice
+from streamdrift.words import did_you_mean
 
 
 def replay(

@@ -10,7 +10,6 @@ from pathlib import Path
 import polars as pl
 
 from streamdrift.advice.window_sizes import unjudged_models
-from streamdrift.advice.wording import count
 from streamdrift.backtest import notebook
 from streamdrift.backtest.tables import as_csv, flat, flat_within
 from streamdrift.config import Settings
@@ -23,6 +22,7 @@ from streamdrift.outputs.monthly import Cohort, Stability
 from streamdrift.outputs.operations import Applied
 from streamdrift.outputs.plans import Plan
 from streamdrift.outputs.status import ModelStatus
+from streamdrift.words import count
 
 WINDOWS, EVENTS, PLANS = OUTPUTS[:3]
 STABILITY, PERFORMANCE = TABLES

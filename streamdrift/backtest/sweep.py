@@ -10,7 +10,6 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from streamdrift.advice import window_sizes
-from streamdrift.advice.wording import did_you_mean
 from streamdrift.backtest.result import Result
 from streamdrift.config import FieldSettings, Settings
 from streamdrift.errors import UserError
@@ -19,6 +18,7 @@ from streamdrift.ingest.batch import DEFAULT
 from streamdrift.ingest.instants import instants
 from streamdrift.outputs import Window
 from streamdrift.times import DAY, NO_TIME, millis
+from streamdrift.words import did_you_mean
 
 
 class Known(NamedTuple):

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 
 from streamdrift.advice.preview import ROLES, ModelPreview, Preview
-from streamdrift.advice.wording import count
 from streamdrift.cli.terminal import say
 from streamdrift.config import ModelSettings, Settings
 from streamdrift.drift.sensitivity import sensitivity_at_best
@@ -13,6 +12,7 @@ from streamdrift.kafka.runtime.loss_warnings import LARGE_SHARE, REREAD
 from streamdrift.kafka.runtime.records.accounts import STALLED, GroupAccount
 from streamdrift.tasks import task_of
 from streamdrift.times import DAY, HOUR, MINUTE, SECOND, Duration, instant, spoken
+from streamdrift.words import count
 
 _SHOWN = 30  # models, features or versions
 _SIZES = [Duration.parse(size) for size in ("1m", "5m", "15m", "1h", "6h", "1d", "7d", "28d")]

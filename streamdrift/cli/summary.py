@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from streamdrift.advice.wording import count
 from streamdrift.backtest.result import Result
 from streamdrift.backtest.sweep import Outcome
 from streamdrift.cli.terminal import SEVERITY_COLOURS, say, say_table
@@ -13,6 +12,7 @@ from streamdrift.ingest.reasons import Reason
 from streamdrift.report.incidents import gravity, worst_of
 from streamdrift.report.words import VERDICTS
 from streamdrift.times import spoken
+from streamdrift.words import count
 
 _MOST = 20  # incidents, or notices, that are printed
 _MOST_MODELS = 5  # that are named in a notice, or whose sensitivity is printed

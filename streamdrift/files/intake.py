@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamdrift import words
 from streamdrift.config.paths import OBJECT, overlaps
 from streamdrift.files.chunks import Decoded
 from streamdrift.ingest.columns import NO, YES
@@ -84,7 +85,8 @@ class Intake:
                 if self.targets
                 else "positives could: see values.positive and values.negative"
             )
-            doubts.append(f"{self.unreadable_labels:,} labels could not be read, and only {self.positives:,} {could}.")
+            unread = words.count(self.unreadable_labels, "label")
+            doubts.append(f"{unread} could not be read, and only {self.positives:,} {could}.")
         refused = sum(count for reason, count in self.label_records.items() if reason.rejected)
         if refused > self.label_records[Reason.NONE]:
             doubts.append(f"{refused:,} of {self.label_records.total():,} label records were rejected.")
@@ -111,9 +113,12 @@ class Intake:
             sentence = f"{count:,} {outcome}: {reason.advice}."
             yield f"{sentence} See {examples}." if examples else sentence
         if self.unreadable_labels:
+            unknown = f"{self.unreadable_labels:,} labels are unknown, though their events"
+            if self.unreadable_labels == 1:
+                unknown = "1 label is unknown, though its event does"
             others = " (under regression, a number; under multiclass, one of fields.classes)" if self.targets else ""
             yield (
-                f"{self.unreadable_labels:,} labels are unknown, though their events count: a label must be 0 or 1, or "
+                f"{unknown} count: a label must be 0 or 1, or "
                 f"be in values.positive or values.negative{others}, and its time must be a real one. "
                 f"See {', '.join(map(str, self.unreadable_examples))}."
             )

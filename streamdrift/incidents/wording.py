@@ -12,6 +12,7 @@ from streamdrift.outputs import Breach, Harm, MovedFeature, Signal, Verdict, Win
 from streamdrift.outputs.slices import Slice
 from streamdrift.signals import RISK, SIGNALS, TAILS, TOPS, ScoreTerms, spec_of
 from streamdrift.times import instant, millis, spoken
+from streamdrift.words import count
 
 _PLAINEST_FIRST = (
     "flag_rate",
@@ -164,7 +165,7 @@ def _loss(harm: Harm) -> str:
             if harm.expected >= 0.5
             else "none were"
         )
-        return f"{when} it missed {harm.observed:,.0f} positives, where {expected} to be expected{age}"
+        return f"{when} it missed {count(round(harm.observed), 'positive')}, where {expected} to be expected{age}"
     figure = _FIGURES.get(harm.kind, harm.kind.replace("_", " ")) + (f' of "{harm.of_class}"' if harm.of_class else "")
     if harm.kind in ("precision", "accuracy", "recall"):
         return f"{when} its {figure} was {percent(harm.observed)}, against an expected {percent(harm.expected)}"

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamdrift.advice.wording import count
 from streamdrift.outputs import Comparison, Verdict
 from streamdrift.outputs.plans import Plan
 from streamdrift.report import words
 from streamdrift.report.timeline import Band, Run, Timeline, means
 from streamdrift.times import Span, instant, millis, spoken
+from streamdrift.words import count
 
 # Each shows on a light page and on a dark one.
 COLOURS = {

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from streamdrift.advice.wording import count
 from streamdrift.drift.blame.words import percent
 from streamdrift.ingest.batch import DEFAULT
 from streamdrift.outputs import Verdict, Window
 from streamdrift.report.history import History, ModelHistory
 from streamdrift.report.incidents import Incident, gravest_first
 from streamdrift.times import spoken
+from streamdrift.words import count
 
 _NAMED = 3  # models in a headline
 

@@ -4,7 +4,6 @@ import msgspec
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from streamdrift import __version__
-from streamdrift.advice.wording import count
 from streamdrift.backtest.result import unlabelled
 from streamdrift.drift.blame.words import percent
 from streamdrift.incidents import sensitivity_wording
@@ -12,6 +11,7 @@ from streamdrift.incidents.wording import slice_words, subject
 from streamdrift.outputs.operations import Applied
 from streamdrift.report import charts, monthly, words
 from streamdrift.times import instant, spoken
+from streamdrift.words import count
 
 
 def environment(*packages: str) -> Environment:

@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 
-from streamdrift.advice.wording import count
 from streamdrift.outputs import Harm, Verdict
 from streamdrift.signals import SIGNALS, SignalSpec, spec_of
+from streamdrift.words import count
 
 VERDICTS = {
     Verdict.REFERENCE: "still learning what is normal",

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamdrift import words
 from streamdrift.outputs.plans import BacktestScores
 from streamdrift.retraining.trials import Trial
 
@@ -97,7 +98,7 @@ def _chances(trials: Sequence[Trial], horizon: int, handicaps: Mapping[str, floa
 def _reason(scores: BacktestScores, shares: Mapping[str, float], covered: bool) -> str:
     loss, (first, *others) = scores.log_loss, shares
     best_simple = min((method for method in loss if method != LEARNED), key=loss.__getitem__)
-    unseen = f"On the last {scores.horizons} unseen horizons"
+    unseen = f"On the last {words.count(scores.horizons, 'unseen horizon')}"
     if not covered:
         reason = f"Too little history at the present label delay for DDG-DA; {first} is the best choice so far"
     elif first == LEARNED and 0 < loss[LEARNED] < loss[best_simple]:

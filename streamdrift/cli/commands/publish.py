@@ -3,11 +3,11 @@
 from itertools import chain, islice
 from pathlib import Path
 
-from streamdrift.advice.wording import count
 from streamdrift.cli.logs import start_logging
 from streamdrift.cli.options import kafka_settings
 from streamdrift.cli.terminal import progress, say
 from streamdrift.errors import UserError
+from streamdrift.words import count
 
 
 def publish(

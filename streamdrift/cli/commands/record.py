@@ -7,11 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from streamdrift.advice.wording import count
 from streamdrift.cli.logs import quiet_client
 from streamdrift.cli.options import kafka_settings, time_range
 from streamdrift.cli.terminal import progress, say
 from streamdrift.config import Settings
+from streamdrift.words import count
 
 if TYPE_CHECKING:
     from streamdrift.engine.losses import RunDecisions

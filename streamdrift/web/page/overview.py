@@ -3,13 +3,13 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from streamdrift.advice.wording import count
 from streamdrift.outputs import Verdict
 from streamdrift.outputs.status import OpenIncident, VersionStatus
 from streamdrift.report.history import History, ModelHistory
 from streamdrift.report.timeline import Run
 from streamdrift.report.views import IncidentView
 from streamdrift.times import DAY, Span
+from streamdrift.words import count
 
 DAYS = 30  # in a model's strip
 _RUNS = 60  # in a strip

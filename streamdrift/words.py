@@ -1,4 +1,4 @@
-"""Pieces of sentences that several commands share."""
+"""Pieces of sentences that several messages share."""
 
 from collections.abc import Collection
 from difflib import get_close_matches
