@@ -14,7 +14,7 @@ from streamdrift.backtest import replaying
 from streamdrift.backtest.result import Result
 from streamdrift.config.loading import load_mapping
 from streamdrift.errors import UserError
-from streamdrift.files.readers.frames import from_arrow
+from streamdrift.files.readers.parquet import from_arrow
 
 
 def replay(

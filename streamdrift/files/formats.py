@@ -18,7 +18,7 @@ from streamdrift.config import FieldSettings, limits
 from streamdrift.errors import UserError
 from streamdrift.files import recordings
 from streamdrift.files.chunks import Chunk
-from streamdrift.files.readers import delta, parquet
+from streamdrift.files.readers import delta
 from streamdrift.files.readers.delimited import read_table
 from streamdrift.files.readers.frames import tidy
 from streamdrift.ingest.fields.selection import named_paths
@@ -220,6 +220,8 @@ def _text_table(file: Path, fields: FieldSettings) -> Iterator[tuple[pl.DataFram
 
 
 def _parquet(file: Path) -> Iterator[tuple[pl.DataFrame, np.ndarray, float]]:
+    from streamdrift.files.readers import parquet  # pyarrow is slow to import
+
     with parquet.opened(file) as stored:
         done = 0
         for frame in parquet.frames(stored, _rows(len(stored.schema))):

@@ -15,7 +15,7 @@ from streamdrift.errors import UserError
 from streamdrift.files import formats, recordings
 from streamdrift.files.chunks import PER_FILE, Chunk, Decoded, decode
 from streamdrift.files.classes import classes_in
-from streamdrift.files.readers import dates, kcat, parquet
+from streamdrift.files.readers import dates, kcat
 from streamdrift.ingest.columns import numbers
 from streamdrift.ingest.fields.selection import feature_names
 from streamdrift.ingest.formats.framing import Unframer
@@ -172,8 +172,12 @@ class Input:
         """A column whose type is categorical holds codes, even if they are numbers."""
         if isinstance(self._source, pl.DataFrame):
             typed = [name for name, kind in self._source.schema.items() if kind in (pl.Categorical, pl.Enum)]
+        elif set(self._formats) == {"Parquet"}:
+            from streamdrift.files.readers import parquet  # pyarrow is slow to import
+
+            typed = parquet.categorical_columns(self.files[0])
         else:
-            typed = parquet.categorical_columns(self.files[0]) if set(self._formats) == {"Parquet"} else []
+            typed = []
         fields = self.settings.fields
         codes = [
             name

@@ -6,9 +6,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from streamdrift.errors import UserError
 
 _LOG = "_delta_log"
@@ -30,6 +27,8 @@ def current(folder: Path, files: list[Path]) -> list[Path]:
 
 
 def _live(root: Path) -> set[Path]:
+    from pyarrow import ArrowException  # slow to import, and most folders are not Delta tables
+
     added: dict[str, Any] = {}
     try:
         for actions in _commits(root):
@@ -40,7 +39,7 @@ def _live(root: Path) -> set[Path]:
                 if action.get("sidecar") or settings.get("delta.columnMapping.mode", "none") != "none":
                     raise UserError(f"{root} is a Delta table with column mapping or V2 checkpoints. {_EXPORT}")
             added |= {add["path"]: add for action in actions if (add := action.get("add"))}
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, pa.ArrowException):
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, ArrowException):
         raise UserError(f"The log of the Delta table {root} cannot be read. {_EXPORT}") from None
     if any(add.get("deletionVector") for add in added.values()):
         raise UserError(f"{root} is a Delta table with deletion vectors, which hide rows of its files. {_EXPORT}")
@@ -49,9 +48,11 @@ def _live(root: Path) -> set[Path]:
 
 def _commits(root: Path) -> Iterator[list[dict[str, Any]]]:
     """The actions of the last checkpoint, which stands for all the commits up to it, and of each commit since."""
+    from pyarrow.parquet import read_table
+
     checkpoints = sorted((root / _LOG).glob("[0-9]*.checkpoint*.parquet"))
     start = _version(checkpoints[-1]) if checkpoints else -1
-    yield [row for file in checkpoints if _version(file) == start for row in pq.read_table(file).to_pylist()]
+    yield [row for file in checkpoints if _version(file) == start for row in read_table(file).to_pylist()]
     commits = [
         file for file in sorted((root / _LOG).glob("*.json")) if file.stem.isdecimal() and _version(file) > start
     ]

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache, partial
 from itertools import zip_longest
 from typing import Any
@@ -10,7 +10,6 @@ from typing import Any
 import msgspec
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from streamdrift.config import FieldSettings, limits
 from streamdrift.config.paths import splits, within
@@ -117,11 +116,6 @@ class Frame:
         return parts
 
 
-def from_arrow(batch: pa.RecordBatch | pa.Table, instants: Collection[str] = ()) -> pl.DataFrame:
-    """`instants` are the paths of times that are in UTC, though their type has no zone."""
-    return pl.DataFrame(batch.cast(pa.schema(_portable(field, instants) for field in batch.schema)))
-
-
 def tidy(frame: pl.DataFrame, fields: FieldSettings) -> pl.DataFrame:
     """Flat, with columns named as the settings spell them, and of types that JSON can carry without loss."""
     while structs := [
@@ -207,18 +201,6 @@ def _holds_numbers(kind: Any) -> bool:
 
 def _is_vector(kind: pl.Struct) -> bool:
     return {field.name for field in kind.fields} == VECTOR
-
-
-def _portable(field: pa.Field, instants: Collection[str], prefix: str = "") -> pa.Field:
-    """polars has no zones such as +05:30 and no decimals of 256 bits, and cannot cast extension types."""
-    kind = getattr(field.type, "storage_type", field.type)
-    if pa.types.is_timestamp(kind) and (kind.tz or prefix + field.name in instants):
-        kind = pa.timestamp(kind.unit, "UTC")
-    elif pa.types.is_decimal256(kind):
-        kind = pa.float64()
-    elif pa.types.is_struct(kind):
-        kind = pa.struct([_portable(inner, instants, f"{prefix}{field.name}.") for inner in kind])
-    return pa.field(field.name, kind)
 
 
 def _plain(name: str, series: pl.Series, fields: FieldSettings) -> pl.Series:

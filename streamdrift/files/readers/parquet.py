@@ -1,6 +1,6 @@
 """Reads Parquet, with what its writers mean by their types."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from streamdrift.errors import UserError
-from streamdrift.files.readers.frames import from_arrow
 
 MAGIC = b"PAR1"
 _BUFFER = 2**16  # bytes, for each column
@@ -43,3 +42,20 @@ def categorical_columns(file: Path) -> list[str]:
             each["field_name"] for each in schema.pandas_metadata["columns"] if each["pandas_type"] == "categorical"
         ]
     return list(dict.fromkeys(names))
+
+
+def from_arrow(batch: pa.RecordBatch | pa.Table, instants: Collection[str] = ()) -> pl.DataFrame:
+    """`instants` are the paths of times that are in UTC, though their type has no zone."""
+    return pl.DataFrame(batch.cast(pa.schema(_portable(field, instants) for field in batch.schema)))
+
+
+def _portable(field: pa.Field, instants: Collection[str], prefix: str = "") -> pa.Field:
+    """polars has no zones such as +05:30 and no decimals of 256 bits, and cannot cast extension types."""
+    kind = getattr(field.type, "storage_type", field.type)
+    if pa.types.is_timestamp(kind) and (kind.tz or prefix + field.name in instants):
+        kind = pa.timestamp(kind.unit, "UTC")
+    elif pa.types.is_decimal256(kind):
+        kind = pa.float64()
+    elif pa.types.is_struct(kind):
+        kind = pa.struct([_portable(inner, instants, f"{prefix}{field.name}.") for inner in kind])
+    return pa.field(field.name, kind)
