@@ -93,7 +93,7 @@ def _holds_events(file: Path) -> bool:
 def _by_content(file: Path) -> Format:
     with _opened(file) as (stream, _):
         start = stream.read(100).removeprefix(_BOM).lstrip()
-    return "JSON Lines" if start.startswith(b"{") else "Parquet" if start.startswith(parquet.MAGIC) else "CSV"
+    return "JSON Lines" if start.startswith(b"{") else "Parquet" if start.startswith(b"PAR1") else "CSV"
 
 
 def read(file: Path, root: Path, fields: FieldSettings) -> Iterator[Piece]:

@@ -10,7 +10,6 @@ import pyarrow.parquet as pq
 
 from streamdrift.errors import UserError
 
-MAGIC = b"PAR1"
 _BUFFER = 2**16  # bytes, for each column
 
 
