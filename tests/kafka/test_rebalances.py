@@ -76,6 +76,7 @@ def undisturbed():
 @pytest.fixture
 def sim(caplog):
     caplog.set_level(logging.INFO, "streamdrift")
+    caplog.clear()  # of what other fixtures have logged
     sim = Rebalancing().until(28)
     assert all(task.held for task in sim.judge._tasks.values())
     assert restored(caplog) == [(0, 0), (0, 1)]
