@@ -53,7 +53,8 @@ class MovingBaseline:
         return self._followed.get(blocks, out_of_line, lambda: self._follow(blocks, out_of_line))
 
     def _follow(self, blocks: list[Rows], out_of_line: frozenset[Subject]) -> Fit:
-        fitted = [block for block in blocks if block.end <= self.history.last_fit]
+        last_fit = self.history.last_fit
+        fitted = [block for block in blocks if block.end <= last_fit]
         fit = self._fits.get(fitted, out_of_line, lambda: self._fit(Rows.join(fitted), out_of_line))
         later = blocks[len(fitted) :]
         return replace(fit, expectation=fit.expectation.following(Rows.join(later))) if later else fit

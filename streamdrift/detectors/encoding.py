@@ -27,12 +27,12 @@ class Encoder:
     """A column depends only on its feature's place, so it is worked out once for each place and not for each event."""
 
     def __init__(self, ranks: FeatureRanks) -> None:
-        self.features, self._names = ranks.features, ranks.names
+        features, self._names = ranks.features, ranks.names
         self.owner, self.aspect = ranks.layout()
-        self.places = Places([np.concatenate([each.knots, each.familiar], dtype=float) for each in self.features])
-        self._textual = np.array([each.textual for each in self.features], bool)
-        self._present = np.isfinite(np.concatenate([[], *self.places.values]))
-        tables = [each.columns(values) for each, values in zip(self.features, self.places.values, strict=True)]
+        self.places = Places([np.concatenate([each.knots, each.familiar], dtype=float) for each in features])
+        self._textual = np.array([each.textual for each in features], bool)
+        self.has_value = np.isfinite(np.concatenate([[], *self.places.values]))  # by place: not NULL or OTHER_TYPE
+        tables = [each.columns(values) for each, values in zip(features, self.places.values, strict=True)]
         self._bytes = [np.ascontiguousarray(np.nan_to_num(table.T, nan=0.5) * 255, np.uint8) for table in tables]
         self._columns = block_diag(
             [np.empty((0, 0)), *(csr_array(np.nan_to_num(table)) for table in tables)], "csr", float
@@ -51,7 +51,7 @@ class Encoder:
 
     def present(self, counts: np.ndarray) -> np.ndarray:
         """For each feature, the weight of the events that have a value of its kind."""
-        return self.by_feature(counts * self._present)
+        return self.by_feature(counts * self.has_value)
 
     def by_feature(self, of_places: np.ndarray) -> np.ndarray:
         return np.add.reduceat(of_places, self.places.first)

@@ -11,7 +11,7 @@ from streamdrift.detectors.forest import Forest
 from streamdrift.stored import Stored
 from streamdrift.times import Span
 
-# A fit costs as much as thirty windows of everything else.
+# A fit costs as much as several windows of everything else.
 _SCHEDULE = 48  # windows between fits while nothing stirs
 _IN_A_ROW, _EARNED_IN = 3, 12  # fits in a row once something does, and the windows that it takes to earn one back
 _CORRELATION = 5  # standard errors by which one must change to call for a fit; among 1,000 pairs, chance reaches 4

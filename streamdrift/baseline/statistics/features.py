@@ -45,13 +45,13 @@ class FeatureStatistics:
         # These have an entry for each place.
         pairs = list(zip(features, self.encoder.places.values, strict=True))
         values, feature = np.concatenate([[], *self.encoder.places.values]), self.encoder.places.variable
-        self._present = np.isfinite(values)
-        self._below, self._above = self._present & (values < low[feature]), self._present & (values > high[feature])
+        present = self.encoder.has_value
+        self._below, self._above = present & (values < low[feature]), present & (values > high[feature])
         self._usual = np.concatenate([[], *(each.share_of(own) for each, own in pairs)])
         of_values = (
             risks[each.name][each.places(own)] if each.name in risks else np.zeros(len(own)) for each, own in pairs
         )
-        self._risk = np.concatenate([[], *of_values]) * self._present
+        self._risk = np.concatenate([[], *of_values]) * present
         least = np.array([each.familiar_shares[:CATEGORIES].min(initial=np.inf) for each in features])
         self._has_column = self._usual >= least[feature]
 
@@ -84,7 +84,8 @@ class FeatureStatistics:
         counts = np.add.reduceat(weights.ravel(), starts)
         repeated = np.flatnonzero(counts > _BY_CHANCE)
         place = window.places.take(starts[repeated])
-        counts, place = counts[repeated][self._present[place]], place[self._present[place]]
+        present = self.encoder.has_value[place]
+        counts, place = counts[repeated][present], place[present]
         feature, usual = self.encoder.places.variable[place], self._usual[place]
         total = events[feature]
         share, by_chance = counts / total, _BY_CHANCE * (np.sqrt(usual * (1 - usual) / total) + 1 / total)
