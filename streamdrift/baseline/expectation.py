@@ -24,7 +24,7 @@ from streamdrift.stats.ridge import Exclusion, RidgeFit, RidgeProblem
 from streamdrift.stats.shares import TINY, between
 
 HALF_LIFE = 14  # days; the latest two of each weekday then weigh as much as all before them
-_MIX_PENALTIES = (3, 30), (1e6, 3)  # on the clock and on the other features; the last pair leaves the clock out
+_MIX_PENALTIES = (3, 30), (np.inf, 3)  # on the clock and on the other features; the last pair leaves the clock out
 _PREDICTORS = 48  # at most; a mix has few dimensions, and the time of a fit grows with the cube
 _OVERDISPERSED = 1.5  # times sampling variance; a statistic that varies less between windows shows no mix
 _FEWEST_FOR_MIX = 20  # windows
@@ -65,29 +65,21 @@ class Expectation:
         self.predictors = self._pick_predictors(learned, layout, unusable)
         mix = centred[:, self.predictors] / self._deviation[self.predictors]
 
-        block = numbers // pace.block
-        problem = RidgeProblem(np.column_stack([clock, mix]), centred, weights, block % FOLDS)
-        judged = Blocks(block, normal * weights[:, None])
-        self._by_clock = judged.best(centred, [problem.fit(each) for each in rhythm.PENALTIES])
-        fits = [self._by_clock]
-        if len(self.predictors):
-            exclusions = self._own_features(layout, clock.shape[1])
-            for on_clock, on_mix in _MIX_PENALTIES:
-                fits.append(problem.fit(np.r_[rhythm.penalties(on_clock), np.full(mix.shape[1], on_mix)], exclusions))
-        best, self._by_mix = judged.best(centred, fits), fits[-1]
+        block, judging = numbers // pace.block, normal * weights[:, None]
+        self._by_clock, self._by_mix, best = self._regress(clock, mix, centred, weights, judging, block, layout)
         self._coefficients = best.coefficients
 
         values, self._held_out = self._mean + centred, self._mean + best.held_out
-        shape, events = np.clip(values[:, self._shape], 0, 1), (rows.events * normal)[:, self._shape]
+        shape, events = values[:, self._shape].clip(0, 1), rows.events[:, self._shape] * normal[:, self._shape]
         self._shape_model = ShapeModel(self._mean_ranks(self._held_out, values), shape, events, clock, weights, block)
         self._held_out[:, self._shape] = self._shape_model.held_out
-        least = judged.squared_error(values, self._held_out)
+        judged, errors = Blocks(block, judging), values - self._held_out
+        least = judged.squared(errors)
         self._fair = [
-            (judged.squared_error(centred, fit.held_out) <= _FAIR * least) & ~layout.only_falls
-            for fit in (self._by_clock, self._by_mix)
+            (judged.squared(centred - fit.held_out) <= _FAIR * least) & ~layout.only_falls for fit in self._simpler
         ]
-        levels, self._gains = Blocks(block, normal * recency[:, None]).levels(values - self._held_out, judged)
-        self._levels = levels  # before each block from that of `_first`, and after the last
+        # Before each block from that of `_first`, and after the last.
+        self._levels, self._gains = Blocks(block, normal * recency[:, None]).levels(errors, judged)
 
     def forgetting(self, first: int) -> "Expectation":
         """One that cannot forecast the windows before this, and so takes far less memory."""
@@ -150,14 +142,14 @@ class Expectation:
         return self.possible(self._mean)
 
     def possible(self, expected: np.ndarray) -> np.ndarray:
-        return between(expected, *self._bounds)
+        return between(expected, *self.bounds)
 
     def as_told(self, expected: np.ndarray) -> np.ndarray:
         """What has never been seen is expected of half an event, which keeps tests finite. People are told 0."""
         return np.where(self._never, 0, np.where(self._always, 1, expected))
 
     @cached_property
-    def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         least, least_short = (
             np.maximum(_LEAST_OF_USUAL * each, self._half_event) for each in (self._mean, 1 - self._mean)
         )
@@ -184,7 +176,7 @@ class Expectation:
         return best
 
     def _terms(self, rows: Rows) -> np.ndarray:
-        mix = between(self._standardised(rows, self.predictors), -_NOVEL, _NOVEL)
+        mix = self._standardised(rows, self.predictors).clip(-_NOVEL, _NOVEL)
         return np.concatenate([rhythm.terms(rows.spans, self._zone), mix], axis=1)
 
     def _standardised(self, rows: Rows, at: np.ndarray) -> np.ndarray:
@@ -211,13 +203,30 @@ class Expectation:
         best = np.argsort(-ratio, kind="stable")[:_PREDICTORS]
         return np.sort(best[ratio[best] > _OVERDISPERSED])
 
-    def _own_features(self, layout: Layout, first_term: int) -> list[Exclusion]:
-        """No statistic of a feature is predicted from another of the same feature."""
-        owners = layout.subject[self.predictors]
-        return [
-            Exclusion(first_term + np.flatnonzero(owners == owner), np.flatnonzero(layout.subject == owner))
+    def _regress(
+        self,
+        clock: np.ndarray,
+        mix: np.ndarray,
+        centred: np.ndarray,
+        weights: np.ndarray,
+        judging: np.ndarray,
+        block: np.ndarray,
+        layout: Layout,
+    ) -> list[RidgeFit]:
+        """The best fit by the clock alone, that by the mix alone, and the best of all."""
+        varied = self._deviation > 0  # many never vary, such as the share of nulls in most features
+        centred, judged = centred.compress(varied, axis=1), Blocks(block, judging.compress(varied, axis=1))
+        problem = RidgeProblem(np.column_stack([clock, mix]), centred, weights, block % FOLDS)
+        fits = [judged.best(centred, [problem.fit(each) for each in rhythm.PENALTIES])]
+        # No statistic of a feature is predicted from another of the same feature.
+        owners, subjects = layout.subject[self.predictors], layout.subject[varied]
+        exclusions = [
+            Exclusion(clock.shape[1] + np.flatnonzero(owners == owner), np.flatnonzero(subjects == owner))
             for owner in np.unique(owners)
         ]
+        for on_clock, on_mix in _MIX_PENALTIES if len(owners) else ():
+            fits.append(problem.fit(np.r_[rhythm.penalties(on_clock), np.full(len(owners), on_mix)], exclusions))
+        return [fit.among(varied) for fit in (fits[0], fits[-1], judged.best(centred, fits))]
 
 
 def learned_from(rows: Rows, pace: Pace) -> Rows:

@@ -26,7 +26,7 @@ def penalties(scale: float) -> np.ndarray:
 
 
 # From a rhythm that is plain to see, to none. Cross-validation picks one for each statistic.
-PENALTIES = [penalties(scale) for scale in (0.3, 5, 1e6)]
+PENALTIES = [penalties(scale) for scale in (0.3, 5, np.inf)]
 _TERMS = len(PENALTIES[0])
 
 

@@ -55,5 +55,5 @@ class ShapeModel:
         return expit((self._terms(mean_rank) * self._coefficients).sum(axis=-1))
 
     def _terms(self, mean_rank: np.ndarray) -> np.ndarray:
-        rank = between(mean_rank, 0, 1) - self._centre
+        rank = mean_rank.clip(0.0, 1.0) - self._centre
         return np.array([np.ones_like(rank), rank, rank * rank]).transpose(1, 2, 0)

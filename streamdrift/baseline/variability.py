@@ -11,14 +11,16 @@ real traffic has more surges than lulls. All come from quantiles, so a burst cha
 """
 
 from dataclasses import dataclass, fields
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from streamdrift.baseline.expectation import Expectation
+from streamdrift.baseline.expectation import Expectation, Forecast
 from streamdrift.baseline.history import Rows
+from streamdrift.stats.columns import spread_out
 from streamdrift.stats.ranks import column_quantile
-from streamdrift.stats.shares import TINY, angle, root_deviance, share_at
+from streamdrift.stats.shares import TINY, angle, at_least, between, root_deviance, share_at
 
 DOWN, UP = range(2)
 CLIP = 3  # standard errors of one window, beyond which it adds no more to a pool
@@ -45,36 +47,17 @@ class Variability:
     @classmethod
     def of(cls, expectation: Expectation, rows: Rows, dispersion: np.ndarray, pools: np.ndarray) -> "Variability":
         """`rows` are those that `expectation` has learned from."""
-        forecast, normal = expectation.forecast(rows), rows.normal
-        events = np.where(normal, rows.events, 0).astype(float)
-        expected = expectation.possible(forecast.regression + forecast.level)
-        errors, sampling = (
-            np.where(normal, root_deviance(rows.observed, expected, events), np.nan),
-            1 / np.maximum(events, TINY),
-        )
-
-        # Successive differences cancel whatever lasts longer than a window (von Neumann).
-        differences = np.diff(errors, axis=0) ** 2 / (sampling[1:] + sampling[:-1])
-        per_event = np.fmax(dispersion, column_quantile(differences, 1 - 2 * _TAIL) / _NORMAL_SQUARE)
-        windows = normal.sum(axis=0)
+        normal = rows.normal
+        windows, seen = normal.sum(axis=0), (normal & (rows.observed > 0)).any(axis=0)  # a share of 0 has no errors
         freedom = windows / pools[:, None]
-        movement = [_movement(errors, per_event * sampling, _slope(rows.observed, expected), freedom[0])]
-        variance = per_event * sampling + movement[0].max(axis=0) * expected * (1 - expected)
-        observed = clipped(rows.observed, expected, CLIP * np.sqrt(variance))
-
-        sums = _running(np.stack([normal, events, events * observed, events * forecast.regression], axis=1))
-        for size, pools_seen in zip(pools[1:], freedom[1:], strict=True):
-            first = np.arange(len(rows) - size, -1, -max(min(size, 3), size // 3))
-            counted, total, seen, predicted = (sums[first + size] - sums[first]).swapaxes(0, 1)
-            total = np.maximum(total, TINY)
-            seen, predicted = seen / total, expectation.possible(predicted / total + forecast.level[first])
-            errors = np.where(2 * counted > size, root_deviance(seen, predicted, total), np.nan)
-            measured = _movement(errors, per_event / total, _slope(seen, predicted), pools_seen)
-            movement.append(_weighed(measured, movement[-1], pools_seen if len(first) else np.zeros(1)))
-        # What moves a long pool moves each of its windows too, even where their noise hid it.
-        by_pool = np.maximum.accumulate(movement[::-1])[::-1].swapaxes(0, 1)
+        series = rows.observed, rows.events * normal, *expectation.forecast(rows), *expectation.bounds
+        observed, events, regression, level, low, high = (each.compress(seen, axis=-1) for each in series)
+        errors = _Errors(observed.astype(float), events.astype(float), Forecast(regression, level), (low, high))
+        per_event = dispersion.copy()
+        per_event[seen] = np.fmax(dispersion[seen], errors.per_event())
+        movement = spread_out(errors.movement(per_event[seen], pools, freedom[:, seen]), seen)
         return cls(
-            pools, per_event, by_pool, freedom + _PRIOR_POOLS, expectation.typical_events, expectation.usual, windows
+            pools, per_event, movement, freedom + _PRIOR_POOLS, expectation.typical_events, expectation.usual, windows
         )
 
     def otherwise(self, other: "Variability", columns: np.ndarray) -> "Variability":
@@ -107,7 +90,43 @@ class Variability:
         return -stdtrit(1 / uncertainty + _PRIOR_POOLS, alpha / 2)
 
     def _sampling(self, events: np.ndarray, windows: int | np.ndarray) -> np.ndarray:
-        return self.per_event / np.maximum(np.minimum(events, _MOST_OF_TYPICAL * self.typical_events * windows), TINY)
+        return self.per_event / at_least(np.minimum(events, _MOST_OF_TYPICAL * self.typical_events * windows), TINY)
+
+
+class _Errors:
+    """Those of a forecast, with a row for each window. A statistic that was not normal in one has no `events` there."""
+
+    def __init__(
+        self, observed: np.ndarray, events: np.ndarray, forecast: Forecast, bounds: tuple[np.ndarray, np.ndarray]
+    ) -> None:
+        self._observed, self._events, self._forecast, self._bounds = observed, events, forecast, bounds
+        self._expected, self._sampling = between(forecast.regression + forecast.level, *bounds), 1 / at_least(events, TINY)
+        self._errors = root_deviance(observed, self._expected, events)
+        self._errors[events == 0] = np.nan
+
+    def per_event(self) -> np.ndarray:
+        """Successive differences cancel whatever lasts longer than a window (von Neumann)."""
+        differences = np.diff(self._errors, axis=0) ** 2 / (self._sampling[1:] + self._sampling[:-1])
+        return column_quantile(differences, 1 - 2 * _TAIL) / _NORMAL_SQUARE
+
+    def movement(self, per_event: np.ndarray, pools: np.ndarray, freedom: np.ndarray) -> np.ndarray:
+        expected, events, sampling = self._expected, self._events, per_event * self._sampling
+        movement = [_movement(self._errors, sampling, _slope(self._observed, expected), freedom[0])]
+        variance = sampling + movement[0].max(axis=0) * expected * (1 - expected)
+        observed = clipped(self._observed, expected, CLIP * np.sqrt(variance))
+
+        sums = _running([events > 0, events, events * observed, events * self._forecast.regression])
+        for size, pools_seen in zip(pools[1:], freedom[1:], strict=True):
+            first = np.arange(len(events) - size, -1, -max(min(size, 3), size // 3))
+            counted, total, seen, predicted = (each[first + size] - each[first] for each in sums)
+            total = at_least(total, TINY)
+            seen, predicted = seen / total, between(predicted / total + self._forecast.level[first], *self._bounds)
+            errors = root_deviance(seen, predicted, total)
+            errors[2 * counted <= size] = np.nan
+            measured = _movement(errors, per_event / total, _slope(seen, predicted), pools_seen)
+            movement.append(_weighed(measured, movement[-1], pools_seen if len(first) else np.zeros(1)))
+        # What moves a long pool moves each of its windows too, even where their noise hid it.
+        return np.maximum.accumulate(movement[::-1])[::-1].swapaxes(0, 1)
 
 
 def clipped(observed: np.ndarray, expected: np.ndarray, reach: np.ndarray) -> np.ndarray:
@@ -120,14 +139,14 @@ def clipped(observed: np.ndarray, expected: np.ndarray, reach: np.ndarray) -> np
 
 def _slope(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """p * (1 - p), the square of the angle's slope by the log odds. A fall toward 0 or 1 is measured midway."""
-    at_expected = expected * (1 - expected)
-    midway = (np.sqrt(at_expected) + np.sqrt(np.maximum(observed * (1 - observed), 0))) ** 2 / 4
+    at_expected, at_observed = expected * (1 - expected), at_least(observed * (1 - observed), 0.0)
+    midway = (at_expected + at_observed) / 4 + np.sqrt(at_expected * at_observed) / 2  # the square of their mean root
     return np.minimum(at_expected, midway)
 
 
 def _movement(errors: np.ndarray, sampling: np.ndarray, slope: np.ndarray, pools_seen: np.ndarray) -> np.ndarray:
     """For each side, what to add to `sampling` for the errors to have the quantile that normal ones would."""
-    needed = np.copysign(np.maximum(errors**2 / _NORMAL_SQUARE - sampling, 0) / slope, errors)
+    needed = np.copysign(at_least(errors**2 * (1 / _NORMAL_SQUARE) - sampling, 0.0) / slope, errors)
     sides = np.nan_to_num(np.abs(column_quantile(needed, np.array([_TAIL, 1 - _TAIL]))))
     return _weighed(sides, sides.mean(axis=0), pools_seen / 2)
 
@@ -136,9 +155,10 @@ def _weighed(measured: np.ndarray, assumed: np.ndarray, pools_seen: np.ndarray) 
     return (pools_seen * measured + _PRIOR_POOLS * assumed) / (pools_seen + _PRIOR_POOLS)
 
 
-def _running(values: np.ndarray) -> np.ndarray:
+def _running(series: list[np.ndarray]) -> np.ndarray:
     """The sum of the rows before each, and of all. `numpy.cumsum` goes down one column at a time, which is slower."""
-    sums = np.zeros((len(values) + 1, *values.shape[1:]))
-    for at, row in enumerate(values):
-        np.add(sums[at], row, out=sums[at + 1])
-    return sums
+    sums = np.zeros((len(series[0]) + 1, len(series), series[0].shape[1]))
+    np.stack(series, axis=1, out=sums[1:])
+    for before, row in pairwise(sums):
+        row += before
+    return sums.swapaxes(0, 1)

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from streamdrift.stats.ridge import RidgeFit
-from streamdrift.stats.shares import TINY
+from streamdrift.stats.shares import TINY, at_least
 
 _GAINS = np.array([0, 0.25, 0.6])  # of exponential smoothing: none, or following a level in four blocks, or in two
 _PRIOR_BLOCKS = 10  # of independent errors, added to the real ones, since a few blocks would choose by chance
@@ -16,8 +17,9 @@ class Blocks:
     """Rows in consecutive blocks, with a weight for each row and response."""
 
     def __init__(self, block: np.ndarray, weights: np.ndarray) -> None:
-        self._members, self._weights = (np.unique(block)[:, None] == block).astype(float), weights
-        self._totals = self._members @ weights
+        starts = np.flatnonzero(np.diff(block, prepend=block[0] - 1, append=block[-1] + 1))
+        self._members = csr_array((np.ones(len(block)), np.arange(len(block)), starts))
+        self._weights, self._totals = weights, self._members @ weights
 
     def choose(self, values: np.ndarray, fits: Sequence[RidgeFit]) -> np.ndarray:
         """For each response, the place of the fit with the least product of its squared errors by row and by block."""
@@ -26,12 +28,11 @@ class Blocks:
             errors = values - fit.held_out
             weighted = self._weights * errors
             by_row = np.einsum("ij,ij->j", weighted, errors)
-            by_block = ((self._members @ weighted) ** 2 / np.maximum(self._totals, TINY)).sum(axis=0)
+            by_block = ((self._members @ weighted) ** 2 / at_least(self._totals, TINY)).sum(axis=0)
             losses.append(by_row * (by_block + by_row * _PRIOR_BLOCKS / len(values)))
         return np.argmin(losses, axis=0)
 
-    def squared_error(self, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        errors = values - predicted
+    def squared(self, errors: np.ndarray) -> np.ndarray:
         return np.einsum("ij,ij,ij->j", self._weights, errors, errors)
 
     def best(self, values: np.ndarray, fits: Sequence[RidgeFit]) -> RidgeFit:
@@ -41,7 +42,7 @@ class Blocks:
         for at, fit in enumerate(fits):
             own = chosen == at
             coefficients[: len(fit.coefficients), own] = fit.coefficients[:, own]
-            np.copyto(held_out, fit.held_out, where=own)
+            held_out[:, own] = fit.held_out[:, own]
         return RidgeFit(coefficients, held_out)
 
     def levels(self, errors: np.ndarray, judged: "Blocks") -> tuple[np.ndarray, np.ndarray]:
@@ -64,4 +65,4 @@ class Blocks:
         return np.array(levels)
 
     def _means(self, errors: np.ndarray) -> np.ndarray:
-        return self._members @ (self._weights * errors) / np.maximum(self._totals, TINY)
+        return self._members @ (self._weights * errors) / at_least(self._totals, TINY)

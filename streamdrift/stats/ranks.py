@@ -33,7 +33,7 @@ def column_quantile(values: np.ndarray, level: float | np.ndarray) -> np.ndarray
     ordered = np.full((values.shape[1], len(values) + 1), np.nan, np.float32)
     ordered[:, :-1] = values.T
     ordered.sort()
-    last, columns = np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0), np.arange(values.shape[1])
+    last, columns = np.maximum(np.isnan(ordered).argmax(axis=1) - 1, 0), np.arange(values.shape[1])
     place = np.multiply.outer(level, last)
     below = place.astype(int)
     lower, upper = ordered[columns, below], ordered[columns, np.minimum(below + 1, last)]

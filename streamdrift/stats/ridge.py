@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamdrift.stats.columns import spread_out
+
 
 class Exclusion(NamedTuple):
     """Terms that some responses must be fitted without."""
@@ -22,6 +24,10 @@ class RidgeFit(NamedTuple):
     def predict(self, terms: np.ndarray) -> np.ndarray:
         return terms[:, : len(self.coefficients)] @ self.coefficients
 
+    def among(self, responses: np.ndarray) -> "RidgeFit":
+        """With zero for each other response. The mask picks those that it has."""
+        return RidgeFit(*(spread_out(each, responses) for each in self))
+
 
 class RidgeProblem:
     """Weighted least squares, with the cross-products of each fold made once for all penalties."""
@@ -29,22 +35,29 @@ class RidgeProblem:
     def __init__(self, terms: np.ndarray, responses: np.ndarray, weights: np.ndarray, folds: np.ndarray) -> None:
         self._shape = responses.shape
         self._folds = [(rows, terms[rows]) for rows in (np.flatnonzero(folds == fold) for fold in np.unique(folds))]
-        grams = np.array([own.T * weights[rows] @ own for rows, own in self._folds])
-        moments = np.array([own.T * weights[rows] @ responses[rows] for rows, own in self._folds])
-        # One system without each fold, and a last one with every row.
-        self._grams = np.concatenate([grams.sum(axis=0) - grams, [grams.sum(axis=0)]])
-        self._moments = np.concatenate([moments.sum(axis=0) - moments, [moments.sum(axis=0)]])
+        weighted = [(own * weights[rows, None]).T for rows, own in self._folds]
+        grams = np.array([left @ own for left, (_, own) in zip(weighted, self._folds, strict=True)])
+        moments = np.array([left @ responses[rows] for left, (rows, _) in zip(weighted, self._folds, strict=True)])
+        self._grams, self._moments = _without_each(grams), _without_each(moments)
 
     def fit(self, penalties: np.ndarray, exclusions: Sequence[Exclusion] = ()) -> RidgeFit:
-        """Uses as many of the first terms as there are penalties."""
-        used = len(penalties)
-        inverses = np.linalg.inv(self._grams[:, :used, :used] + np.diag(penalties))
-        coefficients = inverses @ self._moments[:, :used]
+        """Uses as many of the first terms as there are penalties, except any whose penalty is infinite."""
+        used = np.flatnonzero(np.isfinite(penalties))
+        inverses = np.linalg.inv(self._grams[:, used[:, None], used] + np.diag(penalties[used]))
+        coefficients = inverses @ self._moments[:, used]
         for terms, responses in exclusions:
             # Least squares under the constraint that these coefficients are zero, which needs no new inverse.
-            own, columns = coefficients[:, :, responses], inverses[:, :, terms]
-            coefficients[:, :, responses] = own - columns @ np.linalg.solve(columns[:, terms], own[:, terms])
-        held_out = np.empty(self._shape)
+            at = used.searchsorted(terms)
+            own, columns = coefficients[:, :, responses], inverses[:, :, at]
+            coefficients[:, :, responses] = own - columns @ np.linalg.solve(columns[:, at], own[:, at])
+        held_out, of_all_terms = np.empty(self._shape), np.zeros((len(penalties), self._shape[1]))
         for (rows, terms), without_fold in zip(self._folds, coefficients, strict=False):
-            held_out[rows] = terms[:, :used] @ without_fold
-        return RidgeFit(coefficients[-1], held_out)
+            held_out[rows] = terms.take(used, axis=1) @ without_fold
+        of_all_terms[used] = coefficients[-1]
+        return RidgeFit(of_all_terms, held_out)
+
+
+def _without_each(of_folds: np.ndarray) -> np.ndarray:
+    """The sum without each fold in turn, and last with them all."""
+    whole = of_folds.sum(axis=0, keepdims=True)
+    return np.concatenate([whole - of_folds, whole])

@@ -6,13 +6,18 @@ from scipy.special import expit, logit
 TINY = 1e-9  # keeps a share off 0 and 1, and a divisor off 0
 
 
-def between(values: np.ndarray, low: float | np.ndarray, high: float | np.ndarray) -> np.ndarray:
-    """`numpy.clip`, without the checks that cost it more than the work on a window's few statistics."""
+def at_least(values: np.ndarray, least: float) -> np.ndarray:
+    """`numpy.maximum` takes three times as long when one side is a single number."""
+    return values.clip(least, np.inf)
+
+
+def between(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """`numpy.clip`, which is slow where the bounds are arrays."""
     return np.minimum(np.maximum(values, low), high)
 
 
 def log_odds(share: np.ndarray) -> np.ndarray:
-    return logit(between(share, TINY, 1 - TINY))
+    return logit(share.clip(TINY, 1 - TINY))
 
 
 def times_odds(share: np.ndarray, log_factor: np.ndarray) -> np.ndarray:
@@ -22,12 +27,12 @@ def times_odds(share: np.ndarray, log_factor: np.ndarray) -> np.ndarray:
 
 def angle(share: np.ndarray) -> np.ndarray:
     """The arcsine transform, on which one event has a variance of 1 at any share. A difference in it is Cohen's h."""
-    return 2 * np.arcsin(np.sqrt(between(share, 0, 1)))
+    return 2 * np.arcsin(np.sqrt(share.clip(0.0, 1.0)))
 
 
 def share_at(angles: np.ndarray) -> np.ndarray:
     """The inverse of `angle`."""
-    return np.sin(between(angles, 0, np.pi) / 2) ** 2
+    return np.sin(angles.clip(0.0, np.pi) / 2) ** 2
 
 
 def root_deviance(observed: np.ndarray, expected: np.ndarray, events: np.ndarray) -> np.ndarray:
@@ -36,12 +41,13 @@ def root_deviance(observed: np.ndarray, expected: np.ndarray, events: np.ndarray
     Times √events it is close to standard normal, even where only a few events are expected. Half an event is
     taken off the difference first, as a correction for continuity.
     """
-    expected = between(expected, TINY, 1 - TINY)
+    expected = expected.clip(TINY, 1 - TINY)
     difference = observed - expected
-    corrected = np.maximum(np.abs(difference) - 0.5 / np.maximum(events, TINY), 0)
-    observed = between(expected + np.copysign(corrected, difference), TINY, 1 - TINY)
-    kl = observed * np.log(observed / expected) + (1 - observed) * np.log((1 - observed) / (1 - expected))
-    return np.copysign(np.sqrt(2 * np.maximum(kl, 0)), difference)
+    corrected = at_least(np.abs(difference) - 0.5 / at_least(events, TINY), 0.0)
+    observed = (expected + np.copysign(corrected, difference)).clip(TINY, 1 - TINY)
+    rest = 1 - observed
+    kl = observed * np.log(observed / expected) + rest * np.log(rest / (1 - expected))
+    return np.copysign(np.sqrt(at_least(2 * kl, 0.0)), difference)
 
 
 def replaced(before: np.ndarray, after: np.ndarray) -> np.ndarray:
@@ -62,4 +68,4 @@ def dispersion(mean: np.ndarray, square: np.ndarray, events: float | np.ndarray)
     One more event at each end makes a constant behave as a rare share does.
     """
     mean, square = (mean * events + 1) / (events + 2), (square * events + 1) / (events + 2)
-    return between((square - mean**2) / (mean * (1 - mean)), 0.05, 1)
+    return np.clip((square - mean**2) / (mean * (1 - mean)), 0.05, 1)
