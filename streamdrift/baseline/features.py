@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from streamdrift.baseline.forest_rows import ForestRows
 from streamdrift.baseline.statistics import features
 from streamdrift.baseline.statistics.scores import Measurement
-from streamdrift.detectors.encoding import Encoder, Sorted
+from streamdrift.detectors.encoding import Distinct, Encoder
 from streamdrift.detectors.feature_ranks import CATEGORIES, FAMILIAR_FROM, Aspect, FeatureRanks
 from streamdrift.ingest.kinds import not_features
 from streamdrift.ingest.table import Table
@@ -58,9 +58,9 @@ class FeatureReference(Stored, frozen=True):
         encoder, tables = statistics.encoder, [sample.features for sample in samples]
         by_window, squares, covariances, rows = [], [], [], []
         for table, sample in zip(_as_seen_by_the_others(tables, ranks, joined.features), samples, strict=True):
-            window, weights = encoder.sort(table), entity_weights(sample)
+            window, weights = encoder.distinct(table), entity_weights(sample)
             by_window.append(statistics.measure(window, weights))
-            squares.append(features.means(encoder, encoder.count(window, window.in_order(weights)), power=2))
+            squares.append(features.means(encoder, window, window.weigh(weights), power=2))
             covariances.append(with_score(encoder, window, sample))
             rows.append(encoder.as_bytes(window)[one_for_each_entity(sample)])
 
@@ -102,12 +102,12 @@ class FeatureReference(Stored, frozen=True):
         return dict(zip(self.ranks.names, influence.tolist(), strict=True))
 
 
-def with_score(encoder: Encoder, window: Sorted, sample: Sample) -> np.ndarray:
+def with_score(encoder: Encoder, window: Distinct, sample: Sample) -> np.ndarray:
     """For each column, its covariance with the score's standardised rank, times the number of events."""
     bins, count = sample.cell % grid.BINS, len(sample)
     score = (midranks(np.bincount(bins))[bins] - 0.5) * count / (count + 1) * np.sqrt(12)
-    products, scores = encoder.sums(encoder.count(window, window.in_order(score)))
-    return products - scores * features.means(encoder, encoder.count(window, np.ones(window.event.shape))).observed
+    products, scores = encoder.sums(window, window.weigh(score))
+    return products - scores * features.means(encoder, window, window.weigh(np.ones(count))).observed
 
 
 def _as_seen_by_the_others(windows: Sequence[Table], ranks: FeatureRanks, whole: Table) -> list[Table]:

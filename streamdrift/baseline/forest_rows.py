@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from streamdrift.baseline import rhythm
 from streamdrift.detectors.domain_classifier import DomainClassifier, Encoded
-from streamdrift.detectors.forest import MIN_TRAINING_ROWS, Moments, contrast
+from streamdrift.detectors.forest import MIN_TRAINING_ROWS, Moments, correlation_changes
 from streamdrift.stored import Stored
 from streamdrift.times import Span
 
@@ -22,8 +22,9 @@ _MOST_KEPT = 200_000  # numbers in the `TestRows` that are kept for the same hou
 class TestRows(NamedTuple):
     """Those that the windows at one place in the week are compared with."""
 
-    rows: np.ndarray
-    moments: Moments
+    rows: np.ndarray  # among the odd ones
+    columns: np.ndarray  # that vary enough to have correlations
+    moments: Moments  # of those
 
 
 class ForestRows(Stored, frozen=True, dict=True):
@@ -56,14 +57,14 @@ class ForestRows(Stored, frozen=True, dict=True):
         """
         to_learn, skip = [self.rows[:0]], 0
         for span, count in learned:
-            to_learn.append(self.rows[self._like(self._distances(span), count, half=0, skip=skip)])
+            to_learn.append(self.rows[::2][self._like(self._distances(span), count, half=0, skip=skip)])
             skip += 0 if self.places.any() else count  # with no clock, every window would get the same rows
-        to_test = self.rows.take(self._test_rows(tested).rows, axis=0)
-        return DomainClassifier(Encoded(np.concatenate(to_learn), to_test), seed=seed)
+        return DomainClassifier(Encoded(np.concatenate(to_learn), self._odd, self._test_rows(tested).rows), seed=seed)
 
     def correlation_change(self, span: Span, rows: np.ndarray) -> float:
         """The largest change in how two columns go together, in standard errors: a cheap sign that a fit may pay."""
-        return float(contrast(self._test_rows(span).moments, Moments.of(rows))[1].max())
+        _, columns, moments = self._test_rows(span)
+        return float(correlation_changes(moments, Moments.of(rows[:, columns])).max(initial=0))
 
     def blind_to(self, columns: np.ndarray) -> "ForestRows":
         """With zero in the encoded columns that this mask picks."""
@@ -75,8 +76,13 @@ class ForestRows(Stored, frozen=True, dict=True):
             if sum(each.moments.correlation.size + len(each.rows) for each in known.values()) > _MOST_KEPT:
                 known.popitem()
             rows = self._like(self._distances(span), TEST_ROWS, half=1).astype(np.int32)
-            known[key] = TestRows(rows, Moments.of(self.rows[rows]))
+            columns = np.flatnonzero((moments := Moments.of(self._odd[rows])).varied)
+            known[key] = TestRows(rows, columns, moments.of_varied())
         return known[key]
+
+    @cached_property
+    def _odd(self) -> np.ndarray:
+        return self.rows[1::2]
 
     @cached_property
     def _known_test_rows(self) -> dict[bytes, TestRows]:
@@ -88,7 +94,7 @@ class ForestRows(Stored, frozen=True, dict=True):
         return np.rint(100 * np.sqrt(np.vecdot(apart, apart))).astype(np.int16)
 
     def _like(self, distances: np.ndarray, count: int, half: int, skip: int = 0) -> np.ndarray:
-        order = half + 2 * np.argsort(distances[self.window[half::2]], kind="stable")
+        order = np.argsort(distances[self.window[half::2]], kind="stable")
         return order[skip : skip + count] if skip + count <= len(order) else order[:count]
 
     def _trials(self, spans: Sequence[Span], windows: Sequence[np.ndarray]) -> np.ndarray:

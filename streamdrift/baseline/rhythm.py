@@ -40,12 +40,14 @@ class Position(NamedTuple):
 
 def terms(spans: np.ndarray, zone: str) -> np.ndarray:
     """A row for each span, given as its start and end. A span of no length has no time, and only the constant."""
-    return np.array([_terms(*_in_the_week(start, end, zone)) for start, end in spans.tolist()]).reshape(
-        len(spans), _TERMS
-    )
+    return np.concatenate([[], *(_terms_of(start, end, zone) for start, end in spans.tolist())]).reshape(-1, _TERMS)
 
 
 @lru_cache(maxsize=16_384)  # every fit asks for the same weeks again, and models share their windows
+def _terms_of(start: int, end: int, zone: str) -> np.ndarray:
+    return _terms(*_in_the_week(start, end, zone))
+
+
 def _in_the_week(start: int, end: int, zone: str) -> tuple[int, int]:
     """The same span by the local clock, counted from the Monday before it."""
     offset = instant((start + end) // 2).astimezone(ZoneInfo(zone)).utcoffset()
@@ -65,6 +67,7 @@ def _position(start: int, end: int) -> Position:
     return Position(waves.view(float), float(calendar_days[5:].sum()), weekdays)
 
 
+@lru_cache(maxsize=256)  # a window asks several times, and so does each model
 def place(span: Span, zone: str | None) -> np.ndarray:
     """A point that is near those of windows alike by the clock; zero where the clock says nothing."""
     if zone is None or span.end - span.start > 2 * DAY:

@@ -9,6 +9,7 @@ from streamdrift.detectors.encoding import Encoder
 from streamdrift.detectors.feature_ranks import FeatureRanks
 from streamdrift.detectors.forest import Forest
 from streamdrift.ingest.table import Table
+from streamdrift.stats.ranks import auc_of_scores
 
 
 class Separation(NamedTuple):
@@ -23,6 +24,7 @@ class Encoded(NamedTuple):
 
     to_learn: np.ndarray
     to_test: np.ndarray
+    tested: np.ndarray  # which of those; a forest predicts them all once, and not for each window again
 
 
 class DomainClassifier:
@@ -50,15 +52,16 @@ class DomainClassifier:
         if len(table) < 4 or not self._ranks.features:
             raise ValueError("the reference needs a feature and at least four rows")
         self._encoder = Encoder(self._ranks)
-        self._reference = self._halves(table)
+        even, odd = self._halves(table)
+        self._reference = Encoded(even, odd, np.arange(len(odd)))
 
     def measure(self, window: Mapping[str, Any]) -> Separation:
-        current, names = self._halves(_table(window)), self._ranks.names
-        if len(current.to_test) < 2:
+        (even, odd), names = self._halves(_table(window)), self._ranks.names
+        if len(odd) < 2:
             return Separation(0.5, dict.fromkeys(names, 0.0))
-        swapped = DomainClassifier(Encoded(*reversed(self._reference)), seed=self._seed)
+        swapped = DomainClassifier(Encoded(self._reference.to_test, self._reference.to_learn, np.arange(len(self._reference.to_learn))), seed=self._seed)
         auc, importance = 0.0, np.zeros(len(names))
-        for classifier, (to_learn, to_test) in ((self, current), (swapped, reversed(current))):
+        for classifier, to_learn, to_test in ((self, even, odd), (swapped, odd, even)):
             forest = classifier.fit(to_learn)
             auc += classifier.auc(forest, to_test) / 2
             for at, loss in classifier.importance(forest, to_test, self._encoder.owner).items():
@@ -70,21 +73,22 @@ class DomainClassifier:
 
     def auc(self, forest: Forest, window: np.ndarray) -> float:
         """`window` must hold no row that the forest has learned from."""
-        return forest.auc(self._reference.to_test, window)
+        of_reference = forest.predict_once(self._reference.to_test).take(self._reference.tested)
+        return auc_of_scores(of_reference, forest.predict(window))
 
     def auc_events(self, window: np.ndarray) -> float:
         """The number of ranks whose mean would vary by chance as much as the AUC does."""
-        return 1 / (1 / max(1, len(self._reference.to_test)) + 1 / max(1, len(window)))
+        return 1 / (1 / max(1, len(self._reference.tested)) + 1 / max(1, len(window)))
 
     def importance(self, forest: Forest, window: np.ndarray, owner: np.ndarray) -> dict[int, float]:
         """By the position of a feature; `owner` gives that for each column."""
-        return forest.importance(self._reference.to_test, window, owner)
+        return forest.importance(self._reference.to_test[self._reference.tested], window, owner)
 
-    def _halves(self, table: Table) -> Encoded:
+    def _halves(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """In an order that depends on the seed and not on the order given."""
-        rows = self._encoder.as_bytes(self._encoder.sort(table))[np.argsort(table.digest())]
+        rows = self._encoder.as_bytes(self._encoder.distinct(table))[np.argsort(table.digest())]
         rows = np.random.default_rng([self._seed, len(rows)]).permutation(rows)[: self._rows]
-        return Encoded(rows[::2], rows[1::2])
+        return rows[::2], rows[1::2]
 
 
 def _table(columns: Mapping[str, Any]) -> Table:

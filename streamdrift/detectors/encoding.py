@@ -1,26 +1,30 @@
 """Encodes events as the columns of `FeatureRanks`, by looking up where each value lies among the reference's."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import block_diag, csr_array
 
+from streamdrift.config import limits
 from streamdrift.detectors.feature_ranks import NULL, OTHER_TYPE, Aspect, FeatureRanks
 from streamdrift.ingest.table import Table
 from streamdrift.stats.places import Places
 
 
-class Sorted(NamedTuple):
-    """Some events' features. Each array has a row for each feature, in which its values are in rising order."""
+class Distinct(NamedTuple):
+    """The distinct values of some events' features: one feature after another, and each in rising order."""
 
     values: np.ndarray
     places: np.ndarray
-    event: np.ndarray  # that had each value
+    first: np.ndarray  # where each feature begins
+    which: np.ndarray  # a row for each feature, with the position of each event's value
 
-    def in_order(self, of_events: np.ndarray) -> np.ndarray:
-        return of_events.take(self.event)
+    def weigh(self, of_events: np.ndarray) -> np.ndarray:
+        """For each value, the sum over the events that have it."""
+        return np.bincount(self.which.ravel(), np.concatenate([[], *[of_events] * len(self.first)]), len(self.values))
 
 
 class Encoder:
@@ -30,8 +34,7 @@ class Encoder:
         features, self._names = ranks.features, ranks.names
         self.owner, self.aspect = ranks.layout()
         self.places = Places([np.concatenate([each.knots, each.familiar], dtype=float) for each in features])
-        self._textual = np.array([each.textual for each in features], bool)
-        self.has_value = np.isfinite(np.concatenate([[], *self.places.values]))  # by place: not NULL or OTHER_TYPE
+        self._textual = [each.textual for each in features]
         tables = [each.columns(values) for each, values in zip(features, self.places.values, strict=True)]
         self._bytes = [np.ascontiguousarray(np.nan_to_num(table.T, nan=0.5) * 255, np.uint8) for table in tables]
         self._columns = block_diag(
@@ -39,45 +42,47 @@ class Encoder:
         )
         self._always_defined = self.aspect < Aspect.RANK
 
-    def sort(self, table: Table) -> Sorted:
-        values = own_values(table, self._names, self._textual)
-        event = values.argsort(axis=1)
-        values = values.take(event + len(table) * np.arange(len(values))[:, None])
-        return Sorted(values, self.places.find(values), event)
+    def distinct(self, table: Table) -> Distinct:
+        own = own_values(table, self._names, self._textual)
+        starts = len(table) * np.arange(len(own))
+        order = (own.argsort(axis=1) + starts[:, None]).ravel()
+        ordered, is_new = own.take(order), np.ones(own.size, bool)
+        np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
+        is_new.reshape(own.shape)[:, :1] = True
+        new, which = is_new.nonzero()[0], np.empty(own.size, np.intp)
+        which[order] = is_new.cumsum() - 1
+        values, first = ordered.take(new), new.searchsorted(starts)
+        return Distinct(values, self.places.find(values, first), first, which.reshape(own.shape))
 
-    def count(self, events: Sorted, weights: np.ndarray) -> np.ndarray:
-        """The weight in each place. `weights` is from `events.in_order`."""
-        return np.bincount(events.places.ravel(), weights.ravel(), len(self.places))
+    def sums(self, events: Distinct, weights: np.ndarray, power: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """For each column, the sum of this power of it, and the weight of the events for which it is defined.
 
-    def present(self, counts: np.ndarray) -> np.ndarray:
-        """For each feature, the weight of the events that have a value of its kind."""
-        return self.by_feature(counts * self.has_value)
+        `weights` is from `events.weigh`.
+        """
+        whole, present = np.add.reduceat([weights, weights * np.isfinite(events.values)], events.first, axis=1)
+        defined = np.where(self._always_defined, whole[self.owner], present[self.owner])
+        columns = self._columns if power == 1 else self._columns.power(power)
+        return columns @ np.bincount(events.places, weights, len(self.places)), defined
 
-    def by_feature(self, of_places: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(of_places, self.places.first)
-
-    def sums(self, counts: np.ndarray, power: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """For each column, the sum of this power of it, and the weight of the events for which it is defined."""
-        defined = np.where(self._always_defined, self.by_feature(counts)[self.owner], self.present(counts)[self.owner])
-        return (self._columns if power == 1 else self._columns.power(power)) @ counts, defined
-
-    def as_bytes(self, events: Sorted) -> np.ndarray:
+    def as_bytes(self, events: Distinct) -> np.ndarray:
         """A row for each event, with every column from 0 to 255. One that is not defined is halfway."""
-        count = events.places.shape[1]
-        places = np.empty_like(events.places)
-        places.ravel()[events.event + count * np.arange(len(places))[:, None]] = events.places
-        places -= self.places.first[:, None]
+        places = events.places.take(events.which) - self.places.first[:, None]
         columns = [table.take(own, axis=0) for table, own in zip(self._bytes, places, strict=True)]
-        return np.concatenate([np.empty((count, 0), np.uint8), *columns], axis=1)
+        return np.concatenate([np.empty((places.shape[1], 0), np.uint8), *columns], axis=1)
 
 
-def own_values(table: Table, names: Sequence[str], textual: np.ndarray) -> np.ndarray:
+def own_values(table: Table, names: Sequence[str], textual: Sequence[bool]) -> np.ndarray:
     """A row for each of these features, with its numbers or the codes of its texts, or else NULL or OTHER_TYPE."""
-    numbers, texts = list(compress(names, ~textual)), list(compress(names, textual))
-    by_kind = np.argsort(np.argsort(textual, kind="stable"))
+    numbers, texts, by_kind = _by_kind(tuple(names), tuple(textual))
     own = table.select(numbers, texts).T[by_kind]
     if (absent := np.isnan(own)).any():
-        own[absent] = np.where(
-            np.isnan(table.select(texts, numbers).T[by_kind - len(numbers)][absent]), NULL, OTHER_TYPE
-        )
+        of_other_kind = table.select(texts, numbers).T[by_kind - len(numbers)]
+        own[absent] = np.where(np.isnan(of_other_kind[absent]), NULL, OTHER_TYPE)
     return own
+
+
+@lru_cache(limits.MODELS)
+def _by_kind(names: tuple[str, ...], textual: tuple[bool, ...]) -> tuple[tuple[str, ...], tuple[str, ...], np.ndarray]:
+    """The numbers, the texts, and where each name is among the two."""
+    numbers = tuple(name for name, is_text in zip(names, textual, strict=True) if not is_text)
+    return numbers, tuple(compress(names, textual)), np.argsort(np.argsort(textual, kind="stable"))

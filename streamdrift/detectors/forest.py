@@ -1,5 +1,6 @@
 """A river forest that tells two samples apart, kept as plain arrays: storable, and fast on whole windows."""
 
+from collections import deque
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ COLUMNS = 12  # the most promising; river's time grows with their number
 MIN_TRAINING_ROWS = 1200  # rows a side that a Hoeffding tree needs before it has split enough; fewer are shown again
 # A column with a smaller standard deviation, of 255, has erratic correlations, and a vaster matrix would be slow.
 _VARIED, _MOST_VARIED = 50, 256
+_AS_FLOAT = np.arange(256.0).astype(object)  # river takes Python floats, and these need not be made anew for each row
 
 
 class Forest(Stored, frozen=True, dict=True):
@@ -50,19 +52,26 @@ class Forest(Stored, frozen=True, dict=True):
         """How likely each row is to be the window's."""
         return self._leaves.sum_of_votes(rows) / len(self.roots)
 
-    def auc(self, reference: np.ndarray, window: np.ndarray) -> float:
-        predicted = self.predict(np.concatenate([reference, window]))
-        return auc_of_scores(predicted[: len(reference)], predicted[len(reference) :])
+    def predict_once(self, rows: np.ndarray) -> np.ndarray:
+        """The same, remembered for as long as it is asked about this very array."""
+        if self._remembered[0] is not rows:
+            self._remembered[:] = rows, self.predict(rows)
+        return self._remembered[1]
 
     def importance(self, reference: np.ndarray, window: np.ndarray, owner: np.ndarray) -> dict[int, float]:
         """By feature, the AUC that is lost when its columns are shuffled across both samples."""
-        rows, whole = np.concatenate([reference, window]), self.auc(reference, window)
-        shuffled = np.random.default_rng(0).permutation(rows)
+
+        def auc(rows: np.ndarray) -> float:
+            return auc_of_scores(*np.split(self.predict(rows), [len(reference)]))
+
+        rows = np.concatenate([reference, window])
+        whole, shuffled = auc(rows), np.random.default_rng(0).permutation(rows)
         used = np.unique(owner[self.column[self.children[:, 0] != self.children[:, 1]]])
-        return {
-            int(feature): whole - self.auc(*np.split(np.where(owner == feature, shuffled, rows), [len(reference)]))
-            for feature in used
-        }
+        return {int(feature): whole - auc(np.where(owner == feature, shuffled, rows)) for feature in used}
+
+    @cached_property
+    def _remembered(self) -> list[np.ndarray]:
+        return [np.empty(0), np.empty(0)]
 
     @cached_property
     def _leaves(self) -> "Leaves":
@@ -119,7 +128,7 @@ def train(reference: np.ndarray, window: np.ndarray, seed: int) -> Any:
         seed=seed,
     )
     columns = promising(reference, window).tolist()
-    rows = np.concatenate([reference, window])[:, columns].astype(float).tolist()
+    rows = np.fromiter(_AS_FLOAT[np.concatenate([reference, window])[:, columns]].tolist(), object)
     rng, passes = np.random.default_rng(seed), min(10, max(1, round(2 * MIN_TRAINING_ROWS / len(rows))))
     order = np.concatenate([rng.permutation(len(rows)) for _ in range(passes)])
     first, last = (dict(zip(columns, rows[at], strict=True)) for at in (0, -1))
@@ -131,9 +140,8 @@ def train(reference: np.ndarray, window: np.ndarray, seed: int) -> Any:
         tree.learn_one(last, True)
         weights, learn = rng.poisson(1, len(order)), tree._native_model.learn_one
         drawn = order[weights > 0]
-        examples = drawn.tolist(), (drawn >= len(reference)).tolist(), weights[weights > 0].astype(float).tolist()
-        for at, is_window, weight in zip(*examples, strict=True):
-            learn(rows[at], is_window, weight)
+        examples = rows[drawn].tolist(), (drawn >= len(reference)).tolist(), weights[weights > 0].astype(float).tolist()
+        deque(map(learn, *examples), maxlen=0)  # a loop that is not interpreted
     return model
 
 
@@ -143,35 +151,48 @@ class Moments(NamedTuple):
     rows: int
     mean: np.ndarray
     variance: np.ndarray
-    varied: np.ndarray  # the columns that `correlation` is among
+    varied: np.ndarray  # a mask of the columns that `correlation` is among
     correlation: np.ndarray
 
     @classmethod
     def of(cls, rows: np.ndarray) -> "Moments":
         values = rows.T.astype(np.float32, order="C")
-        mean = values.mean(axis=1)
+        mean = values.sum(axis=1) / len(rows)
         values -= mean[:, None]
         variance = np.vecdot(values, values) / len(rows)
-        varied = np.flatnonzero(variance > _VARIED**2)[:_MOST_VARIED]
+        varied = variance > _VARIED**2
+        varied &= varied.cumsum() <= _MOST_VARIED
         own, deviation = values[varied], np.sqrt(variance[varied])
         return cls(len(rows), mean, variance, varied, own @ own.T / (len(rows) * deviation * deviation[:, None]))
 
+    def of_varied(self) -> "Moments":
+        """Without the other columns."""
+        mean, variance, varied = (each[self.varied] for each in (self.mean, self.variance, self.varied))
+        return Moments(self.rows, mean, variance, varied, self.correlation)
 
-def contrast(reference: Moments, window: Moments) -> tuple[np.ndarray, np.ndarray]:
-    """For each column, in standard errors: the change in its mean, and the largest change in a correlation of it."""
-    error, share = np.sqrt(1 / reference.rows + 1 / window.rows), window.rows / (reference.rows + window.rows)
-    shift = np.abs(reference.mean - window.mean)
+
+def mean_changes(reference: Moments, window: Moments) -> np.ndarray:
+    """For each column, in standard errors."""
+    share, shift = window.rows / (reference.rows + window.rows), np.abs(reference.mean - window.mean)
     variance = (1 - share) * reference.variance + share * window.variance + share * (1 - share) * shift**2
-    varied, before, now = np.intersect1d(reference.varied, window.varied, assume_unique=True, return_indices=True)
-    pairing = np.zeros(len(shift))
-    if len(varied) > 1:
-        pairing[varied] = np.abs(reference.correlation[before][:, before] - window.correlation[now][:, now]).max(axis=0)
-    return shift / (np.sqrt(variance) + 1e-6) / error, pairing / error
+    return shift / (np.sqrt(variance) + 1e-6) / np.sqrt(1 / reference.rows + 1 / window.rows)
+
+
+def correlation_changes(reference: Moments, window: Moments) -> np.ndarray:
+    """For each column, the largest change in a correlation of it, in standard errors."""
+    varied, changes = reference.varied & window.varied, np.zeros(len(window.varied))
+    before, now = (
+        side.correlation.compress(varied[side.varied], axis=0).compress(varied[side.varied], axis=1)
+        for side in (reference, window)
+    )
+    changes[varied] = np.abs(before - now).max(axis=0, initial=0)
+    return changes / np.sqrt(1 / reference.rows + 1 / window.rows)
 
 
 def promising(reference: np.ndarray, window: np.ndarray) -> np.ndarray:
     """The columns that differ most; where some clearly do, only those, as the others would draw the first splits."""
-    shift, pairing = contrast(Moments.of(reference), Moments.of(window))
+    sides = Moments.of(reference), Moments.of(window)
+    shift, pairing = mean_changes(*sides), correlation_changes(*sides)
     promise = np.maximum(shift, pairing - 1)
     order = np.argsort(-promise, kind="stable")
     clear = (promise > 4).sum()

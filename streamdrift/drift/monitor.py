@@ -12,7 +12,7 @@ from streamdrift.baseline.moving import MovingBaseline
 from streamdrift.baseline.statistics.layout import SCORES, Subject
 from streamdrift.baseline.statistics.scores import Measurement
 from streamdrift.baseline.version import VersionScale
-from streamdrift.detectors.encoding import Sorted
+from streamdrift.detectors.encoding import Distinct
 from streamdrift.drift import effects
 from streamdrift.drift.blame.changes import appearance
 from streamdrift.drift.blame.evidence import evidence
@@ -104,7 +104,7 @@ class DriftMonitor:
         learn: bool,
     ) -> Findings:
         """`window` and `sample` are of `summary`. Unless `learn`, its forecast is learned in its place."""
-        features = self._fixed.feature_statistics.encoder.sort(sample.features)
+        features = self._fixed.feature_statistics.encoder.distinct(sample.features)
         rows = Rows.of(
             self.tracker.baseline.history.end,
             [window.span],
@@ -203,7 +203,7 @@ class DriftMonitor:
         self._state = replace(self._state, kept=kept)
 
     def _measure(
-        self, window: WindowCounts, sample: Sample, features: Sorted, scale: VersionScale, release: Release | None
+        self, window: WindowCounts, sample: Sample, features: Distinct, scale: VersionScale, release: Release | None
     ) -> Measurement:
         fixed, scores = self._fixed, scale.measure(window)
         comparable = fixed.on_any_scale if release else np.ones(len(fixed.on_any_scale), bool)

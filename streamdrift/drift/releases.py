@@ -4,7 +4,7 @@ import numpy as np
 
 from streamdrift.baseline.features import with_score
 from streamdrift.baseline.fixed import FixedBaseline
-from streamdrift.detectors.encoding import Sorted
+from streamdrift.detectors.encoding import Distinct
 from streamdrift.outputs import Signal, signal
 from streamdrift.windows.counts import WindowCounts, by_flag
 from streamdrift.windows.sample import Sample
@@ -17,7 +17,7 @@ _WEAK = 0.2  # a correlation, all features together, that is too weak to go by
 _ERRORS = 4  # standard errors; a release has about 24 windows in which chance could reach that
 
 
-def vet(window: WindowCounts, sample: Sample, features: Sorted, fixed: FixedBaseline) -> dict[str, Signal]:
+def vet(window: WindowCounts, sample: Sample, features: Distinct, fixed: FixedBaseline) -> dict[str, Signal]:
     signals, events, reference = {}, window.scores.total, fixed.scale.histogram
     if (usual := reference.counts.max() / reference.total) < _MOSTLY_TIED:
         most = min(0.85, max(_TIES, _TIMES_AS_MANY * usual))

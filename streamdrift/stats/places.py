@@ -1,6 +1,7 @@
 """Where values lie among some known ones, so that whatever depends on that alone can be looked up in a table."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,12 +21,11 @@ class Places:
     def __len__(self) -> int:
         return len(self.variable)
 
-    def find(self, ordered: np.ndarray) -> np.ndarray:
-        """`ordered` has a row for each variable. Sorting each first is far quicker than searching at random."""
-        places = np.empty(ordered.shape, np.intp)
-        for at, values in enumerate(self.values):
-            places[at] = values.searchsorted(ordered[at], "right")
-        places += self.first[:, None] - 1
+    def find(self, ordered: np.ndarray, first: np.ndarray) -> np.ndarray:
+        """Each variable's values begin at its `first`. Sorting each is far quicker than searching at random."""
+        places, parts = np.empty(len(ordered), np.intp), pairwise([*first.tolist(), len(ordered)])
+        for (start, end), values, offset in zip(parts, self.values, self.first.tolist(), strict=True):
+            np.add(values.searchsorted(ordered[start:end], "right"), offset - 1, out=places[start:end])
         return places
 
     def count(self, ordered: np.ndarray) -> np.ndarray:

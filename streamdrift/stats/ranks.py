@@ -19,10 +19,12 @@ def auc(negatives: np.ndarray, positives: np.ndarray) -> np.ndarray:
 
 
 def auc_of_scores(negatives: np.ndarray, positives: np.ndarray) -> float:
-    """The same from the scores themselves, with each distinct one as a bin."""
-    sides = np.sort(negatives), np.sort(positives)
-    distinct = np.unique(np.concatenate(sides))
-    return float(auc(*(side.searchsorted(distinct, "right") - side.searchsorted(distinct) for side in sides)))
+    """The same from the scores themselves."""
+    if not len(negatives) or not len(positives):
+        return 0.5
+    negatives, positives = np.sort(negatives), np.sort(positives)
+    twice_won = negatives.searchsorted(positives, "left").sum() + negatives.searchsorted(positives, "right").sum()
+    return float(twice_won / (2 * len(negatives) * len(positives)))
 
 
 def column_quantile(values: np.ndarray, level: float | np.ndarray) -> np.ndarray:

@@ -22,17 +22,17 @@ def narrowed(values: np.ndarray, textual: bool) -> np.ndarray:
     """Numbers, or the codes of texts, as they are in a column."""
     if textual:
         return (values.astype(np.int64) & (_CODES - 1)).astype(np.float32)
-    return np.clip(values, -LARGEST, LARGEST).astype(np.float32)
+    return values.clip(-LARGEST, LARGEST).astype(np.float32)
 
 
 def feature_columns(table: Table, names: Sequence[str], textual: Sequence[bool]) -> np.ndarray:
     """A row for each of these features, and an entry in it for each event."""
-    is_text = np.array(textual, bool)
-    own = own_values(table, names, is_text)
+    own, is_text = own_values(table, names, textual), np.array(textual, bool)
     absent = np.isinf(own)
+    of_absent, own[absent] = own[absent], 0
     columns = narrowed(own, textual=False)
-    columns[is_text] = narrowed(np.where(absent[is_text], 0, own[is_text]), textual=True)
-    columns[absent] = own[absent]
+    columns[is_text] = narrowed(own[is_text], textual=True)
+    columns[absent] = of_absent
     return columns
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from streamdrift.baseline.statistics.scores import Measurement
-from streamdrift.detectors.encoding import Encoder, Sorted
+from streamdrift.detectors.encoding import Distinct, Encoder
 from streamdrift.detectors.feature_ranks import CATEGORIES, Aspect, FeatureRanks
 from streamdrift.ingest.table import Table
 from streamdrift.stats.shares import TINY
@@ -34,8 +34,9 @@ class FeatureStatistics:
         self.encoder, features = Encoder(ranks), ranks.features
         ends = [each.knots[[0, -1]] if len(each.knots) else [np.nan, np.nan] for each in features]
         low, high = np.array(ends).reshape(-1, 2).T
-        self._numbers = np.flatnonzero(~np.isnan(low))
-        self._low, self._high = low[self._numbers, None], high[self._numbers, None]
+        self._low, self._high = low, high
+        with np.errstate(over="ignore"):  # a placeholder may be the largest number that there is
+            self._middle, self._per_unit = (low + high) / 2, 1 / np.maximum(3 * (high - low), TINY)
         # Only a number with many values has tails.
         ranged = [len(each.knots) > 0 and not len(each.familiar) for each in features]
         applies = dict.fromkeys(CHECKS, ranged) | {Aspect.SURGE: [True] * len(features), Aspect.LEVEL: ~np.isnan(low)}
@@ -44,48 +45,39 @@ class FeatureStatistics:
 
         # These have an entry for each place.
         pairs = list(zip(features, self.encoder.places.values, strict=True))
-        values, feature = np.concatenate([[], *self.encoder.places.values]), self.encoder.places.variable
-        present = self.encoder.has_value
-        self._below, self._above = present & (values < low[feature]), present & (values > high[feature])
+        feature = self.encoder.places.variable
         self._usual = np.concatenate([[], *(each.share_of(own) for each, own in pairs)])
         of_values = (
             risks[each.name][each.places(own)] if each.name in risks else np.zeros(len(own)) for each, own in pairs
         )
-        self._risk = np.concatenate([[], *of_values]) * present
+        self._risk = np.concatenate([[], *of_values])
         least = np.array([each.familiar_shares[:CATEGORIES].min(initial=np.inf) for each in features])
         self._has_column = self._usual >= least[feature]
 
-    def measure(self, window: Sorted, weights: np.ndarray) -> Measurement:
-        """`weights` has an entry for each event."""
-        encoder, in_order = self.encoder, window.in_order(weights)
-        counts = encoder.count(window, in_order)
-        events = encoder.present(counts)
-        numbers = window.values[self._numbers]
-        of_numbers, (far, level) = in_order[self._numbers] * np.isfinite(numbers), np.zeros((2, len(events)))
-        far[self._numbers] = np.vecdot(far_outside(numbers, self._low, self._high), of_numbers)
-        level[self._numbers] = np.vecdot(_levels(numbers, self._low, self._high), of_numbers)
+    def measure(self, window: Distinct, of_events: np.ndarray) -> Measurement:
+        """`of_events` has the weight of each."""
+        weights = window.weigh(of_events)
+        present, feature = weights * np.isfinite(window.values), self.encoder.places.variable.take(window.places)
+        events = np.add.reduceat(present, window.first)
+        outside = np.flatnonzero((window.values < self._low.take(feature)) | (window.values > self._high.take(feature)))
+        values, owner, weight = window.values[outside], feature[outside], present[outside]
+        low, high = self._low[owner], self._high[owner]
         sums = {
-            Aspect.LOW: encoder.by_feature(counts * self._below),
-            Aspect.HIGH: encoder.by_feature(counts * self._above),
-            Aspect.FAR: far,
-            Aspect.SURGE: events * self._surges(window, in_order, events),
-            Aspect.LEVEL: level,
-            Aspect.RISK: encoder.by_feature(counts * self._risk),
+            Aspect.LOW: np.bincount(owner, weight * (values < low), len(events)),
+            Aspect.HIGH: np.bincount(owner, weight * (values > high), len(events)),
+            Aspect.FAR: np.bincount(owner, weight * far_outside(values, low, high), len(events)),
+            Aspect.SURGE: events * self._surges(window.places, present, events),
+            Aspect.LEVEL: np.add.reduceat(present * self._levels(window.values, feature), window.first),
+            Aspect.RISK: np.add.reduceat(present * self._risk.take(window.places), window.first),
         }
         observed = (np.array([sums[check] for check in CHECKS]) / np.maximum(events, TINY)).T
         checks = Measurement(observed.ravel(), (events[:, None] * self._applies).ravel())
-        return Measurement.join(means(encoder, counts), checks)
+        return Measurement.join(means(self.encoder, window, weights), checks)
 
-    def _surges(self, window: Sorted, weights: np.ndarray, events: np.ndarray) -> np.ndarray:
+    def _surges(self, places: np.ndarray, counts: np.ndarray, events: np.ndarray) -> np.ndarray:
         """For each feature, the share of events that the value which has risen most since the reference has taken."""
-        begins = np.ones(window.values.shape, bool)
-        begins[:, 1:] = window.values[:, 1:] != window.values[:, :-1]
-        starts = np.flatnonzero(begins)
-        counts = np.add.reduceat(weights.ravel(), starts)
         repeated = np.flatnonzero(counts > _BY_CHANCE)
-        place = window.places.take(starts[repeated])
-        present = self.encoder.has_value[place]
-        counts, place = counts[repeated][present], place[present]
+        counts, place = counts[repeated], places[repeated]
         feature, usual = self.encoder.places.variable[place], self._usual[place]
         total = events[feature]
         share, by_chance = counts / total, _BY_CHANCE * (np.sqrt(usual * (1 - usual) / total) + 1 / total)
@@ -94,6 +86,11 @@ class FeatureStatistics:
         surges = np.zeros(len(events))
         np.maximum.at(surges, feature, taken)
         return surges
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def _levels(self, values: np.ndarray, feature: np.ndarray) -> np.ndarray:
+        """From 0 to 1 over the reference's range and as much again on each side, and 0 for a text."""
+        return np.fmax(((values - self._middle.take(feature)) * self._per_unit.take(feature) + 0.5).clip(0, 1), 0)
 
 
 def risks_of(ranks: FeatureRanks, table: Table, high: np.ndarray) -> dict[str, np.ndarray]:
@@ -110,9 +107,9 @@ def risks_of(ranks: FeatureRanks, table: Table, high: np.ndarray) -> dict[str, n
     return risks
 
 
-def means(encoder: Encoder, counts: np.ndarray, power: int = 1) -> Measurement:
-    """Of each encoded column, or of a power of it."""
-    sums, events = encoder.sums(counts, power)
+def means(encoder: Encoder, window: Distinct, weights: np.ndarray, power: int = 1) -> Measurement:
+    """Of each encoded column, or of a power of it. `weights` is from `window.weigh`."""
+    sums, events = encoder.sums(window, weights, power)
     return Measurement(sums / np.maximum(events, TINY), events)
 
 
@@ -121,9 +118,3 @@ def far_outside(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.nda
     margin = _FAR_WIDTHS * (high - low)
     lowest = np.where(low > 0, np.maximum(low - margin, low / _FAR_RATIO), low - margin)
     return (values < lowest) | (values > high + margin)
-
-
-@np.errstate(over="ignore", invalid="ignore")
-def _levels(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """From 0 to 1 over the reference's range and as much again on each side."""
-    return np.fmin(np.fmax(0.5 + (values - (low + high) / 2) / np.maximum(3 * (high - low), TINY), 0), 1)
