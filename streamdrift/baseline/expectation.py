@@ -37,7 +37,11 @@ class Forecast(NamedTuple):
     """A row for each window, and a column for each statistic."""
 
     regression: np.ndarray  # on the clock and the mix
-    level: np.ndarray  # what to add to that, from the errors of earlier blocks
+    levels: np.ndarray  # what to add to that, from the errors of earlier blocks. It has a row for each block
+    block: np.ndarray  # of each window
+
+    def level(self, windows: np.ndarray | slice | int = slice(None)) -> np.ndarray:
+        return self.levels[self.block[windows]]
 
 
 class Expectation:
@@ -112,7 +116,7 @@ class Expectation:
         regression = np.concatenate([known, self._predict(rows.between(end, rows.end))])
         numbers = np.arange(rows.first, rows.end)
         block = np.where(numbers < end, numbers // self._pace.block - self._first // self._pace.block, -1)
-        return Forecast(regression, self._levels[block])
+        return Forecast(regression, self._levels, block)
 
     def other_forecasts(self, rows: Rows, regression: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """By the clock alone, and by the mix alone, to which a holiday is a Sunday. `regression` is from `forecast`."""
@@ -127,12 +131,9 @@ class Expectation:
 
     def novel(self, rows: Rows) -> np.ndarray:
         """The windows whose context, such as the weather, is too unlike what it has seen for scores to be predicted."""
-        context = self.predictors[self._context_ranks[self.predictors]]
-        return (
-            (np.abs(self._standardised(rows, context)) > _NOVEL).any(axis=1)
-            if len(context)
-            else np.zeros(len(rows), bool)
-        )
+        if not len(context := self.predictors[self._context_ranks[self.predictors]]):
+            return np.zeros(len(rows), bool)
+        return (np.abs(self._standardised(rows, context)) > _NOVEL).any(axis=1)
 
     def by_clock(self, spans: np.ndarray) -> np.ndarray:
         return self.possible(self._mean + self._by_clock.predict(rhythm.terms(spans, self._zone)))
@@ -180,8 +181,8 @@ class Expectation:
         return np.concatenate([rhythm.terms(rows.spans, self._zone), mix], axis=1)
 
     def _standardised(self, rows: Rows, at: np.ndarray) -> np.ndarray:
-        values = (self.within_range(rows.observed)[:, at] - self._mean[at]) / self._deviation[at]
-        return np.where(rows.events[:, at] > 0, values, 0)
+        values = (self.within_range(rows.observed) - self._mean).take(at, axis=1) / self._deviation[at]
+        return values * (rows.events.take(at, axis=1) > 0)
 
     def _learn_ranges(self, rows: Rows) -> None:
         normal = rows.normal

@@ -50,9 +50,10 @@ class Variability:
         normal = rows.normal
         windows, seen = normal.sum(axis=0), (normal & (rows.observed > 0)).any(axis=0)  # a share of 0 has no errors
         freedom = windows / pools[:, None]
-        series = rows.observed, rows.events * normal, *expectation.forecast(rows), *expectation.bounds
-        observed, events, regression, level, low, high = (each.compress(seen, axis=-1) for each in series)
-        errors = _Errors(observed.astype(float), events.astype(float), Forecast(regression, level), (low, high))
+        forecast = expectation.forecast(rows)
+        series = rows.observed, rows.events * normal, forecast.regression, forecast.levels, *expectation.bounds
+        observed, events, regression, levels, low, high = (each.compress(seen, axis=-1) for each in series)
+        errors = _Errors(observed.astype(float), events.astype(float), Forecast(regression, levels, forecast.block), (low, high))
         per_event = dispersion.copy()
         per_event[seen] = np.fmax(dispersion[seen], errors.per_event())
         movement = spread_out(errors.movement(per_event[seen], pools, freedom[:, seen]), seen)
@@ -100,7 +101,7 @@ class _Errors:
         self, observed: np.ndarray, events: np.ndarray, forecast: Forecast, bounds: tuple[np.ndarray, np.ndarray]
     ) -> None:
         self._observed, self._events, self._forecast, self._bounds = observed, events, forecast, bounds
-        self._expected, self._sampling = between(forecast.regression + forecast.level, *bounds), 1 / at_least(events, TINY)
+        self._expected, self._sampling = between(forecast.regression + forecast.level(), *bounds), 1 / at_least(events, TINY)
         self._errors = root_deviance(observed, self._expected, events)
         self._errors[events == 0] = np.nan
 
@@ -120,7 +121,7 @@ class _Errors:
             first = np.arange(len(events) - size, -1, -max(min(size, 3), size // 3))
             counted, total, seen, predicted = (each[first + size] - each[first] for each in sums)
             total = at_least(total, TINY)
-            seen, predicted = seen / total, between(predicted / total + self._forecast.level[first], *self._bounds)
+            seen, predicted = seen / total, between(predicted / total + self._forecast.level(first), *self._bounds)
             errors = root_deviance(seen, predicted, total)
             errors[2 * counted <= size] = np.nan
             measured = _movement(errors, per_event / total, _slope(seen, predicted), pools_seen)
@@ -132,8 +133,8 @@ class _Errors:
 def clipped(observed: np.ndarray, expected: np.ndarray, reach: np.ndarray) -> np.ndarray:
     """Winsorised at this angle from what was expected."""
     step = angle(observed) - angle(expected)
-    beyond, winsorised = np.abs(step) > reach, observed.astype(float)
-    winsorised[beyond] = share_at(angle(expected[beyond]) + np.copysign(reach[beyond], step[beyond]))
+    beyond, winsorised = np.flatnonzero(np.abs(step) > reach), observed.astype(float, order="C")
+    winsorised.put(beyond, share_at(angle(expected.take(beyond)) + np.copysign(reach.take(beyond), step.take(beyond))))
     return winsorised
 
 

@@ -32,19 +32,16 @@ class Forest(Stored, frozen=True, dict=True):
 
     @classmethod
     def of(cls, forest: Any) -> "Forest":
-        nodes: list[Any] = []
-
-        def add(node: Any) -> int:
-            at = len(nodes)
-            nodes.append(
-                (0, 0.0, (at, at), node.stats.get(True, 0) / total if (total := sum(node.stats.values())) else 0.5)
-            )
-            if hasattr(node, "children"):
-                nodes[at] = node.feature, node.threshold, tuple(map(add, node.children)), 0.5
-            return at
-
+        roots, nodes = [], list[tuple[int, float, tuple[int, int], float]]()
         # river's one public view of a tree needs pandas. A test holds these arrays to river's own predictions.
-        roots = [add(root) for tree in forest if (root := tree._root_for_inspection())]
+        for tree in forest:
+            roots.append(root := len(nodes))
+            names = tree._native_adapter.feature_names
+            for at, (feature, threshold, left, right, counts, *_) in enumerate(tree._native_model.nodes(), root):
+                if feature < 0:
+                    nodes.append((0, 0.0, (at, at), counts[1] / sum(counts) if any(counts) else 0.5))
+                else:
+                    nodes.append((names[feature], threshold, (root + left, root + right), 0.5))
         column, threshold, children, vote = map(np.array, zip(*nodes, strict=True))
         return cls(np.array(roots), column, threshold, children, vote)
 
@@ -97,16 +94,17 @@ class Leaves:
             at_most[left, split] = np.minimum(at_most[left, split], threshold)
             above[right, split] = np.maximum(above[right, split], threshold)
             nodes = np.concatenate([left, right])
-        byte = np.arange(256, dtype=np.uint8)[:, None]
-        admitted = (above[is_leaf].T[:, None] < byte) & (byte <= at_most[is_leaf].T[:, None])
-        self._admitted = np.ascontiguousarray(np.packbits(admitted, axis=2))
-        votes = np.pad(forest.vote[is_leaf], (0, -is_leaf.sum() % 8))
+        byte, padding = np.arange(256, dtype=np.uint8)[:, None], (0, -is_leaf.sum() % 8)
+        above, at_most = (np.pad(np.floor(end[is_leaf].T).astype(np.int16, order="C"), ((0, 0), padding))[:, None] for end in (above, at_most))
+        admitted = (above < byte) & (byte <= at_most)
+        self._admitted = np.packbits(admitted).reshape(len(self._columns), 256, -1)
+        votes = np.pad(forest.vote[is_leaf], padding)
         self._votes = votes.reshape(-1, 8) @ np.unpackbits(byte, axis=1).T  # of each set of bits in each byte of leaves
 
     def sum_of_votes(self, rows: np.ndarray) -> np.ndarray:
         leaves = np.full((len(rows), len(self._votes)), 255, np.uint8)
-        for column, admitted in zip(self._columns, self._admitted, strict=True):
-            leaves &= admitted.take(rows[:, column], axis=0)
+        for column, admitted in zip(rows.T[self._columns].astype(np.intp), self._admitted, strict=True):
+            leaves &= admitted.take(column, axis=0)
         return self._votes.take(leaves.T + 256 * np.arange(len(self._votes))[:, None]).sum(axis=0)
 
 

@@ -25,12 +25,13 @@ class MarginDensity:
         if not Histogram.of(reference).total:
             raise ValueError("the reference holds no scores")
         # A bin belongs to the margin if any part of it does, so that a score on the edge is inside.
-        self._band = np.abs(grid.LOGITS - logit(cutoff)) <= logit((1 + theta) / 2) + grid.STEP / 2
+        inside = np.flatnonzero(np.abs(grid.LOGITS - logit(cutoff)) <= logit((1 + theta) / 2) + grid.STEP / 2)
+        self._band = slice(inside[0], inside[-1] + 1) if len(inside) else slice(0)
         self.reference = self.density(reference)
 
     def density(self, scores: ArrayLike | Histogram) -> float:
         counts = Histogram.of(scores).counts
-        return float(counts @ self._band / counts.sum()) if counts.any() else self.reference
+        return float(counts[self._band].sum() / total) if (total := counts.sum()) else self.reference
 
     def measure(self, window: ArrayLike | Histogram) -> float:
         return abs(self.density(window) - self.reference)

@@ -1,7 +1,7 @@
 """Arithmetic on shares, and on any other mean of values that lie from 0 to 1."""
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 TINY = 1e-9  # keeps a share off 0 and 1, and a divisor off 0
 
@@ -22,7 +22,9 @@ def log_odds(share: np.ndarray) -> np.ndarray:
 
 def times_odds(share: np.ndarray, log_factor: np.ndarray) -> np.ndarray:
     """The share whose odds are larger by this factor."""
-    return expit(log_odds(share) + log_factor)
+    share = share.clip(TINY, 1 - TINY)
+    scaled = share * np.exp(log_factor)
+    return scaled / (1 - share + scaled)
 
 
 def angle(share: np.ndarray) -> np.ndarray:

@@ -69,6 +69,7 @@ class ScoreStatistics:
         cells = np.arange(grid.CELLS)
         self._counts_as_flagged = self.flagged(cells) if use_flags else cells % grid.BINS >= self.cutoff
         self.ranks = midranks(self.histogram.counts)
+        self._spreads = spread_of(self.ranks)
         self._margin = MarginDensity(self.histogram, grid.FLOORS[max(1, self.cutoff)], settings.alerts.margin)
         self.kl = ScoreKL(self.histogram, KL_BINS.stop - KL_BINS.start)
         self.tails = dict(zip(TAILS, self.histogram.cuts(list(TAILS.values())), strict=True))
@@ -95,7 +96,7 @@ class ScoreStatistics:
         counts, events = histogram.counts, float(weights.sum())
         sums = {name: counts[cut:].sum() for name, cut in self.tails.items()} | {
             "score_mean": counts @ self.ranks,
-            "score_spread": counts @ spread_of(self.ranks),
+            "score_spread": counts @ self._spreads,
             "flag_rate": weights @ self._counts_as_flagged[cells],
             "margin_density": self._margin.density(histogram) * events,
         }
@@ -113,11 +114,11 @@ class ScoreStatistics:
         all_events = np.maximum(
             np.concatenate([np.full(OVERALL, events), segment_events, np.full(len(shares), events)]), 0
         )
-        return Measurement(np.clip(all_sums / np.maximum(all_events, TINY), 0, 1), all_events)
+        return Measurement((all_sums / np.maximum(all_events, TINY)).clip(0.0, 1.0), all_events)
 
     def dispersion(self) -> np.ndarray:
         shares, total = self.histogram.counts / self.histogram.total, self.histogram.total
-        values = {"score_mean": self.ranks, "score_spread": spread_of(self.ranks)}
+        values = {"score_mean": self.ranks, "score_spread": self._spreads}
         of_ranks = {name: dispersion(shares @ each, shares @ each**2, total) for name, each in values.items()}
         return np.array([of_ranks.get(name, 1.0) for name in (*statistic_names(len(self._segments)), *self.shares)])
 

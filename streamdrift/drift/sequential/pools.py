@@ -12,7 +12,7 @@ from streamdrift.baseline.moving import Fit
 from streamdrift.baseline.statistics.scores import SHORTFALL
 from streamdrift.baseline.variability import CLIP, DOWN, UP, clipped
 from streamdrift.drift.sequential.thresholds import Thresholds
-from streamdrift.stats.shares import TINY, angle, replaced, root_deviance
+from streamdrift.stats.shares import TINY, angle, at_least, replaced, root_deviance
 
 ONE, TWO = range(2)  # the places of the pools that have that many windows
 BURST_WINDOWS = 2  # a burst that is shorter than a window still falls into as many
@@ -40,21 +40,22 @@ class Pools:
 
     @cached_property
     def window_events(self) -> np.ndarray:
-        numbers = np.arange(self.recent.end - 1, self.recent.first - 1, -1)[:, None]
-        wanted = numbers >= np.where(self.fit.known, self.first, self.recent.end)
+        events, first = self.recent.events[::-1].astype(float), np.where(self.fit.known, self.first, self.recent.end)
+        late = np.flatnonzero(first > self.recent.first)
+        events[:, late] *= np.arange(self.recent.first, self.recent.end)[::-1, None] >= first[late]
         if (novel := self.fit.expectation.novel(self.recent)).any():
             excused = novel & (np.cumsum(novel) <= self.sizes[-1] / 3)  # for a day in three at most, lest it stay blind
-            wanted &= ~(excused[::-1, None] & self.thresholds.layout.of_scores)
-        return (self.recent.events[::-1] * wanted).astype(float)
+            events[excused[::-1], self.thresholds.layout.scores] = 0
+        return events
 
     @cached_property
     def window_expected(self) -> np.ndarray:
-        return self.fit.expectation.possible(self._forecast.regression + self._forecast.level)[::-1]
+        return self.fit.expectation.possible(self._forecast.regression + self._forecast.level())[::-1]
 
     @cached_property
     def latest_variance(self) -> np.ndarray:
         """The first row of `window_variance`, which is all that a quiet window needs."""
-        expected = self.fit.expectation.possible(self._forecast.regression[-1] + self._forecast.level[-1])
+        expected = self.fit.expectation.possible(self._forecast.regression[-1] + self._forecast.level(-1))
         return self.fit.variability.of_windows(self.window_events[0], expected) + self.level_variance
 
     @cached_property
@@ -72,7 +73,7 @@ class Pools:
     @cached_property
     def expected(self) -> np.ndarray:
         """With the level as it was when each pool began, since a later one has followed part of the change."""
-        level = self._forecast.level[::-1][np.minimum(self.sizes, len(self.recent)) - 1]
+        level = self._forecast.level(-np.minimum(self.sizes, len(self.recent)))
         return self.fit.expectation.possible(self._mean(self._forecast.regression[::-1]) + level)
 
     @cached_property
@@ -103,8 +104,8 @@ class Pools:
         """Unlikely and large enough, whether or not a burst could be the cause."""
         layout = self.thresholds.layout
         found = self.usable & layout.tested_alone & (np.abs(self.z) > self.limit)
-        found &= ~np.where(self.z > 0, layout.only_falls, layout.only_rises)
         if found.any():
+            found &= ~np.where(self.z > 0, layout.only_falls, layout.only_rises)
             found = self._large_enough(self.observed, found, self.expected)
         if found.any():
             tolerated = np.clip(self.observed, *self.thresholds.tolerated(self.expected))
@@ -135,7 +136,7 @@ class Pools:
         flagged[ONE] = False
         if flagged.any():
             side, lasting = np.sign(self.z), self.lasting(flagged)
-            flagged &= side * self._standardised(self._winsorised()) > self.limit
+            flagged &= side * self._standardised(self._winsorised(flagged)) > self.limit
             # In a tail of events that come in clusters, chance is skewed, and may well lend a hand to a burst.
             layout = self.thresholds.layout
             design_effect = self.fit.variability.per_event / layout.dispersion
@@ -198,16 +199,18 @@ class Pools:
     def _distance(self, expected: np.ndarray) -> np.ndarray:
         return np.abs(root_deviance(self.observed, expected, self.events)) / self.error
 
-    def _winsorised(self) -> np.ndarray:
-        """Each pool's mean, with no window counted for more than a few of its own standard errors."""
-        means = self.observed.copy()
+    def _winsorised(self, wanted: np.ndarray) -> np.ndarray:
+        """Each wanted pool's mean, with no window counted for more than a few of its own standard errors."""
+        means, columns = self.observed.copy(), np.flatnonzero(wanted.any(axis=0))
+        series = self.recent.observed[::-1], self.window_expected, self.window_variance, self.window_events
+        observed, expected, variance, events = (each[:, columns] for each in series)
         short = (self.sizes > BURST_WINDOWS) & (self.sizes < _LONG)
         for pools, errors in ((short, CLIP), (self.sizes >= _LONG, _CLIP_IF_LONG)):
-            if pools.any():
+            if wanted[pools].any():
                 # Where movement outweighs sampling, a pool is no steadier than a window, and must reach its limit.
-                threshold = (self.limit * self.error * self.usable)[pools.argmax()]
-                reach = np.maximum(errors * np.sqrt(self.window_variance), 1.2 * threshold)
-                means[pools] = self._mean(clipped(self.recent.observed[::-1], self.window_expected, reach))[pools]
+                threshold = (self.limit * self.error * self.usable)[pools.argmax(), columns]
+                reach, own = np.maximum(errors * np.sqrt(variance), 1.2 * threshold), np.ix_(pools, columns)
+                means[own] = self._sum(events * clipped(observed, expected, reach))[pools] / at_least(self.events[own], TINY)
         return means
 
     def _standardised(self, observed: np.ndarray) -> np.ndarray:
@@ -227,4 +230,4 @@ class Pools:
         return self._members @ values
 
     def _mean(self, values: np.ndarray) -> np.ndarray:
-        return self._sum(self.window_events * values) / np.maximum(self.events, TINY)
+        return self._sum(self.window_events * values) / at_least(self.events, TINY)
