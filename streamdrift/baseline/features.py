@@ -62,7 +62,7 @@ class FeatureReference(Stored, frozen=True):
             by_window.append(statistics.measure(window, weights))
             squares.append(features.means(encoder, window, window.weigh(weights), power=2))
             covariances.append(with_score(encoder, window, sample))
-            rows.append(encoder.as_bytes(window)[one_for_each_entity(sample)])
+            rows.append(encoder.as_bytes(window, one_for_each_entity(sample)))
 
         measured, owner, aspect = Measurement.stack(by_window), encoder.owner, encoder.aspect
         mean, events = (side[: len(owner)] for side in measured.pooled())

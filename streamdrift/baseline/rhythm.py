@@ -1,6 +1,7 @@
 """Where a window falls in the day and the week, as terms for a regression."""
 
 from functools import lru_cache
+from itertools import repeat
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -40,7 +41,7 @@ class Position(NamedTuple):
 
 def terms(spans: np.ndarray, zone: str) -> np.ndarray:
     """A row for each span, given as its start and end. A span of no length has no time, and only the constant."""
-    return np.concatenate([[], *(_terms_of(start, end, zone) for start, end in spans.tolist())]).reshape(-1, _TERMS)
+    return np.concatenate([[], *map(_terms_of, *spans.T.tolist(), repeat(zone))]).reshape(-1, _TERMS)
 
 
 @lru_cache(maxsize=16_384)  # every fit asks for the same weeks again, and models share their windows

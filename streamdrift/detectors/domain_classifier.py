@@ -86,7 +86,7 @@ class DomainClassifier:
 
     def _halves(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """In an order that depends on the seed and not on the order given."""
-        rows = self._encoder.as_bytes(self._encoder.distinct(table))[np.argsort(table.digest())]
+        rows = self._encoder.as_bytes(self._encoder.distinct(table), np.ones(len(table), bool))[np.argsort(table.digest())]
         rows = np.random.default_rng([self._seed, len(rows)]).permutation(rows)[: self._rows]
         return rows[::2], rows[1::2]
 

@@ -6,7 +6,7 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import block_diag, csr_array
+from scipy.sparse import block_diag
 
 from streamdrift.config import limits
 from streamdrift.detectors.feature_ranks import NULL, OTHER_TYPE, Aspect, FeatureRanks
@@ -35,11 +35,15 @@ class Encoder:
         self.owner, self.aspect = ranks.layout()
         self.places = Places([np.concatenate([each.knots, each.familiar], dtype=float) for each in features])
         self._textual = [each.textual for each in features]
-        tables = [each.columns(values) for each, values in zip(features, self.places.values, strict=True)]
-        self._bytes = [np.ascontiguousarray(np.nan_to_num(table.T, nan=0.5) * 255, np.uint8) for table in tables]
-        self._columns = block_diag(
-            [np.empty((0, 0)), *(csr_array(np.nan_to_num(table)) for table in tables)], "csr", float
-        )
+        # Many places are encoded alike, such as those of thousands of merchants, and share a pattern of columns.
+        patterns = [_patterns(each.columns(values)) for each, values in zip(features, self.places.values, strict=True)]
+        tables, sizes = [table for table, _ in patterns], np.array([table.shape[1] for table, _ in patterns], int)
+        self._first = sizes.cumsum() - sizes
+        self._pattern = np.concatenate([np.empty(0, int), *(own for _, own in patterns)])
+        self._pattern += self._first[self.places.variable]
+        self._bytes = [(np.nan_to_num(table, nan=0.5) * 255).astype(np.uint8, order="C") for table in tables]
+        self._columns = block_diag([np.empty((0, 0)), *map(np.nan_to_num, tables)], "csr", float)
+        self._columns.eliminate_zeros()
         self._always_defined = self.aspect < Aspect.RANK
 
     def distinct(self, table: Table) -> Distinct:
@@ -62,13 +66,20 @@ class Encoder:
         whole, present = np.add.reduceat([weights, weights * np.isfinite(events.values)], events.first, axis=1)
         defined = np.where(self._always_defined, whole[self.owner], present[self.owner])
         columns = self._columns if power == 1 else self._columns.power(power)
-        return columns @ np.bincount(events.places, weights, len(self.places)), defined
+        return columns @ np.bincount(self._pattern.take(events.places), weights, columns.shape[1]), defined
 
-    def as_bytes(self, events: Distinct) -> np.ndarray:
-        """A row for each event, with every column from 0 to 255. One that is not defined is halfway."""
-        places = events.places.take(events.which) - self.places.first[:, None]
-        columns = [table.take(own, axis=0) for table, own in zip(self._bytes, places, strict=True)]
-        return np.concatenate([np.empty((places.shape[1], 0), np.uint8), *columns], axis=1)
+    def as_bytes(self, events: Distinct, wanted: np.ndarray) -> np.ndarray:
+        """A row for each event that the mask picks, with every column from 0 to 255. One not defined is halfway."""
+        patterns = self._pattern.take(events.places).take(events.which.compress(wanted, axis=1)) - self._first[:, None]
+        columns = [table.take(own, axis=1) for table, own in zip(self._bytes, patterns, strict=True)]
+        return np.concatenate([np.empty((0, patterns.shape[1]), np.uint8), *columns]).T  # all who read it go by column
+
+
+def _patterns(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Its distinct columns, and where each column is among those."""
+    columns = np.ascontiguousarray(table.T).view(np.dtype((np.void, table.itemsize * len(table)))).ravel()
+    _, first, which = np.unique(columns, return_index=True, return_inverse=True)
+    return table[:, first], which
 
 
 def own_values(table: Table, names: Sequence[str], textual: Sequence[bool]) -> np.ndarray:

@@ -46,7 +46,7 @@ def measure_domain(
     state: DomainState, reference: ForestRows, encoded: np.ndarray, owner: np.ndarray, span: Span, stirred: bool
 ) -> tuple[DomainState, DomainAuc]:
     """`owner` gives the feature of each encoded column. Odd rows are tested on before any forest learns from them."""
-    rows = encoded.take(reference.columns, axis=1)
+    rows = encoded[:, reference.columns]
     classifier, seed = reference.classifier([], span, 0), span.start % 2**31
     if len(rows) >= _FEWEST_FOR_CORRELATION:
         change = reference.correlation_change(span, rows)

@@ -211,7 +211,7 @@ class DriftMonitor:
             comparable = comparable & ~(fixed.on_any_scale & (fixed.layout.signal[fixed.layout.scores] == "flag_rate"))
         of_features = fixed.feature_statistics.measure(features, entity_weights(sample))
         auc = Measurement(np.full(1, 0.5), np.zeros(1))
-        rows = fixed.feature_statistics.encoder.as_bytes(features)[one_for_each_entity(sample)]
+        rows = fixed.feature_statistics.encoder.as_bytes(features, one_for_each_entity(sample))
         if self._forest_rows and len(rows) >= 2:
             rows[:, self._unread] = 0
             domain, found = measure_domain(

@@ -63,7 +63,9 @@ class History:
             self._closed_ids = None
         rows = PeriodSample.of(summary, cutoff, pieces, self._budget)
         for at, piece in enumerate(pieces):
-            if np.count_nonzero(piece.priority > rows.threshold) < _STILL_GOOD * len(piece):
+            # On average, no smaller share of its rows is left than the ratio of the thresholds.
+            doubtful = piece.threshold < _STILL_GOOD * rows.threshold
+            if doubtful and np.count_nonzero(piece.priority > rows.threshold) < _STILL_GOOD * len(piece):
                 pieces[at] = piece.above(rows.threshold)
         pieces.append(rows)
         if len(pieces) >= MAX_PIECES:
