@@ -178,10 +178,13 @@ class History:
         self._change(change, self.first, end)
 
     def _blocks_between_fits(self, block: int) -> int:
-        """A power of two, so that fits keep their places as it grows. At most two days, or one if windows are long."""
-        pace = self.pace
-        learned = block * pace.block - pace.pools[-1] - self.first
-        most = (2 * pace.day if pace.day >= 24 else pace.day) // pace.block
+        """A power of two, so that fits keep their places as it grows.
+
+        It is at most two days, or four once the history is full, or one if windows are long.
+        """
+        pace, length = self.pace, block * self.pace.block - self.first
+        days = 1 if pace.day < 24 else 2 if length < pace.kept else 4
+        most, learned = days * pace.day // pace.block, length - pace.pools[-1]
         return 2 ** int(np.log2(max(1, min(most, learned // (_GROWTH * pace.block)))))
 
     def _change(self, change: Callable[[Rows, np.ndarray], Rows], first: int, end: int) -> None:

@@ -50,6 +50,11 @@ def fitted(rows, mix=False, unusable=()):
     return expectation, Variability.of(expectation, learned_from(rows, PACE), np.ones(columns), PACE.pools)
 
 
+def with_level(expectation, rows):
+    forecast = expectation.forecast(rows)
+    return forecast.regression + forecast.level()
+
+
 def test_between_fits_the_level_follows_each_day_as_a_new_fit_would():
     rng = np.random.default_rng(0)
     level = np.cumsum(rng.normal(0, 0.05, LEARNED // 24 + 3)).repeat(24) + 0.15 * (np.arange(LEARNED + 72) >= LEARNED)
@@ -58,10 +63,10 @@ def test_between_fits_the_level_follows_each_day_as_a_new_fit_would():
     followed = stale.forgetting(-72).following(rows.between(0, 48))
     refitted = Expectation(rows.between(-LEARNED, 48), layout(3, False), PACE, "UTC")
 
-    old, new, best = (sum(each.forecast(third_day))[:, 2].mean() for each in (stale, followed, refitted))
+    old, new, best = (with_level(each, third_day)[:, 2].mean() for each in (stale, followed, refitted))
     assert abs(new - best) < abs(old - best) / 5
     earlier = rows.between(-72, 0)
-    assert np.array_equal(followed.forecast(earlier), stale.forecast(earlier))
+    assert np.array_equal(with_level(followed, earlier), with_level(stale, earlier))
 
 
 def test_each_weekday_gets_its_own_rhythm():

@@ -209,8 +209,13 @@ class Pools:
             if wanted[pools].any():
                 # Where movement outweighs sampling, a pool is no steadier than a window, and must reach its limit.
                 threshold = (self.limit * self.error * self.usable)[pools.argmax(), columns]
-                reach, own = np.maximum(errors * np.sqrt(variance), 1.2 * threshold), np.ix_(pools, columns)
-                means[own] = self._sum(events * clipped(observed, expected, reach))[pools] / at_least(self.events[own], TINY)
+                reach, own = (
+                    np.maximum(errors * np.sqrt(variance), 1.2 * threshold),
+                    (np.flatnonzero(pools)[:, None], columns),
+                )
+                means[own] = self._sum(events * clipped(observed, expected, reach))[pools] / at_least(
+                    self.events[own], TINY
+                )
         return means
 
     def _standardised(self, observed: np.ndarray) -> np.ndarray:
