@@ -12,7 +12,6 @@ from streamdrift.baseline.history import FOLDS
 from streamdrift.stats.blocks import Blocks
 from streamdrift.stats.glm import fit_binomial
 from streamdrift.stats.ridge import RidgeFit, RidgeProblem
-from streamdrift.stats.shares import between
 
 _PENALTY = np.array([1e-6, 0.01, 0.01])  # slight, since a slope of 10 is usual: ranks move little
 

@@ -53,7 +53,9 @@ class Variability:
         forecast = expectation.forecast(rows)
         series = rows.observed, rows.events * normal, forecast.regression, forecast.levels, *expectation.bounds
         observed, events, regression, levels, low, high = (each.compress(seen, axis=-1) for each in series)
-        errors = _Errors(observed.astype(float), events.astype(float), Forecast(regression, levels, forecast.block), (low, high))
+        errors = _Errors(
+            observed.astype(float), events.astype(float), Forecast(regression, levels, forecast.block), (low, high)
+        )
         per_event = dispersion.copy()
         per_event[seen] = np.fmax(dispersion[seen], errors.per_event())
         movement = spread_out(errors.movement(per_event[seen], pools, freedom[:, seen]), seen)
@@ -101,7 +103,10 @@ class _Errors:
         self, observed: np.ndarray, events: np.ndarray, forecast: Forecast, bounds: tuple[np.ndarray, np.ndarray]
     ) -> None:
         self._observed, self._events, self._forecast, self._bounds = observed, events, forecast, bounds
-        self._expected, self._sampling = between(forecast.regression + forecast.level(), *bounds), 1 / at_least(events, TINY)
+        self._expected, self._sampling = (
+            between(forecast.regression + forecast.level(), *bounds),
+            1 / at_least(events, TINY),
+        )
         self._errors = root_deviance(observed, self._expected, events)
         self._errors[events == 0] = np.nan
 

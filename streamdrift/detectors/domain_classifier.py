@@ -59,7 +59,10 @@ class DomainClassifier:
         (even, odd), names = self._halves(_table(window)), self._ranks.names
         if len(odd) < 2:
             return Separation(0.5, dict.fromkeys(names, 0.0))
-        swapped = DomainClassifier(Encoded(self._reference.to_test, self._reference.to_learn, np.arange(len(self._reference.to_learn))), seed=self._seed)
+        swapped = DomainClassifier(
+            Encoded(self._reference.to_test, self._reference.to_learn, np.arange(len(self._reference.to_learn))),
+            seed=self._seed,
+        )
         auc, importance = 0.0, np.zeros(len(names))
         for classifier, to_learn, to_test in ((self, even, odd), (swapped, odd, even)):
             forest = classifier.fit(to_learn)
@@ -86,7 +89,9 @@ class DomainClassifier:
 
     def _halves(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """In an order that depends on the seed and not on the order given."""
-        rows = self._encoder.as_bytes(self._encoder.distinct(table), np.ones(len(table), bool))[np.argsort(table.digest())]
+        rows = self._encoder.as_bytes(self._encoder.distinct(table), np.ones(len(table), bool))[
+            np.argsort(table.digest())
+        ]
         rows = np.random.default_rng([self._seed, len(rows)]).permutation(rows)[: self._rows]
         return rows[::2], rows[1::2]
 

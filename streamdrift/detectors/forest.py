@@ -95,7 +95,10 @@ class Leaves:
             above[right, split] = np.maximum(above[right, split], threshold)
             nodes = np.concatenate([left, right])
         byte, padding = np.arange(256, dtype=np.uint8)[:, None], (0, -is_leaf.sum() % 8)
-        above, at_most = (np.pad(np.floor(end[is_leaf].T).astype(np.int16, order="C"), ((0, 0), padding))[:, None] for end in (above, at_most))
+        above, at_most = (
+            np.pad(np.floor(end[is_leaf].T).astype(np.int16, order="C"), ((0, 0), padding))[:, None]
+            for end in (above, at_most)
+        )
         admitted = (above < byte) & (byte <= at_most)
         self._admitted = np.packbits(admitted).reshape(len(self._columns), 256, -1)
         votes = np.pad(forest.vote[is_leaf], padding)

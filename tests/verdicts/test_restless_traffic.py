@@ -55,6 +55,12 @@ def test_a_slow_trend_is_followed_and_a_creeping_evasion_is_not():
     assert opened.window.signals["slow_flag_rate"].exceeded
 
 
+def test_a_week_with_fewer_stolen_cards_than_a_thin_reference_had_is_not_a_creeping_evasion():
+    events = Restless(2, 13 * WEEK, rate=80).frame().select("ts", "score", "flagged")
+    result = replay(events, reference__windows=WEEK)
+    assert not any("slow_flag_rate" in window.signals for window in result.windows)
+
+
 def test_a_second_fault_inside_an_incident_is_a_new_event_that_names_it_first():
     traffic = Traffic(2, 120, bias=-4)
     traffic.x["distance"][traffic.after(ONSET, 0.1)] = np.nan

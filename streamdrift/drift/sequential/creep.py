@@ -3,25 +3,26 @@
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from streamdrift.baseline.expectation import Expectation
+from streamdrift.baseline.fixed import FixedBaseline
 from streamdrift.baseline.history import Rows
 from streamdrift.baseline.moving import Fit
 from streamdrift.baseline.statistics.scores import FLAG_RATE, MEAN, SHORTFALL, Measurement
 from streamdrift.drift.sequential.alarms import Creep
-from streamdrift.stats.shares import log_odds, root_deviance, times_odds
+from streamdrift.stats.shares import TINY, log_odds, root_deviance, times_odds
 
 DAYS = 7  # that are pooled, so that every weekday is in it
 _ODDS = 1.8  # a factor; a year of growth and seasons can move a flag rate by half. For the mean rank it is 0.5 SD
 _ERRORS = 3  # standard errors; the test is made only once a day, and of two statistics
 
 
-def find_creep(week: Rows, fit: Fit, reference: Expectation, accepted: np.ndarray) -> Creep | None:
+def find_creep(week: Rows, fit: Fit, fixed: FixedBaseline, accepted: np.ndarray) -> Creep | None:
     """Whether the week's flag rate, or its mean rank, is far from what the fixed reference predicts.
 
     `accepted` has the log odds by which each level has been moved on purpose since.
     """
-    events = week.events.astype(float)
-    observed, total = Measurement(fit.expectation.within_range(week.observed), events).pooled()
+    reference, events = fixed.expectation, week.events.astype(float)
+    now = Measurement(fit.expectation.within_range(week.observed), events)
+    observed, total = now.pooled()
     regression, found = reference.forecast(week).regression, np.ones(len(observed), bool)
     by_clock, _ = reference.other_forecasts(week, regression)
     for predicted in (regression, by_clock):  # with the mix and without; the step is from the last
@@ -29,6 +30,9 @@ def find_creep(week: Rows, fit: Fit, reference: Expectation, accepted: np.ndarra
         variance = 2 * fit.variability.of_pools(total, expected, observed)[-1]  # the reference was about a week too
         found &= np.abs(root_deviance(observed, expected, total)) > _ERRORS * np.sqrt(variance)
         found &= np.abs(log_odds(observed) - log_odds(expected)) > np.log(_ODDS)
+    # In thin traffic most flags may be those of a few bursts, and any week may have more of them than another.
+    then = Measurement(reference.within_range(fixed.rows.observed), fixed.rows.events)
+    found &= (observed - expected) ** 2 > _ERRORS**2 * (_variance_of_mean(now) + _variance_of_mean(then))
     # Nor is a change in the flag rate told that the reference had at the same mean rank, as in a run of dry days.
     for_these_scores = Measurement(reference.possible(regression), events).pooled().observed[SHORTFALL]
     for_these_scores = times_odds(for_these_scores, accepted[SHORTFALL])
@@ -43,3 +47,9 @@ def find_creep(week: Rows, fit: Fit, reference: Expectation, accepted: np.ndarra
             bound = times_odds(expected[column], np.log(_ODDS) * np.sign(observed[column] - expected[column]))
             return Creep(column, float(observed[column]), float(expected[column]), float(bound), len(week))
     return None
+
+
+def _variance_of_mean(windows: Measurement) -> np.ndarray:
+    """The cluster-robust one, with each window as a cluster. Unlike `Variability`, it feels every burst."""
+    mean, total = windows.pooled()
+    return ((windows.events * (windows.observed - mean) / np.maximum(total, TINY)) ** 2).sum(axis=0)

@@ -11,7 +11,7 @@ from streamdrift.baseline.variability import DOWN
 from streamdrift.config import AlertSettings
 from streamdrift.detectors.feature_ranks import Aspect
 from streamdrift.signals import SCORE_MEANS
-from streamdrift.stats.shares import TINY, angle, between, share_at
+from streamdrift.stats.shares import TINY, angle, share_at
 
 _DEFAULT_RATE = AlertSettings().false_alarm_rate
 # Each kind of subject may err at this multiple of alerts.false_alarm_rate, shared among all its tests (Bonferroni).

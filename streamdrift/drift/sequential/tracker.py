@@ -201,7 +201,7 @@ class Tracker:
         if history.end % self._pace.day or first < max(0, ended.normal_from if ended else 0):
             return None
         week = history.since(first)
-        found = creep.find_creep(week, pools.fit, self.baseline.fixed.expectation, self._accepted + self._level.learned)
+        found = creep.find_creep(week, pools.fit, self.baseline.fixed, self._accepted + self._level.learned)
         if not found:
             return None
         return Alarm(int(week.spans[0, 0]), first, history.end, found.step, recovering_from=history.end, creep=found)
