@@ -24,7 +24,7 @@ from streamdrift.retraining.weights import weights_at
 from streamdrift.times import NO_TIME, instant, millis, spoken
 from streamdrift.windows import grid
 from streamdrift.windows.summary import Slot, Summary
-from streamdrift.windows.tumbling import Draft
+from streamdrift.windows.tumbling import Draft, Keys
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ def _drafts(source: Input, extent: Extent, start: int, period: int) -> Iterator[
                     batch.take(rows[versions == code]),
                     Slot(extent.model, past, past, batch.version.names[code]),
                 )
-                yield Draft(slot, own, 0, settings, first_plan=start), own
+                yield Draft(slot, own, 0, settings, Keys.of(own, settings, first_plan=start)), own
 
 
 def _summary(drafts: Iterable[tuple[Draft, Batch]]) -> Summary:

@@ -94,7 +94,7 @@ def decode(chunks: Iterable[Chunk], settings: Settings, scored: bool = True) -> 
     previous = NO_TIME
     for chunk in chunks:
         rows = chunk.rows(settings.guarded_fields)
-        batch = read_events(rows, settings, chunk.received, previous, scored)
+        batch = read_events(rows, settings, chunk.received, {0: previous}, scored)
         if len(timed := batch.time[batch.time > NO_TIME]):
             previous = int(timed[-1])
         yield Decoded(chunk, rows, batch)

@@ -82,12 +82,13 @@ class Batch:
         for at in columns.groups(self.model.codes[rows]):
             yield self.model[rows[at[0]]], rows[at]
 
-    def take(self, rows: np.ndarray) -> "Batch":
+    def take(self, rows: np.ndarray | slice) -> "Batch":
+        places = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
         return Batch(
             **{name: columns.taken(getattr(self, name), rows) for name in _COLUMNS},
             fields_of=self.fields_of,
-            features=lambda picked: self.features(rows[picked]),
-            id_texts=lambda picked: self.id_texts(rows[picked]),
+            features=lambda picked: self.features(places[picked]),
+            id_texts=lambda picked: self.id_texts(places[picked]),
         )
 
     def overlaid(self, others: Sequence[tuple[np.ndarray, "Batch"]]) -> "Batch":

@@ -1,8 +1,11 @@
 """Reads a column of values as they were meant, whichever types the producer chose."""
 
 import math
-from collections.abc import Mapping, Sequence
+import struct
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import reduce
+from itertools import accumulate, pairwise
 from string import ascii_letters
 from typing import Any
 from unicodedata import normalize
@@ -61,9 +64,11 @@ def widened(table: np.ndarray, width: int) -> np.ndarray:
     return np.pad(table, ((0, 0), (0, width - table.shape[1])), constant_values=blank)
 
 
-def taken(column: Any, rows: np.ndarray) -> Any:
-    """These rows of an array, or of `Names`."""
-    return column.take(rows) if isinstance(column, Names) else column.take(rows, axis=0)
+def taken(column: Any, rows: np.ndarray | slice) -> Any:
+    """These rows of an array, or of `Names`. A slice copies nothing."""
+    if isinstance(column, Names):
+        return column.take(rows)
+    return column[rows] if isinstance(rows, slice) else column.take(rows, axis=0)
 
 
 def stacked(parts: Sequence[Any]) -> Any:
@@ -80,12 +85,29 @@ def stacked(parts: Sequence[Any]) -> Any:
 
 def groups(*keys: np.ndarray) -> list[np.ndarray]:
     """The positions that share each combination of keys, in their original order."""
+    order, bounds = grouped(*keys)
+    return [order[start:end] for start, end in pairwise(bounds)]
+
+
+def grouped(*keys: np.ndarray) -> tuple[np.ndarray, list[int]]:
+    """The `groups` laid end to end, and the bounds between them."""
     if not (count := len(keys[0])):
-        return []
+        return np.arange(0), [0]
     if not (varying := [key for key in keys if (key != key[0]).any()]):
-        return [np.arange(count)]
-    order = np.lexsort(varying[::-1])
-    return np.split(order, np.flatnonzero(np.any([np.diff(key[order]) for key in varying], axis=0)) + 1)
+        return np.arange(count), [0, count]
+    order = np.lexsort([_narrowed(key) for key in varying[::-1]])
+    changed = reduce(np.logical_or, (own[1:] != own[:-1] for own in (key[order] for key in varying)))
+    return order, [0, *(np.flatnonzero(changed) + 1).tolist(), count]
+
+
+def slices(sizes: Iterable[int]) -> list[slice]:
+    """The rows of parts of these sizes that are laid end to end."""
+    return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+
+
+def _narrowed(key: np.ndarray) -> np.ndarray:
+    """numpy sorts 16 bits by radix, several times as fast."""
+    return key.astype(np.uint16) if key.min() >= 0 and key.max() < 2**16 else key
 
 
 def compact(cells: list[Any]) -> Column:
@@ -136,6 +158,14 @@ def number(cell: Any) -> float | None:
         return math.nan
     except (TypeError, ValueError):
         return math.nan if cell is None else {"": math.nan, "true": 1.0, "false": 0.0}.get(str(cell).strip().lower())
+
+
+def plain_numbers(cells: list[Any]) -> np.ndarray | None:
+    """As floats, if every value is a number already. Finding that out so is quicker than looking at their types."""
+    try:
+        return np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells))
+    except (struct.error, OverflowError):
+        return None
 
 
 def as_floats(column: Column) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Reads a column of times: RFC 3339, with or without an offset, or epoch numbers in any unit."""
 
 import re
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from functools import reduce
@@ -26,13 +27,16 @@ _RFC_3339 = re.compile(r"(?P<clock>\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,9})?
 _DIGITS = {"%Y": [0, 1, 2, 3], "%m": [5, 6], "%d": [8, 9], "%H": [11, 12], "%M": [14, 15], "%S": [17, 18]}
 _MILLISECONDS = [20, 21, 22]
 _EXTRAS = re.compile(r" (?=[+-])|\[.*")  # a database's space before the offset, and Java's [zone] after it
+# The rows, in order, that do not follow the row above, such as the first of each partition; and the time before each.
+Previous = Mapping[int, int]
+UNKNOWN_PAST: Previous = {}
 
 
-def instants(column: Column, zone: str, pattern: str | None = None, previous: int = NO_TIME) -> np.ndarray:
+def instants(column: Column, zone: str, pattern: str | None = None, previous: Previous = UNKNOWN_PAST) -> np.ndarray:
     """Milliseconds since the epoch; NO_TIME where a value is missing and BAD_TIME where it is unreadable.
 
     A time without an offset is in `zone`. In the hour that the end of daylight saving repeats, it is
-    the reading nearer to the time before it; `previous` is the one before the first.
+    the reading nearer to the time before it.
     """
     if pattern in COUNTED_UNITS and not _is_typed(column):
         read, naive = _counted(column, COUNTED_UNITS[pattern])
@@ -149,7 +153,7 @@ def _mixed(column: Column, pattern: str | None) -> tuple[np.ndarray, np.ndarray]
     return both[:, 0], both[:, 1] > 0
 
 
-def _localise(read: np.ndarray, rows: np.ndarray, zone: ZoneInfo, previous: int) -> None:
+def _localise(read: np.ndarray, rows: np.ndarray, zone: ZoneInfo, previous: Previous) -> None:
     """Turns the clock readings in these rows into instants."""
     minutes, which = np.unique(read[rows] // MINUTE * MINUTE, return_inverse=True)
     first, second = (
@@ -158,9 +162,10 @@ def _localise(read: np.ndarray, rows: np.ndarray, zone: ZoneInfo, previous: int)
     )
     read[rows] += first[which]
     again = (second - first)[which]
-    timed = np.flatnonzero(read > NO_TIME)
+    timed, tops = np.flatnonzero(read > NO_TIME), [0, *previous]
     for row, step in zip(rows[again > 0], again[again > 0], strict=True):
-        before = read[timed[at - 1]] if (at := np.searchsorted(timed, row)) else previous
+        top, at = tops[bisect_right(tops, row) - 1], np.searchsorted(timed, row)
+        before = read[timed[at - 1]] if at and timed[at - 1] >= top else previous.get(top, NO_TIME)
         if abs(read[row] + step - before) <= abs(read[row] - before):
             read[row] += step
 

@@ -14,33 +14,37 @@ from streamdrift.ingest.batch import DEFAULT, Batch, Rows
 from streamdrift.ingest.columns import UNKNOWN, UNREADABLE, YES, Names
 from streamdrift.ingest.fields.selection import role_paths
 from streamdrift.ingest.formats import envelopes
-from streamdrift.ingest.instants import BAD_TIME, instants
+from streamdrift.ingest.instants import BAD_TIME, UNKNOWN_PAST, Previous, instants
 from streamdrift.ingest.reasons import Reason
 from streamdrift.ingest.roles import first_fault, names_at, read_roles
 from streamdrift.times import NO_TIME, YEAR
 
 _PLACEHOLDER = 20 * YEAR  # a label time so far from its event's, such as 1970 or 2099, stands for none
-_Reading = Callable[[Rows, ModelSettings, np.ndarray], Batch]  # of some rows, given their timestamps
+_Reading = Callable[[Rows, ModelSettings, np.ndarray, Previous], Batch]  # of some rows, given their timestamps
 
 
 def read_events(
-    rows: Rows, settings: Settings, received: np.ndarray | None = None, previous: int = NO_TIME, scored: bool = True
+    rows: Rows,
+    settings: Settings,
+    received: np.ndarray | None = None,
+    previous: Previous = UNKNOWN_PAST,
+    scored: bool = True,
 ) -> Batch:
-    """`received` holds the records' timestamps, and `previous` is the time of the event before these.
+    """`received` holds the records' timestamps.
 
     Unless `scored`, an event without a score is given zero, so that it is never taken as flagged.
     """
     received = np.full(len(rows.faults), NO_TIME) if received is None else received
-    return _by_model(partial(_events, settings, previous, scored), rows, settings, received, DEFAULT)
+    return _by_model(partial(_events, settings, scored), rows, settings, received, previous, DEFAULT)
 
 
 def read_labels(rows: Rows, settings: Settings, received: np.ndarray) -> Batch:
     """Records of the labels topic. `time` and `score` are the event's, where the label repeats them."""
-    batch = _by_model(read := partial(_labels, settings), rows, settings, received, "")
+    batch = _by_model(read := partial(_labels, settings), rows, settings, received, UNKNOWN_PAST, "")
     # A label that names no model may be of any, so the fields and values of each are tried in turn.
     left, found = np.flatnonzero((batch.reason > 0) & (rows.faults == 0) & batch.model.equal("")), []
     for own, _ in _readings(settings, filter(settings.takes_nameless_labels, settings.models)) if len(left) else ():
-        again = read(rows.take(left, own.fields), own, received[left])
+        again = read(rows.take(left, own.fields), own, received[left], UNKNOWN_PAST)
         if len(usable := np.flatnonzero(again.reason == 0)):
             found.append((left[usable], again.take(usable)))
         if not len(left := np.delete(left, usable)):
@@ -48,11 +52,13 @@ def read_labels(rows: Rows, settings: Settings, received: np.ndarray) -> Batch:
     return batch.overlaid(found)
 
 
-def _by_model(read: _Reading, rows: Rows, settings: Settings, received: np.ndarray, unnamed: str) -> Batch:
+def _by_model(
+    read: _Reading, rows: Rows, settings: Settings, received: np.ndarray, previous: Previous, unnamed: str
+) -> Batch:
     """Reads each record by the fields and values of its model, which is `unnamed` if it names none."""
     if rows.fields is not settings.fields and role_paths(rows.fields) != role_paths(settings.fields):
         rows = rows.take(np.arange(len(received)), settings.fields)
-    batch = read(rows, settings, received)
+    batch = read(rows, settings, received, previous)
     if not settings.models:
         return batch
     model, rows_of = names_at(rows, settings.fields.model), defaultdict(list)
@@ -61,7 +67,8 @@ def _by_model(read: _Reading, rows: Rows, settings: Settings, received: np.ndarr
     others = []
     for own, names in _readings(settings, rows_of):
         at = np.sort(np.concatenate([each for name in names for each in rows_of[name]]))
-        others.append((at, read(rows.take(at, own.fields), own, received[at])))
+        before = {int(np.searchsorted(at, first)): time for first, time in previous.items()}
+        others.append((at, read(rows.take(at, own.fields), own, received[at], before)))
     return batch.overlaid(others)
 
 
@@ -76,7 +83,7 @@ def _readings(settings: Settings, models: Iterable[str]) -> list[tuple[ModelSett
 
 
 def _events(
-    settings: Settings, previous: int, scored: bool, rows: Rows, own: ModelSettings, received: np.ndarray
+    settings: Settings, scored: bool, rows: Rows, own: ModelSettings, received: np.ndarray, previous: Previous
 ) -> Batch:
     batch = read_roles(rows, settings, own, received, previous, own.fields.id)
     if not scored:
@@ -112,9 +119,9 @@ def _events(
     )
 
 
-def _labels(settings: Settings, rows: Rows, own: ModelSettings, received: np.ndarray) -> Batch:
+def _labels(settings: Settings, rows: Rows, own: ModelSettings, received: np.ndarray, previous: Previous) -> Batch:
     named = own.fields
-    batch = read_roles(rows, settings, own, received, NO_TIME, named.label_id or named.id)
+    batch = read_roles(rows, settings, own, received, previous, named.label_id or named.id)
     label = batch.label.copy()
     implied = np.array([_only_positives(settings, name) for name in batch.model.names], bool)[batch.model.codes]
     bare = np.flatnonzero((batch.reason == 0) & (label == UNKNOWN) & implied)

@@ -9,7 +9,7 @@ from streamdrift.config import ModelSettings, Settings, limits
 from streamdrift.ingest import columns
 from streamdrift.ingest.batch import DEFAULT, Batch, Rows
 from streamdrift.ingest.columns import NO, UNKNOWN, UNREADABLE, Column, Names
-from streamdrift.ingest.instants import BAD_TIME, instants
+from streamdrift.ingest.instants import BAD_TIME, Previous, instants
 from streamdrift.ingest.reasons import Reason
 from streamdrift.signals import PREDICTED
 from streamdrift.tasks import SampledTask, task_of
@@ -17,9 +17,9 @@ from streamdrift.times import NO_TIME
 
 
 def read_roles(
-    rows: Rows, settings: Settings, own: ModelSettings, received: np.ndarray, previous: int, id_path: str | None
+    rows: Rows, settings: Settings, own: ModelSettings, received: np.ndarray, previous: Previous, id_path: str | None
 ) -> Batch:
-    """What events and labels have in common. `previous` is the time of the record before these."""
+    """What events and labels have in common."""
     named, meant, count = own.fields, own.values, len(rows.faults)
 
     def column(path: str | None) -> Column | None:

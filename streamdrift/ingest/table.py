@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from streamdrift.config.limits import FEATURES
-from streamdrift.ingest.columns import Column, Names, as_floats, number, spelled, text
+from streamdrift.ingest.columns import Column, Names, as_floats, number, slices, spelled, text
 from streamdrift.ingest.hashing import hash_texts, mix
 from streamdrift.stored import Stored
 
@@ -76,6 +76,10 @@ class Table(Stored, frozen=True):
     def take(self, rows: np.ndarray | slice) -> "Table":
         return Table(self.numbers, self.texts, self.values[rows], self.words)._tidy()
 
+    def split(self, sizes: Sequence[int]) -> list["Table"]:
+        """Into tables of so many rows, one after another."""
+        return [self] if len(sizes) == 1 else list(map(self.take, slices(sizes)))
+
     def select(self, numbers: Sequence[str], texts: Sequence[str] = ()) -> np.ndarray:
         """These columns in this order, all NaN where the table lacks one.
 
@@ -104,14 +108,16 @@ class Table(Stored, frozen=True):
 
     def _tidy(self) -> "Table":
         """Without empty columns, and without the words that no row has."""
-        codes = np.unique(self.values[:, len(self.numbers) :])
-        words = {code: self.words[code] for code in codes[~np.isnan(codes)].astype(np.int64).tolist()}
+        codes = np.sort(self.values[:, len(self.numbers) :], axis=None)
+        used = np.append(codes[:1], codes[1:][codes[1:] > codes[:-1]])  # NaN is sorted last, and is never greater
+        used = used[used == used].astype(np.int64).tolist()
+        words = dict(zip(used, map(self.words.__getitem__, used), strict=True))
         return Table(self.numbers, self.texts, self.values, words)._without_empty()
 
     def _without_empty(self) -> "Table":
         numbers, texts, values = self.numbers, self.texts, self.values
-        doubtful = np.flatnonzero(np.isnan(values[:1]).all(axis=0))
-        if len(empty := doubtful[np.isnan(values[:, doubtful]).all(axis=0)]):
+        doubtful = np.isnan(values[:1]).all(axis=0).nonzero()[0]
+        if len(doubtful) and len(empty := doubtful[np.isnan(values[:, doubtful]).all(axis=0)]):
             present = np.ones(values.shape[1], bool)
             present[empty] = False
             numbers, texts = tuple(compress(numbers, present)), tuple(compress(texts, present[len(numbers) :]))

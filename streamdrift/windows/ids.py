@@ -9,7 +9,7 @@ from streamdrift.ingest.batch import Batch
 from streamdrift.ingest.hashing import mix
 from streamdrift.stored import Stored
 from streamdrift.times import SECOND
-from streamdrift.windows.sample import Sample
+from streamdrift.windows.sample import Sample, has_ties
 
 NO_CEILING = 2**64 - 1
 PAIRED = 2000  # events in a sample by id; they give a rank correlation to within 0.05
@@ -31,12 +31,12 @@ class EventIds(Stored, frozen=True):
     @classmethod
     def of(cls, events: Batch | Sample, cell: np.ndarray, hundredths: np.ndarray, wanted: np.ndarray) -> "EventIds":
         ids = cls(
-            id=events.id,
+            id=events.id.copy(),  # as the events may be a slice of many more
             time=mix(events.time).astype(np.uint16),
             cell=cell.astype(np.int16),
             amount=amount_codes(hundredths),
             entity=events.entity.astype(np.uint32),
-            label=events.label,
+            label=events.label.copy(),
             label_delay=np.clip((events.label_time - events.time) // SECOND, 0, 2**32 - 1).astype(np.uint32),
         )
         return ids if wanted.all() else ids.take(wanted)
@@ -83,7 +83,7 @@ class IdSample(Stored, frozen=True):
             few = np.flatnonzero((ids <= ceiling) & (ids > 0))
             rows = few if np.count_nonzero(np.diff(np.sort(ids[few]))) >= PAIRED else rows
         rows = rows[np.argsort(ids[rows])]
-        if (np.diff(ids[rows]) == 0).any():
+        if has_ties(ids[rows]):
             ties = [known[rows]] if len(known) else []
             rows = rows[np.lexsort((*ties, -cell[rows], ids[rows]))]
             rows = rows[np.r_[True, np.diff(ids[rows]) != 0]]
@@ -92,6 +92,8 @@ class IdSample(Stored, frozen=True):
 
     @classmethod
     def join(cls, parts: Sequence["IdSample"]) -> "IdSample":
+        if len(parts := [each for each in parts if len(each)] or [NO_IDS]) == 1:
+            return parts[0]
         return cls.of(*(np.concatenate([getattr(part, name) for part in parts]) for name in cls.__struct_fields__))
 
     def __len__(self) -> int:

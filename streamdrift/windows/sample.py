@@ -13,6 +13,7 @@ UNIFORM = 2000  # events kept whatever their score; they give any share to about
 PER_BAND = 250  # and from each band of scores, since the top ones are thin and are where rare positives will be
 POSITIVES = 500  # and of those known to be positive before their summary ends, which are what a fit is short of
 _BAND_FLOORS = np.searchsorted(grid.LOGITS, [-5, -3, -1, 1])  # scores of 0.007, 0.05, 0.27 and 0.73
+_BAND_OF_CELL = np.searchsorted(_BAND_FLOORS, np.arange(grid.CELLS) % grid.BINS, side="right").astype(np.uint8)
 BANDS = len(_BAND_FLOORS) + 1
 STRATA = 2 * BANDS  # a stratum is band * 2 + positive
 
@@ -46,16 +47,17 @@ class Sample(Stored, frozen=True, omit_defaults=True):
         return len(self.hash)
 
     def take(self, rows: np.ndarray | slice) -> "Sample":
-        columns = {name: getattr(self, name)[rows].copy() for name in _COLUMNS}
-        columns |= {name: table[rows].copy() for name, table in self._tables.items()}
-        return Sample(**columns, features=self.features.take(rows))
+        places = np.arange(len(self))[rows]  # a slice would keep the whole of each column in memory
+        columns = {name: getattr(self, name)[places] for name in _COLUMNS}
+        columns |= {name: table[places] for name, table in self._tables.items()}
+        return Sample(**columns, features=self.features.take(places))
 
     def trimmed(self) -> "Sample":
         """The rows that belong in the sample, in order."""
         if (self.hash[1:] > self.hash[:-1]).all() and chosen(self.stratum).all():
             return self
-        order = np.argsort(self.hash)
-        if (np.diff(self.hash[order]) == 0).any():  # events that differ in nothing that is hashed
+        order = self.hash.argsort(kind="stable")  # which is quick to merge what is sorted in parts
+        if has_ties(self.hash[order]):  # events that differ in nothing that is hashed
             more = [column for table in self._tables.values() for column in table.T]
             order = np.lexsort(
                 (
@@ -95,7 +97,11 @@ def _stacked(samples: Sequence[Sample], name: str) -> np.ndarray | None:
 
 
 def strata(cells: np.ndarray, positive: np.ndarray) -> np.ndarray:
-    return (np.searchsorted(_BAND_FLOORS, cells % grid.BINS, side="right") * 2 + positive).astype(np.uint8)
+    return (_BAND_OF_CELL[cells] * 2 + positive).astype(np.uint8)
+
+
+def has_ties(ordered: np.ndarray) -> bool:
+    return bool((ordered[1:] == ordered[:-1]).any())
 
 
 def chosen(stratum: np.ndarray, positives: int = POSITIVES) -> np.ndarray:

@@ -18,11 +18,14 @@ class Tally(Stored, frozen=True):
         if not len(keys):
             return NO_COUNTS
         if counts is None:
-            return cls(*np.unique(keys.astype(np.int64), return_counts=True))
-        distinct, at = np.unique(keys.astype(np.int64), return_inverse=True)
-        sums = np.zeros(len(distinct), np.int64)
-        np.add.at(sums, at, counts)  # sums of money may be too large to be exact as floats
-        return cls(distinct, sums)
+            keys = np.sort(keys)
+        else:  # a stable sort is quick to merge what is sorted in parts
+            keys, counts = keys[order := keys.argsort(kind="stable")], counts[order]
+        is_bound = np.ones(len(keys) + 1, bool)
+        is_bound[1:-1] = keys[1:] != keys[:-1]
+        bounds = is_bound.nonzero()[0]
+        sums = bounds[1:] - bounds[:-1] if counts is None else np.add.reduceat(counts, bounds[:-1], dtype=np.int64)
+        return cls(keys[bounds[:-1]].astype(np.int64, copy=False), sums)
 
     @classmethod
     def join(cls, tallies: Sequence["Tally"]) -> "Tally":

@@ -1,5 +1,7 @@
 """Places events in tumbling windows, and summarises the events of one."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from streamdrift.config import ModelSettings
@@ -11,7 +13,7 @@ from streamdrift.tasks import task_of
 from streamdrift.times import NO_TIME
 from streamdrift.windows import grid
 from streamdrift.windows.ids import NO_IDS, EventIds, IdSample
-from streamdrift.windows.sample import STRATA, Sample, chosen, strata
+from streamdrift.windows.sample import STRATA, Sample, chosen, has_ties, strata
 from streamdrift.windows.summary import Slot, Summary, label_keys, segment_codes, segment_keys
 from streamdrift.windows.tally import NO_COUNTS, Tally
 
@@ -29,23 +31,38 @@ def known_from(label_time: np.ndarray, time: np.ndarray, settings: ModelSettings
     return np.where(label_time // size <= time // size, NO_TIME, label_time // size * size)
 
 
+class Keys(NamedTuple):
+    """What each of some events is counted and sampled by."""
+
+    cell: np.ndarray
+    known: np.ndarray  # by `known_from`
+    stratum: np.ndarray
+    hash: np.ndarray
+
+    @classmethod
+    def of(cls, batch: Batch, settings: ModelSettings, first_plan: int = NO_TIME) -> "Keys":
+        """`first_plan` is a time before which no plan will be made, if that is known."""
+        cell, known = grid.cells(batch.score, batch.flag), known_from(batch.label_time, batch.time, settings)
+        # A label may shape the sample only if no plan can be made between its event and its arrival.
+        period = settings.retraining.period or 1
+        at_once = (known == NO_TIME) & (batch.label_time // period == batch.time // period)
+        stratum = strata(cell, (batch.label == YES) & (at_once | (batch.label_time < first_plan)))
+        return cls(cell, known, stratum, hash_events(batch.id, batch.time, batch.score))
+
+    def take(self, rows: slice) -> "Keys":
+        return Keys(*(column[rows] for column in self))
+
+
 class Draft:
     """The events of one batch in one slot: counted, and waiting for the features of those that are sampled."""
 
     def __init__(
-        self, slot: Slot, batch: Batch, rejected: int, settings: ModelSettings, first_plan: int = NO_TIME
+        self, slot: Slot, batch: Batch, rejected: int, settings: ModelSettings, keys: Keys | None = None
     ) -> None:
-        """`first_plan` is a time before which no plan will be made, if that is known."""
         self.slot, self._batch, self._rejected = slot, batch, rejected
         self._settings = settings
         self._outcome_width = task_of(settings).outcome_width  # a batch has that of its widest model
-        self._cell = grid.cells(batch.score, batch.flag)
-        self._known = known_from(batch.label_time, batch.time, settings)
-        # A label may shape the sample only if no plan can be made between its event and its arrival.
-        period = settings.retraining.period or 1
-        at_once = (self._known == NO_TIME) & (batch.label_time // period == batch.time // period)
-        self._stratum = strata(self._cell, (batch.label == YES) & (at_once | (batch.label_time < first_plan)))
-        self._hash = hash_events(batch.id, batch.time, batch.score)
+        self._cell, self._known, self._stratum, self._hash = keys or Keys.of(batch, settings)
         if len(nameless := np.flatnonzero(batch.id == 0)):  # their times and scores may tie by the thousand
             self._hash[nameless] ^= batch.features(nameless).digest()
 
@@ -55,7 +72,7 @@ class Draft:
         order = np.argsort(hashes)
         kept = order[chosen(stratum[order])]
         earlier = len(hashes) - len(self._hash)
-        tied = (np.diff(hashes[order]) == 0).any()  # a tie is broken by the features, so both sides need theirs
+        tied = has_ties(hashes[order])  # a tie is broken by the features, so both sides need theirs
         rows = np.flatnonzero(np.isin(self._hash, hashes[kept])) if tied else kept[kept >= earlier] - earlier
         return rows, hashes[kept], stratum[kept]
 
@@ -103,7 +120,7 @@ class Draft:
         """The hashed segments by each field, up to the last that any event has, and their names by code."""
         hashes, names = [], dict[int, str]()
         for each in self._batch.segments:
-            present = np.flatnonzero(np.bincount(each.codes))
+            present = np.bincount(each.codes).nonzero()[0]
             spelled = [each.names[code] for code in present.tolist()]
             own = np.zeros(len(each.names), np.uint64)
             if any(spelled):

@@ -1,5 +1,7 @@
 """How far event time has come in one partition, and for each model in it."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from statistics import median_low
 
 import numpy as np
@@ -81,15 +83,6 @@ class ModelWatermark(Struct, array_like=True, forbid_unknown_fields=True):
     disorder: int = 0  # how far behind the watermark recent events have come
     disorder_at: int = NO_TIME  # the timestamp of the latest record that came anywhere near so far behind
 
-    def advance(self, times: np.ndarray, before: np.ndarray, after: np.ndarray, idle: int) -> np.ndarray:
-        """Returns the watermark that each event met. `before` and `after` are the partition's around each."""
-        previous, partition = np.append(self.last, times[:-1]), np.append(self.partition, after[:-1])
-        drawn = before - np.maximum(0, partition - previous) - idle
-        reached = np.where(previous == NO_TIME, before - YEAR, np.maximum(np.minimum(previous, before), drawn))
-        met = np.maximum.accumulate(np.maximum(reached, self.time))
-        self.time, self.last, self.partition = int(met[-1]), int(times[-1]), int(after[-1])
-        return met
-
     def note_disorder(self, behind: int, received: int, memory: int) -> None:
         """Remembers for `memory` that an event came so far behind the watermark."""
         if received > self.disorder_at + memory:
@@ -109,3 +102,26 @@ class ModelWatermark(Struct, array_like=True, forbid_unknown_fields=True):
     def absence(self, partition: int) -> int:
         """How far the partition has come since the model's latest event."""
         return max(0, partition - max(self.partition, self.last))
+
+
+def advance_models(
+    marks: Sequence[ModelWatermark],
+    idles: Sequence[int],
+    bounds: Sequence[int],
+    times: np.ndarray,
+    before: np.ndarray,
+    after: np.ndarray,
+) -> np.ndarray:
+    """Takes in the events of several models, one model after another, and returns the watermark that each event met.
+
+    `bounds` are those between the models. `before` and `after` are the partition's watermark around each event.
+    """
+    firsts, previous, partition = np.array(bounds[:-1]), np.roll(times, 1), np.roll(after, 1)
+    previous[firsts], partition[firsts] = [mark.last for mark in marks], [mark.partition for mark in marks]
+    drawn = before - np.maximum(0, partition - previous) - np.repeat(idles, np.diff(bounds))
+    met = np.where(previous == NO_TIME, before - YEAR, np.maximum(np.minimum(previous, before), drawn))
+    met[firsts] = np.maximum(met[firsts], [mark.time for mark in marks])
+    for mark, (start, end) in zip(marks, pairwise(bounds), strict=True):
+        np.maximum.accumulate(met[start:end], out=met[start:end])
+        mark.time, mark.last, mark.partition = met.item(end - 1), times.item(end - 1), after.item(end - 1)
+    return met

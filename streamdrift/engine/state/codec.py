@@ -30,11 +30,12 @@ def _pack(value: object) -> object:
 
 
 def _unpack(_code: int, data: memoryview) -> np.ndarray:
-    dtype, shape, content = msgspec.msgpack.decode(data, type=tuple[str, list[int], bytes])
-    return np.frombuffer(content, dtype).reshape(shape)
+    dtype, shape, content = _array_decoder.decode(data)
+    return np.ndarray(shape, dtype, content)
 
 
 _encoder = msgspec.msgpack.Encoder(enc_hook=_pack)
+_array_decoder = msgspec.msgpack.Decoder(tuple[str, list[int], bytes])
 
 
 @cache

@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from streamdrift.config import Settings, WindowSettings
+from streamdrift.config import Settings
 from streamdrift.engine.messages import ModelProgress, model_key
 from streamdrift.engine.summarise.partition_state import PartitionState
+from streamdrift.ingest.columns import Names, grouped
 from streamdrift.times import DAY, FOREVER, NO_TIME
-from streamdrift.windows.watermark import SPAN, stamped
+from streamdrift.windows.watermark import SPAN, advance_models, stamped
 
 _DISORDER_MEMORY = 2  # times `window.idle`, so that the disorder of one batch is still remembered at the next
 
 
 class BatchTimes:
-    """The times of one batch, which have moved the partition's watermark once this is made."""
+    """The times of one partition's records in a batch, which have moved its watermark once this is made."""
 
     def __init__(
         self, state: PartitionState, time: np.ndarray, received: np.ndarray, usable: np.ndarray, idle: int
@@ -31,22 +32,31 @@ class BatchTimes:
             latest = rows[-SPAN:]
             state.received = int(received[latest].min()) if has_stamp[latest].all() else NO_TIME
 
-    def late(self, model: str, rows: np.ndarray, window: WindowSettings) -> np.ndarray:
-        """Moves a model's watermark by these rows of it, and returns those that are late.
+    def late(self, models: Names, rows: np.ndarray, settings: Settings) -> np.ndarray:
+        """Moves each model's watermark by its events among these rows, and returns those that are late.
 
         An event that was delayed by less than `window.idle` is never late here: its window may well be open still.
         """
         if not len(rows):
             return rows
-        watermark = self._state.model_watermark(model)
-        met = watermark.advance(self._capped[rows], self._before[rows], self._after[rows], window.idle)
-        if window.counted:
-            return rows[:0]
-        time, timely = self._time[rows], self._delay[rows] <= window.idle
-        behind = int((met - time).max(where=timely, initial=0))
-        watermark.note_disorder(behind, int(self._received[rows[-1]]), _DISORDER_MEMORY * window.idle)
-        end = (time // window.size + 1) * window.size
-        return rows[(end + window.lateness <= met) & ~timely]
+        order, bounds = grouped(models.codes[rows])
+        rows, firsts, counts = rows[order], bounds[:-1], np.diff(bounds)
+        names = [models[row] for row in rows[firsts].tolist()]
+        marks, windows = [*map(self._state.model_watermark, names)], [settings.model(name).window for name in names]
+        idles = [int(window.idle) for window in windows]
+        met = advance_models(marks, idles, bounds, self._capped[rows], self._before[rows], self._after[rows])
+        time, timely = self._time[rows], self._delay[rows] <= np.repeat(idles, counts)
+        behind = np.maximum.reduceat(np.maximum(met - time, 0) * timely, firsts).tolist()
+        received = self._received[rows[np.subtract(bounds[1:], 1)]].tolist()
+        for mark, window, most, latest in zip(marks, windows, behind, received, strict=True):
+            if not window.counted:
+                mark.note_disorder(most, latest, _DISORDER_MEMORY * window.idle)
+        if not len(doubtful := np.flatnonzero((time < met) & ~timely)):
+            return doubtful
+        shapes = np.array([(window.size, window.lateness, window.counted) for window in windows])
+        size, lateness, counted = shapes[np.searchsorted(bounds, doubtful, side="right") - 1].T
+        end = (time[doubtful] // size + 1) * size
+        return rows[doubtful[(end + lateness <= met[doubtful]) & (counted == 0)]]
 
 
 def model_progress(state: PartitionState, settings: Settings) -> dict[int, ModelProgress]:

@@ -1,7 +1,9 @@
 """The first stage: records of some partitions in, summaries and progress marks out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import groupby, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,13 +17,13 @@ from streamdrift.engine.summarise.event_time import BatchTimes, model_progress
 from streamdrift.engine.summarise.partition_state import PartitionState
 from streamdrift.errors import UserError
 from streamdrift.ingest.batch import Batch, Rows
-from streamdrift.ingest.columns import groups
+from streamdrift.ingest.columns import groups, slices
 from streamdrift.ingest.reading import read_events, read_labels
 from streamdrift.ingest.reasons import Reason
 from streamdrift.times import DAY, FOREVER, NO_TIME
 from streamdrift.windows.labels import Labels
 from streamdrift.windows.summary import OffsetRange, Slot, Summary
-from streamdrift.windows.tumbling import Draft, place
+from streamdrift.windows.tumbling import Draft, Keys, place
 from streamdrift.windows.watermark import ahead_of_record
 
 LEAD = 200  # windows that a partition may run ahead of the slowest, shared among its models
@@ -30,6 +32,16 @@ LABEL_LEAD = DAY  # and how far a partition of labels may
 _NOT_CHARGED = Reason.NONE, Reason.TOMBSTONE, Reason.LATE, Reason.FUTURE, Reason.TOO_MANY_VERSIONS
 _CHARGED = ~np.isin(np.arange(max(Reason) + 1), _NOT_CHARGED)
 _NO_SAMPLE = np.empty(0, np.uint64), np.empty(0, np.uint8)
+
+Shares = Mapping[Source, slice]  # the rows of a batch that come from each of some sources of one topic, in order
+
+
+class _Placed(NamedTuple):
+    """The events of a batch that go to one slot."""
+
+    slot: Slot
+    rows: np.ndarray
+    rejected: int
 
 
 class Summariser:
@@ -50,54 +62,64 @@ class Summariser:
         self._sampled: dict[Slot, tuple[np.ndarray, np.ndarray]] = {}  # hashes and strata, kept across flushes
         self._rejected: Counter[str] = Counter()  # by model, waiting for its next event to give them a window
 
-    def decode(self, source: Source, rows: Rows, received: np.ndarray) -> Batch:
-        """The next records of a source, in offset order, with their timestamps."""
-        if source.labels:
+    def decode(self, shares: Shares, rows: Rows, received: np.ndarray) -> Batch:
+        """The next records of some sources, those of each in offset order, with their timestamps."""
+        if next(iter(shares)).labels:
             return read_labels(rows, self._settings, received)
-        return read_events(rows, self._settings, received, self._states[source].watermark.recent[-1])
+        previous = {share.start: self._states[source].watermark.recent[-1] for source, share in shares.items()}
+        return read_events(rows, self._settings, received, previous)
 
     def read(self, source: Source, rows: Rows, received: np.ndarray, now: int) -> np.ndarray:
-        """Decodes records and adds them."""
-        return self.add(source, self.decode(source, rows, received), now)
+        """Decodes the records of one source and adds them."""
+        return self.add(source, self.decode({source: slice(0, len(received))}, rows, received), now)
 
-    def add(
+    def add(self, source: Source, batch: Batch, now: int, set_aside: np.ndarray | None = None) -> np.ndarray:
+        """`add_shared`, for the records of one source."""
+        return self.add_shared({source: slice(0, len(batch))}, batch, now, set_aside=set_aside)
+
+    def add_shared(
         self,
-        source: Source,
+        shares: Shares,
         batch: Batch,
         now: int,
         offsets: np.ndarray | None = None,
         set_aside: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Returns a `Reason` for each record, zero if it counts.
+        """Returns a `Reason` for each record, zero if it counts. Each model has a fixed cost, which sources can share.
 
         Given the records' `offsets`, each summary says where its events are. `set_aside` holds the `Reason`, if any,
         for which `run` leaves each record out by its own clock.
         """
-        state, reason = self._states[source], batch.reason.copy()
+        labels, reason, idle = next(iter(shares)).labels, batch.reason.copy(), self._settings.window.idle
         set_aside = np.zeros(len(batch), np.uint8) if set_aside is None else set_aside
-        time = batch.label_time if source.labels else batch.time
+        time = batch.label_time if labels else batch.time
         reason[(reason == 0) & (ahead_of_record(time, batch.received) | (set_aside == Reason.FUTURE))] = Reason.FUTURE
-        times = BatchTimes(state, time, batch.received, reason == 0, self._settings.window.idle)
-        if source.labels:
-            for model, rows in batch.by_model(reason == 0):
-                self._labels.append(ModelLabels(model or None, Labels.of(batch.take(rows))))
-        else:
-            for model, rows in batch.by_model(batch.label_update):  # as a change feed brings them
-                self._labels.append(ModelLabels(model, Labels.of(batch.take(rows))))
+        times = {
+            source: BatchTimes(self._states[source], time[share], batch.received[share], reason[share] == 0, idle)
+            for source, share in shares.items()
+        }
+        # A change feed brings labels among the events.
+        for model, rows in batch.by_model(reason == 0 if labels else batch.label_update):
+            self._labels.append(ModelLabels(model or None, Labels.of(batch.take(rows))))
+        if not labels:
             self._limiter.refuse_models(batch, reason)
-            for model, rows in batch.by_model(reason != Reason.TOO_MANY_MODELS):
-                drafts = list(self._drafts(model, batch, rows, reason, set_aside, times, state))
-                self._summarise(batch, drafts)
-                if offsets is not None:
-                    for draft, own in drafts:
-                        first, last = offsets[own[[0, -1]]].tolist()
-                        self._offsets[draft.slot].append(OffsetRange(source.partition, first, last, len(own)))
-            if reason.any():
-                state.losses = with_losses(state.losses, losses_in(batch, reason))
-        # Unusable records are as good as silence. So are late ones, unless they are catching up.
-        if (reason == 0).any() or times.moved_on:
-            state.heard = now
-        state.account(reason)
+            for source, share in shares.items():
+                late = times[source].late(batch.model.take(share), np.flatnonzero(reason[share] == 0), self._settings)
+                reason[share][late] = Reason.LATE
+            state = self._states[next(iter(shares))]  # with count windows there is no other
+            models = batch.by_model(reason != Reason.TOO_MANY_MODELS)
+            placed = [each for own in models for each in self._place(*own, batch, reason, set_aside, state)]
+            self._summarise(batch, placed)
+            if offsets is not None:
+                self._note_offsets(shares, placed, offsets)
+        for source, share in shares.items():
+            state, own = self._states[source], reason[share]
+            if not labels and own.any():
+                state.losses = with_losses(state.losses, losses_in(batch.take(share), own))
+            # Unusable records are as good as silence. So are late ones, unless they are catching up.
+            if not own.all() or times[source].moved_on:
+                state.heard = now
+            state.account(own)
         return reason
 
     def flush(
@@ -145,48 +167,63 @@ class Summariser:
             if min(state.watermark.time, state.watermark.median) > frontier + (LABEL_LEAD if source.labels else lead)
         }
 
-    def _drafts(
+    def _place(
         self,
         model: str,
-        batch: Batch,
         rows: np.ndarray,
+        batch: Batch,
         reason: np.ndarray,
         set_aside: np.ndarray,
-        times: BatchTimes,
         state: PartitionState,
-    ) -> Iterator[tuple[Draft, np.ndarray]]:
-        """A draft for each slot among a model's rows, with its own. Writes into `reason` for those it leaves out."""
+    ) -> Iterator[_Placed]:
+        """A model's rows by slot. Writes into `reason` for those that it leaves out."""
         if model not in self._limiter and reason[rows].all():
             return
         settings = self._settings.model(model)
-        reason[times.late(model, rows[reason[rows] == 0], settings.window)] = Reason.LATE
         self._limiter.refuse_within(model, batch, rows, reason)
-        rejected, rows = rows[_CHARGED[reason[rows]]], rows[reason[rows] == 0]
+        rejected, rows = rows[_CHARGED[own := reason[rows]]], rows[own == 0]
         charges = self._charge(model, rejected, rows)
         counted = state.count(model, len(rows)) if settings.window.counted else 0
         window, period = place(batch.time[rows], settings, counted)
         reason[rows] = set_aside[rows]  # only now, since the second stage refused them after the first had done this
         for at in groups(window, period, batch.version.codes[rows]):
             if len(at := at[reason[rows[at]] == 0]):
-                own = rows[at]
-                slot = Slot(model, int(window[at[0]]), int(period[at[0]]), batch.version[own[0]])
-                yield Draft(slot, batch.take(own), int(charges[at].sum()), settings), own
+                slot = Slot(model, int(window[at[0]]), int(period[at[0]]), batch.version[rows[at[0]]])
+                yield _Placed(slot, rows[at], int(charges[at].sum()))
 
-    def _summarise(self, batch: Batch, drafts: Sequence[tuple[Draft, np.ndarray]]) -> None:
-        """The drafts are of one model. Its features are decoded apart, so that no other model's can affect them."""
-        if not drafts:
-            return
-        entrants = []
-        for draft, _ in drafts:
-            rows, hashes, strata = draft.entrants(*self._sampled.get(draft.slot, _NO_SAMPLE))
-            self._sampled[draft.slot] = hashes, strata
-            entrants.append(rows)
-        features = batch.features(np.concatenate([own[rows] for (_, own), rows in zip(drafts, entrants, strict=True)]))
-        start = 0
-        for (draft, _), rows in zip(drafts, entrants, strict=True):
-            own = features if len(drafts) == 1 else features.take(slice(start, start + len(rows)))
-            self._summaries[draft.slot].append(draft.summary(rows, own, joins=bool(self._settings.topics.labels)))
-            start += len(rows)
+    def _summarise(self, batch: Batch, placed: Sequence[_Placed]) -> None:
+        """Each model's features are decoded apart, so that no other model's can affect them."""
+        joins = bool(self._settings.topics.labels)
+        for _, of_model in groupby(self._drafts(batch, placed), lambda pair: pair[0].slot.model):
+            entrants = [(draft, self._entrants(draft), rows) for draft, rows in of_model]
+            features = batch.features(np.concatenate([rows[sampled] for _, sampled, rows in entrants]))
+            tables = features.split([len(sampled) for _, sampled, _ in entrants])
+            for (draft, sampled, _), table in zip(entrants, tables, strict=True):
+                self._summaries[draft.slot].append(draft.summary(sampled, table, joins))
+
+    def _drafts(self, batch: Batch, placed: Sequence[_Placed]) -> Iterator[tuple[Draft, np.ndarray]]:
+        """Each with its rows. What is worked out for every event is done at once for all that share their settings."""
+        alike: dict[str, list[_Placed]] = defaultdict(list)
+        for each in placed:
+            alike[each.slot.model if each.slot.model in self._settings.models else ""].append(each)
+        for own in alike.values():
+            settings = self._settings.model(own[0].slot.model)
+            keys = Keys.of(events := batch.take(np.concatenate([each.rows for each in own])), settings)
+            for (slot, rows, rejected), part in zip(own, slices(len(each.rows) for each in own), strict=True):
+                yield Draft(slot, events.take(part), rejected, settings, keys=keys.take(part)), rows
+
+    def _entrants(self, draft: Draft) -> np.ndarray:
+        rows, hashes, strata = draft.entrants(*self._sampled.get(draft.slot, _NO_SAMPLE))
+        self._sampled[draft.slot] = hashes, strata
+        return rows
+
+    def _note_offsets(self, shares: Shares, placed: Sequence[_Placed], offsets: np.ndarray) -> None:
+        starts = np.array([*(share.start for share in shares.values()), len(offsets)])
+        for slot, rows, _ in placed:
+            for source, (start, end) in zip(shares, pairwise(rows.searchsorted(starts).tolist()), strict=True):
+                if start < end:
+                    first, last = offsets.item(rows[start]), offsets.item(rows[end - 1])
+                    self._offsets[slot].append(OffsetRange(source.partition, first, last, end - start))
 
     def _charge(self, model: str, rejected: np.ndarray, accepted: np.ndarray) -> np.ndarray:
         """For each accepted event, the rejected ones just before it, which may have no time of their own."""

@@ -11,6 +11,7 @@ from streamdrift.config.paths import OBJECT
 from streamdrift.ingest.columns import Column, Names
 from streamdrift.ingest.fields.selection import categorical_names, feature_names, opened_paths
 from streamdrift.ingest.records.objects import Event, entries, flattened, parse
+from streamdrift.ingest.records.packed import Packed
 from streamdrift.ingest.records.shapes import decode_alike, shape_of
 from streamdrift.ingest.table import Table
 
@@ -23,7 +24,7 @@ def feature_table(
     return Table.of({name: column(path) for path, name in names.items()}, rows, categorical_names(names, fields))
 
 
-def features_of(payloads: Sequence[bytes | None], fields: FieldSettings) -> Table:
+def features_of(payloads: Packed, fields: FieldSettings) -> Table:
     """Of records that are JSON objects. Each is read on its own terms, whatever shares its batch."""
     if payloads and (alike := _alike(payloads, fields)):
         return _table(alike, fields)
@@ -43,7 +44,7 @@ def _table(events: Sequence[Event | Struct], fields: FieldSettings) -> Table:
     return feature_table(columns, columns.__getitem__, len(events), fields)
 
 
-def _alike(payloads: Sequence[bytes | None], fields: FieldSettings) -> list[Struct] | None:
+def _alike(payloads: Packed, fields: FieldSettings) -> list[Struct] | None:
     """The events, if all have the keys of the first and those show whether they are wrapped."""
     wrapped = _is_wrapped(first := parse(payloads[0]), fields)
     shape = shape_of({OBJECT: first[OBJECT]} if wrapped else first)

@@ -16,7 +16,7 @@ from msgspec.structs import astuple
 
 from streamdrift.config import limits
 from streamdrift.config.paths import splits
-from streamdrift.ingest.columns import number
+from streamdrift.ingest.columns import Column, number, plain_numbers
 from streamdrift.ingest.reasons import Reason
 from streamdrift.ingest.table import worth_keeping
 
@@ -115,7 +115,7 @@ def past_limits(event: Event) -> Reason:
     return Reason.TOO_DEEP
 
 
-def flattened(objects: Sequence[Event | Struct], opened: Collection[str] = ()) -> Iterator[tuple[str, list[Any]]]:
+def flattened(objects: Sequence[Event | Struct], opened: Collection[str] = ()) -> Iterator[tuple[str, Column]]:
     """A column for each dotted path. Keys that are data could be endless, so only the commonest are kept.
 
     A list of words, or JSON in a text, is one value, unless its path is among the `opened`.
@@ -125,7 +125,11 @@ def flattened(objects: Sequence[Event | Struct], opened: Collection[str] = ()) -
         prefix, objects = level.pop(0)
         for key, column in _columns(objects, room):
             room -= 1
-            path, kinds = f"{prefix}{key}".encode(errors="replace").decode(), set(map(type, column))
+            path = f"{prefix}{key}".encode(errors="replace").decode()
+            if (floats := plain_numbers(column)) is not None:
+                yield path, floats
+                continue
+            kinds = set(map(type, column))
             if isinstance(column[0], Struct) or (kinds == {dict} and not any("values" in cell for cell in column)):
                 level.append((f"{path}.", column))
                 continue

@@ -33,8 +33,12 @@ class Packed(Sequence[bytes | None]):
         if isinstance(records, Packed):
             return records
         sizes = np.array([_NONE if record is None else len(record) for record in records], np.int64)
+        return cls._copied([record or b"" for record in records], sizes)
+
+    @classmethod
+    def _copied(cls, records: Sequence[bytes | memoryview], sizes: np.ndarray) -> "Packed":
         steps = np.maximum(sizes, 0) + 1
-        return cls([b"\n".join([record or b"" for record in [*records, None]])], np.cumsum(steps) - steps, sizes)
+        return cls([b"\n".join([*records, b""])], np.cumsum(steps) - steps, sizes)
 
     @classmethod
     def lines(cls, text: bytes) -> "Packed":
@@ -80,7 +84,8 @@ class Packed(Sequence[bytes | None]):
     def __getitem__(self, rows: int | slice) -> "bytes | Packed | None":
         if isinstance(rows, slice):
             return Packed(self.buffers, self.starts[rows], self.sizes[rows], self.buffer[rows])
-        return self.pick(np.array([rows]))[0]
+        start, size = int(self.starts[rows]), int(self.sizes[rows])
+        return None if size == _NONE else bytes(self.buffers[self.buffer[rows]][start : start + size])
 
     def __iter__(self) -> Iterator[bytes | None]:
         return iter(self.pick(slice(None)))
@@ -91,9 +96,12 @@ class Packed(Sequence[bytes | None]):
         return sum(map(len, self.buffers))
 
     def pick(self, rows: np.ndarray | slice) -> list[bytes | None]:
-        starts, buffers = self.starts[rows], self.buffers
-        places = zip(self.buffer[rows].tolist(), starts.tolist(), (starts + self.sizes[rows]).tolist(), strict=True)
-        return [bytes(buffers[at][start:end]) if start <= end else None for at, start, end in places]
+        records = zip(self._views(rows), self.sizes[rows].tolist(), strict=True)
+        return [None if size == _NONE else view.tobytes() for view, size in records]
+
+    def take(self, rows: np.ndarray) -> "Packed":
+        """These records, in a buffer of their own."""
+        return self._copied(self._views(rows), self.sizes[rows])
 
     def without_blank(self) -> tuple["Packed", np.ndarray]:
         """The records that are more than white space, and where they were."""
@@ -114,6 +122,12 @@ class Packed(Sequence[bytes | None]):
         """All the records, a few at a time."""
         for rows in self._slices(np.flatnonzero(np.diff(self.buffer) | np.diff(self.starts // _CACHED)) + 1):
             yield Run(self[rows])
+
+    def _views(self, rows: np.ndarray | slice) -> list[memoryview]:
+        starts, views = self.starts[rows], [memoryview(buffer) for buffer in self.buffers]
+        ends = starts + np.maximum(self.sizes[rows], 0)
+        places = zip(self.buffer[rows].tolist(), starts.tolist(), ends.tolist(), strict=True)
+        return [views[at][start:end] for at, start, end in places]
 
     def _slices(self, cuts: Iterable[int]) -> list[slice]:
         return [slice(*ends) for ends in pairwise([0, *cuts, len(self)])] if len(self) else []

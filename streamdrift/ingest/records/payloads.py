@@ -40,7 +40,7 @@ class Payloads:
             self._unwrap()
 
     def take(self, rows: np.ndarray, fields: FieldSettings) -> "Payloads":
-        return Payloads(self._payloads.pick(rows), fields)
+        return Payloads(self._payloads.take(rows), fields)
 
     def column(self, path: str) -> Column | None:
         values = self._cells[path]
@@ -58,7 +58,7 @@ class Payloads:
         return np.array([has_path(event, path) for event in self.events(rows)], bool)
 
     def features(self, rows: np.ndarray, fields: FieldSettings) -> Table:
-        return features_of(self._payloads.pick(rows), fields)
+        return features_of(self._payloads.take(rows), fields)
 
     def events(self, rows: np.ndarray) -> list[Event]:
         return list(map(parse, self._payloads.pick(rows)))

@@ -1,13 +1,14 @@
 """Decodes events that all have the same keys as structs, which takes under half the time of dictionaries."""
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+
+from streamdrift.ingest.records.packed import Packed
 
 ODD_KEY = re.compile(r'[\\"\x00-\x1f\ud800-\udfff]')  # these are beyond a struct
 _LEVELS = 4  # of objects that become structs; any deeper ones stay dictionaries
@@ -24,10 +25,13 @@ def shape_of(value: Any, levels: int = _LEVELS) -> Shape | None:
     return tuple((key, shape_of(item, levels - 1) if isinstance(item, dict) else None) for key, item in value.items())
 
 
-def decode_alike(payloads: Sequence[Any], shape: Shape, more: bool) -> list[Struct] | None:
+def decode_alike(records: Packed, shape: Shape, more: bool) -> list[Struct] | None:
     """None unless they all have this shape. `more` allows other keys at the top, which are skipped."""
-    with suppress(ValueError, TypeError, RecursionError):
-        return list(map(_decoder(shape, more).decode, payloads))
+    with suppress(ValueError, RecursionError):
+        decoder, events = _decoder(shape, more), []
+        for run in records.runs():
+            events += decoder.decode_lines(run.text)
+        return events if len(events) == len(records) else None
     return None
 
 

@@ -12,6 +12,7 @@ from streamdrift.engine.losses import SetAside, losses_in, with_losses
 from streamdrift.engine.messages import Message, Source, addressee, model_key
 from streamdrift.engine.state.formats import encode_message
 from streamdrift.engine.summarise.summariser import Summariser
+from streamdrift.ingest.columns import slices
 from streamdrift.ingest.formats.framing import Unframer
 from streamdrift.ingest.formats.registry import RegistryError
 from streamdrift.ingest.reasons import Reason
@@ -31,7 +32,7 @@ from streamdrift.windows.watermark import ahead_of_clock
 
 log = logging.getLogger(__name__)
 
-_BATCH_BYTES = 32 * 2**20  # gathered before the fullest partition is decoded, since each batch has a fixed cost
+_BATCH_BYTES = 32 * 2**20  # gathered from all partitions before they are decoded, since each batch has a fixed cost
 _RECORD_BYTES = 200  # that a record takes beside its value, once it is decoded
 _MOST_REJECTED = 5000  # a transaction must end within its timeout, so this many bring the commit forward
 _PAUSED_SECONDS = 0.25  # between commits while a partition waits for the judges to hear how far the others are
@@ -65,7 +66,7 @@ class SummariseStage:
         self._summariser = Summariser(settings, {own: notes[p] for p, own in self._sources.items()}, client.now())
         self._commands: list[Record] = []
         self._gathered: dict[Partition, list[_Gathered]] = defaultdict(list)
-        self._held: Counter[Partition] = Counter()  # bytes of those
+        self._held = 0  # bytes of those
         self._rejected: list[Record] = []
         self._unreadable_labels = 0  # since the last commit
         self._outcomes: dict[str, Counter[Reason]] = defaultdict(Counter)  # by topic, since the last commit
@@ -85,8 +86,8 @@ class SummariseStage:
                 self._gather(partition, Records.of(records))
             else:
                 self._commands += forwarded(records, self._layout)
-        while self._held.total() >= _BATCH_BYTES:
-            self._summarise(self._held.most_common(1)[0][0])
+        if self._held >= _BATCH_BYTES:
+            self._summarise_gathered()
         interval = self._settings.kafka.commit_interval / 1000
         if not polled and (self._gathered or self._outcomes) and paused:
             interval = min(interval, _PAUSED_SECONDS)
@@ -95,8 +96,7 @@ class SummariseStage:
 
     def commit(self) -> None:
         client, stats = self._client, self._client.stats
-        for partition in list(self._gathered):
-            self._summarise(partition)
+        self._summarise_gathered()
         # The questions are put after the reading, so the answers cover all that existed while it went on.
         now, topics = client.now(), client.topics()
         if replaced := [name for name, topic in topics.items() if topic.id != self._topics[name].id]:
@@ -130,7 +130,7 @@ class SummariseStage:
             self._client.seek(partition, records[0].offset)
             return
         self._gathered[partition].append(_Gathered(records, plain))
-        self._held[partition] += max(records.values.size, plain.size) + _RECORD_BYTES * len(plain)
+        self._held += max(records.values.size, plain.size) + _RECORD_BYTES * len(plain)
 
     def _unframed(self, partition: Partition, values: Packed) -> Packed | None:
         """None while the registry cannot be used. The partition then has lag, so no window closes without it."""
@@ -148,38 +148,44 @@ class SummariseStage:
         self._blocked.discard(partition)
         return plain
 
-    def _summarise(self, partition: Partition) -> None:
-        gathered = self._gathered.pop(partition)
-        del self._held[partition]
-        records, plain = (
-            Records.join([each.records for each in gathered]),
-            Packed.join([each.plain for each in gathered]),
-        )
-        source, settings, now = self._sources[partition], self._settings, self._client.now()
+    def _summarise_gathered(self) -> None:
+        for topic in inputs(self._settings):
+            if partitions := sorted(partition for partition in self._gathered if partition[0] == topic):
+                self._summarise(topic, {number: self._gathered.pop((topic, number)) for _, number in partitions})
+        self._held = 0
+
+    def _summarise(self, topic: str, gathered: Mapping[int, list[_Gathered]]) -> None:
+        """The records of some partitions, by number, as one batch."""
+        records = Records.join([each.records for own in gathered.values() for each in own])
+        plain = Packed.join([each.plain for own in gathered.values() for each in own])
+        sizes = [sum(len(each.plain) for each in own) for own in gathered.values()]
+        shares = {self._source((topic, number)): rows for number, rows in zip(gathered, slices(sizes), strict=True)}
+        settings, now, labels = self._settings, self._client.now(), topic == self._settings.topics.labels
         fields = settings.guarded_fields
         payloads, stamps = Payloads(plain, fields), records.timestamps
-        batch = self._summariser.decode(source, payloads, np.where(stamps < 0, NO_TIME, stamps))
+        batch = self._summariser.decode(shares, payloads, np.where(stamps < 0, NO_TIME, stamps))
         # A producer with a fast clock may stamp its records by it too. Then only our own clock shows the fault.
-        time = batch.label_time if source.labels else batch.time
+        time = batch.label_time if labels else batch.time
         by_clock = (batch.reason == 0) & ahead_of_clock(time, batch.received, now)
         set_aside = np.where(by_clock, Reason.FUTURE, Reason.NONE)
-        reasons = self._summariser.add(source, batch, now, records.offsets, set_aside)
+        reasons = self._summariser.add_shared(shares, batch, now, records.offsets, set_aside)
         counts = {Reason(code): count for code, count in enumerate(np.bincount(reasons).tolist()) if count}
-        self._outcomes[partition[0]].update(counts)
-        if not source.labels:
+        self._outcomes[topic].update(counts)
+        if not labels:
             self._lost.update(losses_in(batch, reasons))
             self._unreadable_labels += int((batch.label_unreadable & (reasons == Reason.NONE)).sum())
         if any(reason.rejected for reason in counts):
-            self._warnings[partition[0]].fields = payloads.seen()
+            self._warnings[topic].fields = payloads.seen()
+        numbers = np.repeat(list(gathered), sizes)
         for row in np.flatnonzero((reasons != Reason.NONE) & (reasons != Reason.TOMBSTONE)).tolist():
-            offset, reason = int(records.offsets[row]), Reason(reasons[row])
+            number, offset, reason = int(numbers[row]), int(records.offsets[row]), Reason(reasons[row])
             value = payloads.redacted(row) if fields.exclude else records.values[row]
             if by_clock[row]:
-                where, at = (source.labels, source.partition, offset, offset), int(time[row])
+                where, at = (labels, number, offset, offset), int(time[row])
                 event = SetAside(reason.label, *where, 1, batch.model[row], batch.version[row], at, at + 1)
                 self._rejected.append(set_aside_record(settings, event, value))
             else:
-                self._rejected.append(rejection(settings, partition, offset, value, reason))
+                self._rejected.append(rejection(settings, (topic, number), offset, value, reason))
 
     def _rejected_in_bulk(self) -> bool:
         held = self._rejected
