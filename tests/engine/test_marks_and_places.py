@@ -77,7 +77,7 @@ def test_the_night_that_daylight_saving_ends_loses_and_doubles_no_window():
     for at in range(0, len(events), 60):  # with a restart on every hour
         summariser = Summariser(settings, {A: position}, WALL)
         assert not any(read(summariser, settings, events[at : at + 60]))
-        summaries += summariser.flush(WALL, [A], ())[:-1]
+        summaries += list(summariser.flush(WALL, [A], ()))[:-1]
         position = summariser.note(A)
     assert [(summary.slot.window, summary.events) for summary in summaries] == [
         (moment.timestamp() * SECOND, 60) for moment in moments[::60]

@@ -1,6 +1,7 @@
 """Records that share a buffer are each read on their own terms."""
 
 import json
+import math
 from unittest.mock import patch
 
 import numpy as np
@@ -28,6 +29,7 @@ def test_the_bytes_between_records_become_line_breaks(pairs):
     sizes = [-1 if record is None else len(record) for _, record in pairs]
     packed = Packed.among(data, np.array(starts), np.array(sizes))
     assert list(Packed.join([packed, Packed.of([b"last"])])) == [*(record for _, record in pairs), b"last"]
+    assert list(packed.take(np.arange(len(pairs))[::-1])) == [record for _, record in pairs[::-1]]
     assert data[starts[0] :] == b"".join(b"\n" * len(gap) + (record or b"") for gap, record in pairs)[starts[0] :]
 
 
@@ -77,3 +79,26 @@ def test_events_of_one_shape_have_the_features_that_they_would_among_others(even
     among = Payloads([b"{}", *records], fields).features(np.arange(len(records) + 1), fields).take(slice(1, None))
     assert (alone.numbers, alone.texts, alone.words) == (among.numbers, among.texts, among.words)
     assert alone.values.tobytes() == among.values.tobytes()
+
+
+NUMBERS = {b"1.5": 1.5, b"-0.0": 0, b"7": 7, b"true": 1, b"false": 0, b"9007199254740993": 2**53, b"9" * 30: 1e30}
+NO_NUMBERS = [b"null", b"NaN", b"-Infinity", b"1e999", b"9" * 400, b'"web"', b'"\xff"', b"[1]", b'{"b": 2}']
+CELLS = NUMBERS | {b'"2.5"': 2.5} | dict.fromkeys(NO_NUMBERS, math.nan)
+
+
+@settings(deadline=None, derandomize=True, max_examples=300)
+@given(
+    st.lists(st.sampled_from(list(NUMBERS)).map(lambda cell: [cell]), max_size=4),
+    st.lists(st.lists(st.sampled_from(list(CELLS)), max_size=2), max_size=2),
+    st.sampled_from([b"", b"\n", b"\r\n "]),
+    st.integers(1, 200),
+)
+def test_a_feature_has_each_number_whatever_else_its_column_holds(plain, odd, space, size):
+    """An event may lack the key, or have it twice."""
+    rows = plain + odd
+    members = [b"".join(b', "a":' + space + cell for cell in cells) for cells in rows]
+    records = [space + b'{"features": {"z": 0' + own + b"}}" + space for own in members]
+    with patch("streamdrift.ingest.records.packed._CACHED", size):
+        table = Payloads(records, FieldSettings()).features(np.arange(len(rows)), FieldSettings())
+    expected = [CELLS[cells[-1]] if cells else math.nan for cells in rows]
+    assert table.select(["a"])[:, 0].tobytes() == np.array(expected, float).tobytes()

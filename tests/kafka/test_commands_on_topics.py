@@ -115,6 +115,7 @@ def test_windows_wait_for_a_lazy_commit_and_an_answer_does_not(monkeypatch):
     commits, commit = [], MemoryClient.commit
 
     def watched(client, records, offsets):
+        records = list(records)
         if client._group == "judge":
             commits.append([record.topic for record in records])
         commit(client, records, offsets)

@@ -78,7 +78,7 @@ def test_large_values_are_stored_in_pieces_and_leave_none_behind():
     def change(changes):
         store = Store("state", 0)
         store.restore(dict(table))
-        for record in store.records(changes):
+        for record in store.records(changes.items()):
             assert len(record.value or b"") <= RECORD_BYTES
             table[record.key] = record.value
             if record.value is None:

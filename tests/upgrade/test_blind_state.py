@@ -26,7 +26,7 @@ def test_every_window_after_the_upgrade_is_judged(fault):
     stored, rng = BLIND[fault], np.random.default_rng(1)
     options = {"partitions": len(stored["notes"]), "start": START + 16 * HOUR, "tick": 10 * MINUTE}
     sim = Simulation(*SETTINGS, "labels.maturity=2h", **options)
-    for record in Store(sim.layout.state, 0).records(stored["state"]):
+    for record in Store(sim.layout.state, 0).records(stored["state"].items()):
         sim.kafka.append(record.topic, 0, record.value, key=record.key)
     sim.kafka.committed["summarise"] = {(sim.topics.scored, n): (0, note) for n, note in enumerate(stored["notes"])}
 

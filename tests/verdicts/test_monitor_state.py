@@ -27,7 +27,7 @@ def summaries(events, *options):
     settings, values = load(None, [*BASE, *options]), events.write_ndjson().encode().splitlines()
     summariser, stamps = Summariser(settings, {ONLY: ""}, 0), events["ts"].dt.epoch("ms").to_numpy()
     summariser.read(ONLY, Payloads(values, settings.fields), stamps, 0)
-    return summariser.flush(0, [ONLY], ())[:-1]
+    return list(summariser.flush(0, [ONLY], ()))[:-1]
 
 
 @cache

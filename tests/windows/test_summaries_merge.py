@@ -1,7 +1,7 @@
 """However events are batched, ordered or partitioned, their summary is the same, bit for bit."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cache
 
 import msgspec
@@ -17,6 +17,7 @@ from streamdrift.ingest.records.payloads import Payloads
 from streamdrift.times import NO_TIME
 from streamdrift.windows.sample import BANDS, PER_BAND, POSITIVES, UNIFORM
 from streamdrift.windows.summary import Summary
+from streamdrift.windows.tally import Tally
 
 SETTINGS = load(None, ["fields.segment=country", "window.lateness=1d"])
 START = 1_772_409_600_000
@@ -51,7 +52,7 @@ def summarise(values, partition, cuts, flush_every):
             if own := [values[at] for at in rows if partition[at] == source.partition]:
                 summariser.read(source, Payloads(own, SETTINGS.fields), np.full(len(own), NO_TIME), START)
             if number % flush_every == 0 or number == len(batches):
-                for summary in summariser.flush(START, sources, ())[:-1]:
+                for summary in list(summariser.flush(START, sources, ()))[:-1]:
                     parts[summary.slot].append(summary)
     return {slot: Summary.merge(own) for slot, own in parts.items()}
 
@@ -87,6 +88,15 @@ def test_the_sample_is_bounded_and_its_weights_restore_the_window():
     assert UNIFORM < len(summary.sample) <= UNIFORM + BANDS * PER_BAND + POSITIVES < summary.events
     assert round(summary.weights().sum()) == summary.events == summary.scores.total
     assert len(summary.sample.uniform(10**6)) == UNIFORM
+
+
+@settings(deadline=None, derandomize=True)
+@given(st.lists(st.tuples(st.sampled_from([-(2**62), -1, 0, 7, 2**62]), st.integers(1, 2**55)), max_size=50))
+def test_a_tally_adds_up_exactly(entries):
+    keys, counts = np.array(entries, np.int64).reshape(-1, 2).T
+    sums = {key: sum(count for own, count in entries if own == key) for key in keys.tolist()}
+    for tally, expected in ((Tally.of(keys), Counter(keys.tolist())), (Tally.of(keys, counts), sums)):
+        assert list(zip(tally.keys.tolist(), tally.counts.tolist(), strict=True)) == sorted(expected.items())
 
 
 def test_halves_merge_into_the_whole():

@@ -131,6 +131,10 @@ class Judge:
 
     def changes(self) -> dict[str, bytes | None]:
         """The records of state that differ since the last call; None deletes one. A record may be of any size."""
+        return dict(self.each_change())
+
+    def each_change(self) -> Iterator[tuple[str, bytes | None]]:
+        """The same one at a time, since together they may be as large as the state."""
         return self._snapshot.changes(self._parts())
 
     @property

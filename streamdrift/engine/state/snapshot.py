@@ -1,7 +1,7 @@
 """Restores a judge's parts from its stored records, and says which records to write when the parts change."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 from weakref import ref
 
@@ -29,14 +29,17 @@ class Snapshot:
                 self._old_keys[key] = stored_key
         return parts
 
-    def changes(self, parts: dict[Key, object]) -> dict[str, bytes | None]:
-        """The records that differ since the last call; None deletes one."""
+    def changes(self, parts: dict[Key, object]) -> Iterator[tuple[str, bytes | None]]:
+        """The records that differ since the last call, each encoded as it is asked for; None deletes one."""
         gone = sorted(self._written.keys() - parts.keys())
         changed = [key for key, part in parts.items() if key not in self._written or part is not self._written[key]()]
-        records: dict[Key, bytes | None] = dict.fromkeys(self._old_keys.pop(key, key) for key in gone)
+        written: dict[Key, object] = dict.fromkeys(self._old_keys.pop(key, key) for key in gone)
         for key in changed:
             if key in self._old_keys:
-                records[self._old_keys.pop(key)] = None
-            records[key] = encode_part(parts[key])
+                written[self._old_keys.pop(key)] = None
+            written[key] = parts[key]
         self._written = {key: ref(part) for key, part in parts.items()}
-        return {msgspec.json.encode(key).decode(): record for key, record in records.items()}
+        return (
+            (msgspec.json.encode(key).decode(), None if part is None else encode_part(part))
+            for key, part in written.items()
+        )

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +61,7 @@ class Summariser:
         self._labels: list[ModelLabels] = []
         self._sampled: dict[Slot, tuple[np.ndarray, np.ndarray]] = {}  # hashes and strata, kept across flushes
         self._rejected: Counter[str] = Counter()  # by model, waiting for its next event to give them a window
+        self.held = 0  # bytes of features that wait for the next flush
 
     def decode(self, shares: Shares, rows: Rows, received: np.ndarray) -> Batch:
         """The next records of some sources, those of each in offset order, with their timestamps."""
@@ -124,8 +125,8 @@ class Summariser:
 
     def flush(
         self, now: int, sources: Sequence[Source], drained: Collection[Source], backlog: Collection[Source] = ()
-    ) -> list[Message]:
-        """What was gathered since the last flush. `sources` are all that exist.
+    ) -> Iterator[Message]:
+        """What was gathered since the last flush, and let go as it is asked for. `sources` are all that exist.
 
         Of ours, the `drained` have been read to their high watermark, and those with a `backlog` have committed
         records waiting. One that is neither waits for an open transaction.
@@ -143,14 +144,17 @@ class Summariser:
             )
             for source, state in self._states.items()
         ]
-        summaries = [
-            replace(Summary.merge(parts), offsets=tuple(self._offsets[slot]))
-            for slot, parts in sorted(self._summaries.items())
-        ]
-        messages: list[Message] = [*summaries, *self._labels, Progress(now, list(sources), marks)]
+        summaries = _merged(self._summaries, self._offsets)
+        messages = chain(summaries, self._labels, [Progress(now, list(sources), marks)])
         self._summaries, self._offsets, self._labels = defaultdict(list), defaultdict(list), []
+        self.held = 0
         self._forget_closed()
         return messages
+
+    @property
+    def models(self) -> list[str]:
+        """Those that the next flush has summaries of."""
+        return sorted({slot.model for slot in self._summaries})
 
     def note(self, source: Source) -> str:
         """What must be committed with a source's offset."""
@@ -197,6 +201,7 @@ class Summariser:
         for _, of_model in groupby(self._drafts(batch, placed), lambda pair: pair[0].slot.model):
             entrants = [(draft, self._entrants(draft), rows) for draft, rows in of_model]
             features = batch.features(np.concatenate([rows[sampled] for _, sampled, rows in entrants]))
+            self.held += features.values.nbytes
             tables = features.split([len(sampled) for _, sampled, _ in entrants])
             for (draft, sampled, _), table in zip(entrants, tables, strict=True):
                 self._summaries[draft.slot].append(draft.summary(sampled, table, joins))
@@ -244,6 +249,11 @@ class Summariser:
             slot: kept for slot, kept in self._sampled.items() if slot.window in latest.get(slot.model, ())
         }
         self._rejected = Counter({model: n for model, n in self._rejected.items() if n and model in self._limiter})
+
+
+def _merged(parts: dict[Slot, list[Summary]], offsets: Mapping[Slot, list[OffsetRange]]) -> Iterator[Message]:
+    for slot in sorted(parts):
+        yield replace(Summary.merge(parts.pop(slot)), offsets=tuple(offsets[slot]))
 
 
 def _reached(source: Source, state: PartitionState) -> int:

@@ -18,6 +18,7 @@ from streamdrift.kafka.client.tls import tls_context
 from streamdrift.kafka.client.unpacking import allow_empty_batches
 
 T = TypeVar("T")
+_BATCH_BYTES = 900_000  # a request has a fixed cost, and every topic that is written to must take a million bytes
 _DENIED = (
     errors.TopicAuthorizationFailedError,
     errors.GroupAuthorizationFailedError,
@@ -57,7 +58,7 @@ class Cluster:
         return consumer
 
     def producer(self, **options: object) -> Any:
-        return self._client(KafkaProducer, batch_size=256 * 1024, linger_ms=20, **options)
+        return self._client(KafkaProducer, batch_size=_BATCH_BYTES, linger_ms=20, **options)
 
     @contextmanager
     def first_contact(self) -> Iterator[Any]:

@@ -18,8 +18,8 @@ DEFAULTS = {
     "session_timeout_ms": 30_000,  # how long a dead copy keeps its partitions
     "heartbeat_interval_ms": 1000,
     "transaction_timeout_ms": 30_000,  # how long a dead copy's transaction holds readers up
-    "fetch_max_bytes": 16 * 2**20,
-    "max_partition_fetch_bytes": 4 * 2**20,
+    "fetch_max_bytes": 8 * 2**20,
+    "max_partition_fetch_bytes": 2 * 2**20,
 }
 
 

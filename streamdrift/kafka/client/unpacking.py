@@ -22,6 +22,7 @@ from streamdrift.kafka.client.receiving import receive_quickly
 from streamdrift.kafka.client.records import Records
 
 _TAKEN = 2**22  # bytes that are unpacked together, as that has a fixed cost
+_LARGE_RECORD = 2**12  # bytes that count as a record, so that a poll for a thousand unpacks only a few megabytes
 _HEADER, _MAGIC = DefaultRecordBatch.HEADER_STRUCT.size, 16  # of a batch: its length, and where its version is
 _OLD_RECORD = 100  # bytes, beside its value
 # The length of a record, by its first two bytes. Zero if its size, a zigzag varint, takes more than those.
@@ -57,7 +58,7 @@ def _append(append: Any, polled: dict[Any, Records], *arguments: Any) -> int:
     append(taken, *arguments)
     for partition, (records,) in taken.items():
         polled[partition] = Records.join([polled[partition], records]) if partition in polled else records
-    return sum(len(records) for (records,) in taken.values())
+    return sum(max(len(records), records.values.size // _LARGE_RECORD) for (records,) in taken.values())
 
 
 class _TolerantResponse(Fetcher.PartitionRecords):  # type: ignore[misc]

@@ -1,6 +1,6 @@
 """All that a stage asks of Kafka and of the clock. The tests have a second implementation, in memory."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 if TYPE_CHECKING:  # it imports the whole engine, which a command that only reads records can do without
@@ -84,5 +84,5 @@ class Client(Protocol):
     def table(self, topic: str, partition: int) -> dict[bytes, bytes]:
         """The latest committed value of each key in a partition of a compacted topic."""
 
-    def commit(self, records: Sequence[Record], offsets: Mapping[Partition, Checkpoint]) -> None:
-        """Writes the records and the offsets, each with its note: all of them or none."""
+    def commit(self, records: Iterable[Record], offsets: Mapping[Partition, Checkpoint]) -> None:
+        """Writes the records and the offsets, each with its note: all of them or none. Few records are held at once."""

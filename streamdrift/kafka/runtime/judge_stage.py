@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import chain
 
 from streamdrift.config import Settings
 from streamdrift.engine.bootstrap import BootstrapData
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 
 _MOST_HELD = 10_000  # a transaction must end within its timeout, so this many records bring the commit forward
 _SILENCE_LOGGED = 5 * MINUTE
-_TRANSACTION_BYTES = 8 * 2**20  # after which one takes no more judges: it is held twice, and must end in time
+_TRANSACTION_BYTES = 4 * 2**20  # after which one takes no more judges, since it must end in time
 _COMMIT_SHARE = 0.05  # of its time that a judge which is behind spends on commits, each of which rewrites much state
 
 
@@ -75,19 +76,22 @@ class JudgeStage:
         start, positions = self._client.monotonic(), self._client.positions()
         records: list[Record] = []
         included: list[Partition] = []
-        for where in self._tasks:
-            records += self._tasks[where].release(positions[where])
+        size = 0
+        for where, task in self._tasks.items():
             included.append(where)
-            if sum(len(record.value or b"") for record in records) >= _TRANSACTION_BYTES:
-                self._send(records, included)
-                records, included = [], []
+            for record in (rest := task.release(positions[where])):
+                records.append(record)
+                if (size := size + len(record.value or b"")) >= _TRANSACTION_BYTES:
+                    self._send(chain(records, rest), included)
+                    records, included, size = [], [], 0
+                    break
         if included:
             self._send(records, included)
         self._forget_moved()
         self._committed = self._client.monotonic()
         self._commit_seconds = self._committed - start
 
-    def _send(self, records: list[Record], partitions: list[Partition]) -> None:
+    def _send(self, records: Iterable[Record], partitions: list[Partition]) -> None:
         self._client.commit(records, {where: self._tasks[where].checkpoint for where in partitions})
         for where in partitions:
             for output in (news := self._tasks[where].news):

@@ -3,6 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from uuid import uuid4
 
 from streamdrift.config import Settings
@@ -115,14 +116,15 @@ class PartitionTask:
         """The offset of the first message that the judge has not had, given the client's position."""
         return self.waiting[0].offset if self.waiting else position
 
-    def release(self, position: int) -> list[Record]:
+    def release(self, position: int) -> Iterator[Record]:
         """All that must be committed with the new `checkpoint`. If that commit fails, the task is of no more use."""
         self.position, self.checkpoint = position, (self.unjudged(position), uuid4().hex)
         records, self.held, judge = self.held, [], self.judge
-        records += self._store.records(judge.changes() | {_OFFSET: b"%d" % self.checkpoint[0]})
+        state = self._store.records(chain(judge.each_change(), [(_OFFSET, b"%d" % self.checkpoint[0])]))
         records += (set_aside_record(self._settings, events) for events in judge.set_aside)
         judge.set_aside.clear()
-        return [*records, *self._status_records()]
+        records += self._status_records()
+        return chain(state, records)
 
     def _status_records(self) -> Iterator[Record]:
         """Those that have changed."""

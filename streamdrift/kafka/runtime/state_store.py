@@ -1,7 +1,7 @@
 """Keeps a judge's state in one partition of the state topic, in pieces that fit a record."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 from streamdrift.engine.state.formats import RECORD_BYTES
 from streamdrift.kafka.runtime.client import Record
@@ -22,9 +22,9 @@ class Store:
             for name, pieces in self._pieces.items()
         }
 
-    def records(self, changes: Mapping[str, bytes | None]) -> Iterator[Record]:
+    def records(self, changes: Iterable[tuple[str, bytes | None]]) -> Iterator[Record]:
         """What to write for these changes, where None deletes a value."""
-        for name, value in changes.items():
+        for name, value in changes:
             pieces = [value[at : at + RECORD_BYTES] for at in range(0, len(value), RECORD_BYTES)] if value else []
             tombstones = [None] * (self._pieces.pop(name, 0) - len(pieces))
             if pieces:

@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,6 @@ from streamdrift.kafka.runtime.records.commands import forwarded
 from streamdrift.kafka.runtime.records.rejections import rejection, set_aside_record
 from streamdrift.kafka.runtime.windowing_guard import WindowingGuard
 from streamdrift.times import NO_TIME
-from streamdrift.windows.summary import Summary
 from streamdrift.windows.watermark import ahead_of_clock
 
 log = logging.getLogger(__name__)
@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 _BATCH_BYTES = 32 * 2**20  # gathered from all partitions before they are decoded, since each batch has a fixed cost
 _RECORD_BYTES = 200  # that a record takes beside its value, once it is decoded
 _MOST_REJECTED = 5000  # a transaction must end within its timeout, so this many bring the commit forward
+_COMMIT_BYTES = 16 * 2**20  # and so does this much output, all of which the judges take in before they close a window
 _PAUSED_SECONDS = 0.25  # between commits while a partition waits for the judges to hear how far the others are
 _RETRY_SECONDS = 1  # between questions to a registry that is down
 _REMIND_SECONDS = 60
@@ -91,7 +92,7 @@ class SummariseStage:
         interval = self._settings.kafka.commit_interval / 1000
         if not polled and (self._gathered or self._outcomes) and paused:
             interval = min(interval, _PAUSED_SECONDS)
-        if self._client.monotonic() >= self._committed + interval or self._rejected_in_bulk():
+        if self._client.monotonic() >= self._committed + interval or self._holds_too_much():
             self.commit()
 
     def commit(self) -> None:
@@ -103,14 +104,14 @@ class SummariseStage:
             raise TopicReplaced(replaced[0])
         positions, ends = client.positions(), client.ends()
         sources = [self._source((name, n)) for name in inputs(self._settings) for n in range(topics[name].partitions)]
+        models = self._summariser.models
         flushed = self._summariser.flush(now, sorted(sources), *self._drained_and_backlog(positions, ends))
         if self._sources or positions != self._positions:
-            models = sorted({message.slot.model for message in flushed if isinstance(message, Summary)})
             notes = {partition: self._summariser.note(source) for partition, source in self._sources.items()}
             checkpoints = {partition: (offset, notes.get(partition, "")) for partition, offset in positions.items()}
             kept = [*self._guard.records(models), *self._backup.records(checkpoints)]
-            messages = [*self._addressed(flushed if self._sources else ()), *self._commands]
-            client.commit([*kept, *messages, *self._rejected], self._backup.for_group(checkpoints))
+            messages = self._addressed(flushed if self._sources else ())
+            client.commit(chain(kept, messages, self._commands, self._rejected), self._backup.for_group(checkpoints))
         for topic, outcomes in self._outcomes.items():
             stats.read = stats.read | {topic: stats.read.get(topic, Counter()) + outcomes}
             self._warnings[topic].add(outcomes)
@@ -187,9 +188,9 @@ class SummariseStage:
             else:
                 self._rejected.append(rejection(settings, (topic, number), offset, value, reason))
 
-    def _rejected_in_bulk(self) -> bool:
-        held = self._rejected
-        return len(held) >= _MOST_REJECTED or sum(len(record.value or b"") for record in held) >= _BATCH_BYTES // 2
+    def _holds_too_much(self) -> bool:
+        size = self._summariser.held + sum(len(record.value or b"") for record in self._rejected)
+        return size >= _COMMIT_BYTES or len(self._rejected) >= _MOST_REJECTED
 
     def _drained_and_backlog(
         self, positions: Mapping[Partition, int], ends: Mapping[Partition, Ends]
@@ -206,7 +207,7 @@ class SummariseStage:
                 drained.add(source)
         return drained, backlog
 
-    def _addressed(self, flushed: Sequence[Message]) -> Iterator[Record]:
+    def _addressed(self, flushed: Iterable[Message]) -> Iterator[Record]:
         topic, count = self._layout.summaries, self._layout.partitions
         for message in flushed:
             model = addressee(message)

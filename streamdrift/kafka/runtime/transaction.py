@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections import deque
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from threading import Event, Thread
 from typing import Any
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 
 # A fetch has a fixed cost, so on a live stream each waits its tenth of a second for more records.
 POLLING = {"max_poll_records": 1000, "fetch_min_bytes": 2**20}
+_UNANSWERED_BYTES = 8 * 2**20  # of records on their way; at 50 ms to the broker and back, that allows 160 MB a second
 # Ways to assign partitions. The first stage has little to restore, and needs each of its topics shared out evenly.
 EVENLY = [RoundRobinPartitionAssignor]
 # A judge's state is costly to move. The second way is there so that a group can hold a copy of release 0.1.0.
@@ -141,19 +143,13 @@ class TransactionalConsumer:
     def table(self, topic: str, partition: int) -> dict[bytes, bytes]:
         return read_table(self.cluster, topic, partition, self.stats.beat)
 
-    def commit(self, records: Sequence[Record], offsets: Mapping[Partition, Checkpoint]) -> None:
+    def commit(self, records: Iterable[Record], offsets: Mapping[Partition, Checkpoint]) -> None:
         producer, generation = self._producer, self._generation
 
         def transaction() -> None:
             # 1. Write. If the copy dies from here on, the broker aborts the transaction when it times out.
             producer.begin_transaction()
-            sent = [
-                producer.send(topic, value, key, [(k, str(v).encode()) for k, v in headers.items()], partition)
-                for topic, value, key, partition, headers in records
-            ]
-            producer.flush()
-            for future in sent:
-                future.get()
+            self._write(records)
             # 2. Add the offsets, under the generation in which the work began. The broker refuses them if the
             #    partitions have moved since, and from now on makes a new owner wait for the outcome.
             marks = {TopicPartition(*where): OffsetAndMetadata(*mark, -1) for where, mark in offsets.items()}
@@ -163,6 +159,21 @@ class TransactionalConsumer:
 
         within(self.cluster.transaction_ms, transaction)
         self.stats.commits += 1
+
+    def _write(self, records: Iterable[Record]) -> None:
+        """Returns once the broker has them all. The producer has no limit of its own on what it holds."""
+        unanswered, size = deque[tuple[Any, int]](), 0
+        for topic, value, key, partition, headers in records:
+            texts = [(name, str(text).encode()) for name, text in headers.items()]
+            unanswered.append((self._producer.send(topic, value, key, texts, partition), len(value or b"")))
+            size += len(value or b"")
+            while size > _UNANSWERED_BYTES:
+                future, own = unanswered.popleft()
+                future.get()
+                size -= own
+        self._producer.flush()
+        for future, _ in unanswered:
+            future.get()
 
     def _first(self, partition: Partition) -> int:
         return int(self._consumer.beginning_offsets([partition])[partition])
