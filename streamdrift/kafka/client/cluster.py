@@ -4,11 +4,14 @@ import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
+from functools import partial
 from logging.handlers import BufferingHandler
 from threading import Thread
 from typing import Any, TypeVar
 
+import zstandard
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.record import default_records
 
 from streamdrift.config import KafkaSettings
 from streamdrift.errors import UserError
@@ -19,6 +22,7 @@ from streamdrift.kafka.client.unpacking import allow_empty_batches
 
 T = TypeVar("T")
 _BATCH_BYTES = 900_000  # a request has a fixed cost, and every topic that is written to must take a million bytes
+_ZSTD_LEVEL = -1  # on summaries and state it takes half the time of the usual 3, for a sixth more bytes
 _DENIED = (
     errors.TopicAuthorizationFailedError,
     errors.GroupAuthorizationFailedError,
@@ -58,6 +62,8 @@ class Cluster:
         return consumer
 
     def producer(self, **options: object) -> Any:
+        # kafka-python has no option for the level, and this holds for every producer of the process.
+        default_records.zstd_encode = partial(zstandard.compress, level=_ZSTD_LEVEL)
         return self._client(KafkaProducer, batch_size=_BATCH_BYTES, linger_ms=20, **options)
 
     @contextmanager
