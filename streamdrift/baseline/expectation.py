@@ -219,13 +219,15 @@ class Expectation:
         centred, judged = centred.compress(varied, axis=1), Blocks(block, judging.compress(varied, axis=1))
         problem = RidgeProblem(np.column_stack([clock, mix]), centred, weights, block % FOLDS)
         fits = [judged.best(centred, [problem.fit(each) for each in rhythm.PENALTIES])]
+        if not len(self.predictors):
+            return [fits[0].among(varied)] * 3
         # No statistic of a feature is predicted from another of the same feature.
         owners, subjects = layout.subject[self.predictors], layout.subject[varied]
         exclusions = [
             Exclusion(clock.shape[1] + np.flatnonzero(owners == owner), np.flatnonzero(subjects == owner))
             for owner in np.unique(owners)
         ]
-        for on_clock, on_mix in _MIX_PENALTIES if len(owners) else ():
+        for on_clock, on_mix in _MIX_PENALTIES:
             fits.append(problem.fit(np.r_[rhythm.penalties(on_clock), np.full(len(owners), on_mix)], exclusions))
         return [fit.among(varied) for fit in (fits[0], fits[-1], judged.best(centred, fits))]
 

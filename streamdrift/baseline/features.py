@@ -118,9 +118,10 @@ def _as_seen_by_the_others(windows: Sequence[Table], ranks: FeatureRanks, whole:
     windows = [replace(window, values=window.values.copy()) for window in windows]
     for feature in (each for each in ranks.features if each.textual and len(each.familiar) > CATEGORIES):
         in_whole = np.rint(feature.familiar_shares * np.count_nonzero(~np.isnan(feature.values(whole))))
-        for window in (window for window in windows if feature.name in window.texts):
-            codes = window.values[:, len(window.numbers) + window.texts.index(feature.name)]
-            place = feature.places(codes)
+        having = [window for window in windows if feature.name in window.texts]
+        columns = [window.values[:, len(window.numbers) + window.texts.index(feature.name)] for window in having]
+        places = np.split(feature.places(np.concatenate(columns)), np.cumsum([len(each) for each in columns])[:-1])
+        for codes, place in zip(columns, places, strict=True):
             elsewhere = in_whole - np.bincount(place[place >= 0], minlength=len(in_whole))
             unseen = (place >= 0) & (elsewhere[place] < FAMILIAR_FROM)
             codes[unseen] = _UNSEEN - place[unseen]

@@ -120,6 +120,6 @@ def latest_rows(windows: Sequence[np.ndarray]) -> list[np.ndarray]:
     kept, room = [], MIN_TRAINING_ROWS
     for rows in windows[:16]:
         if room > 0:
-            kept.append(rows[:room])
+            kept.append(rows if len(rows) <= room else rows[:room].copy("K"))
             room -= len(rows)
     return kept

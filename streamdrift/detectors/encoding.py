@@ -6,7 +6,7 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import block_diag
+from scipy.sparse import csr_array
 
 from streamdrift.config import limits
 from streamdrift.detectors.feature_ranks import NULL, OTHER_TYPE, Aspect, FeatureRanks
@@ -41,9 +41,8 @@ class Encoder:
         self._first = sizes.cumsum() - sizes
         self._pattern = np.concatenate([np.empty(0, int), *(own for _, own in patterns)])
         self._pattern += self._first[self.places.variable]
-        self._bytes = [(np.nan_to_num(table, nan=0.5) * 255).astype(np.uint8, order="C") for table in tables]
-        self._columns = block_diag([np.empty((0, 0)), *map(np.nan_to_num, tables)], "csr", float)
-        self._columns.eliminate_zeros()
+        self._bytes = [(np.where(np.isnan(table), 0.5, table) * 255).astype(np.uint8, order="C") for table in tables]
+        self._columns = _block_diagonal([np.fmax(table, 0) for table in tables])
         self._always_defined = self.aspect < Aspect.RANK
 
     def distinct(self, table: Table) -> Distinct:
@@ -73,6 +72,16 @@ class Encoder:
         patterns = self._pattern.take(events.places).take(events.which.compress(wanted, axis=1)) - self._first[:, None]
         columns = [table.take(own, axis=1) for table, own in zip(self._bytes, patterns, strict=True)]
         return np.concatenate([np.empty((0, patterns.shape[1]), np.uint8), *columns]).T  # all who read it go by column
+
+
+def _block_diagonal(blocks: Sequence[np.ndarray]) -> csr_array:
+    """`scipy.sparse.block_diag` first makes a sparse matrix of each block, which takes ten times as long."""
+    places, values, corner = [np.argwhere(np.empty((0, 0)))], [np.empty(0)], np.zeros(2, int)
+    for block in blocks:
+        places.append(np.argwhere(block) + corner)
+        values.append(block[block != 0])
+        corner += block.shape
+    return csr_array((np.concatenate(values), np.concatenate(places, dtype=np.int32).T), tuple(corner))
 
 
 def _patterns(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -52,13 +52,14 @@ class Feature(Stored, frozen=True):
         numbers, codes = (np.sort(column[~np.isnan(column)]) for column in table.select([name], [name]).T)
         textual = len(codes) > len(numbers)
         values, counts = np.unique(codes if textual else numbers, return_counts=True)
-        order = np.argsort(-counts, kind="stable")[: (counts >= FAMILIAR_FROM).sum()]
-        if not textual and (len(values) > CATEGORIES or not is_small_set(numbers)):
-            order = order[:0]
+        order = np.empty(0, int)
+        if textual or (len(values) <= CATEGORIES and is_small_set(numbers)):
+            order = np.argsort(-counts, kind="stable")[: (counts >= FAMILIAR_FROM).sum()]
         knots = np.empty(0)
         if not textual:
             knots = np.unique(numbers[np.rint(np.arange(1, KNOTS) / KNOTS * (len(numbers) - 1)).astype(int)])
-        shares = np.bincount(_places(knots, numbers), minlength=2 * len(knots) + 1) / max(1, len(numbers))
+        ends = np.column_stack([numbers.searchsorted(knots, "left"), numbers.searchsorted(knots, "right")])
+        shares = np.diff(np.concatenate([[0], ends.ravel(), [len(numbers)]])) / max(1, len(numbers))
         words = [table.words[int(code)] for code in values[order]] if textual and is_small_set(codes) else None
         return cls(name, textual, knots, shares, values[order], counts[order] / counts.sum(), words)
 
@@ -86,7 +87,7 @@ class Feature(Stored, frozen=True):
     def places(self, values: np.ndarray) -> np.ndarray:
         """Of each value among `familiar`; -1 for any other."""
         order = np.argsort(self.familiar)
-        place = order[np.minimum(np.searchsorted(self.familiar, values, sorter=order), len(order) - 1)]
+        place = order[np.minimum(self.familiar[order].searchsorted(values), len(order) - 1)]
         return np.where(self.familiar[place] == values, place, -1)
 
     def values(self, table: Table) -> np.ndarray:

@@ -86,29 +86,30 @@ class Leaves:
         is_leaf = forest.children[:, 0] == forest.children[:, 1]
         self._columns, column = np.unique(forest.column, return_inverse=True)
         shape = len(is_leaf), len(self._columns)
-        above, at_most, nodes = np.full(shape, -1.0), np.full(shape, 255.0), forest.roots
+        least, most, nodes = np.zeros(shape, np.uint8), np.full(shape, 255, np.uint8), forest.roots
+        last_on_left = forest.threshold.clip(0, 254).astype(np.uint8)
         while len(nodes := nodes[~is_leaf[nodes]]):
-            (left, right), split, threshold = forest.children[nodes].T, column[nodes], forest.threshold[nodes]
-            above[left] = above[right] = above[nodes]
-            at_most[left] = at_most[right] = at_most[nodes]
-            at_most[left, split] = np.minimum(at_most[left, split], threshold)
-            above[right, split] = np.maximum(above[right, split], threshold)
+            (left, right), split, last = forest.children[nodes].T, column[nodes], last_on_left[nodes]
+            least[left] = least[right] = least[nodes]
+            most[left] = most[right] = most[nodes]
+            most[left, split] = np.minimum(most[left, split], last)
+            least[right, split] = np.maximum(least[right, split], last + 1)
             nodes = np.concatenate([left, right])
-        byte, padding = np.arange(256, dtype=np.uint8)[:, None], (0, -is_leaf.sum() % 8)
-        above, at_most = (
-            np.pad(np.floor(end[is_leaf].T).astype(np.int16, order="C"), ((0, 0), padding))[:, None]
-            for end in (above, at_most)
-        )
-        admitted = (above < byte) & (byte <= at_most)
-        self._admitted = np.packbits(admitted).reshape(len(self._columns), 256, -1)
-        votes = np.pad(forest.vote[is_leaf], padding)
+        # Some are repeated, without a vote, to fill the last byte.
+        count, byte = np.count_nonzero(is_leaf), np.arange(256, dtype=np.uint8)[:, None]
+        leaves = np.resize(np.flatnonzero(is_leaf), count + -count % 8)
+        least, most = (np.ascontiguousarray(end[leaves].T)[:, None] for end in (least, most))
+        self._admitted = np.packbits((least <= byte) & (byte <= most)).reshape(len(self._columns), 256, -1)
+        votes = forest.vote[leaves] * (np.arange(len(leaves)) < count)
         self._votes = votes.reshape(-1, 8) @ np.unpackbits(byte, axis=1).T  # of each set of bits in each byte of leaves
 
     def sum_of_votes(self, rows: np.ndarray) -> np.ndarray:
         leaves = np.full((len(rows), len(self._votes)), 255, np.uint8)
         for column, admitted in zip(rows.T[self._columns].astype(np.intp), self._admitted, strict=True):
             leaves &= admitted.take(column, axis=0)
-        return self._votes.take(leaves.T + 256 * np.arange(len(self._votes))[:, None]).sum(axis=0)
+        places = leaves.T.astype(np.intp, order="C")
+        places += 256 * np.arange(len(self._votes))[:, None]
+        return self._votes.take(places).sum(axis=0)
 
 
 def train(reference: np.ndarray, window: np.ndarray, seed: int) -> Any:

@@ -1,7 +1,9 @@
 """The population stability index (PSI) of the score and of every feature, for each version and calendar month."""
 
 from collections.abc import Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
+from itertools import compress
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from scipy.special import chdtri
 
 from streamdrift.baseline.reference import Reference
 from streamdrift.baseline.sample.bins import DECILES, BinCounter, Bins
-from streamdrift.baseline.sample.columns import effective_size, feature_columns
+from streamdrift.baseline.sample.columns import feature_columns
 from streamdrift.baseline.version import VersionScale
 from streamdrift.config import ModelSettings, limits
 from streamdrift.detectors import Histogram
@@ -35,6 +37,12 @@ class FeatureCounts(Stored, frozen=True):
     weight: float
     squares: float  # of the weights
 
+    @classmethod
+    def of(cls, counter: BinCounter, columns: np.ndarray, events: int) -> "FeatureCounts":
+        """Of a simple random sample from so many events."""
+        weight = events / max(1, columns.shape[1])
+        return cls(counter.count(columns) * weight, float(events), events * weight)
+
     @property
     def size(self) -> float:
         """Kish's effective number of rows."""
@@ -53,10 +61,8 @@ class Basis(Stored, frozen=True, dict=True):
     size: float
 
     def count(self, table: Table, events: int) -> FeatureCounts:
-        """Of a simple random sample from so many events."""
         columns = feature_columns(table, [each.name for each in self.bins], [each.textual for each in self.bins])
-        weight = events / len(table)
-        return FeatureCounts(self._counter.count(columns) * weight, float(events), events * weight)
+        return FeatureCounts.of(self._counter, columns, events)
 
     @cached_property
     def _counter(self) -> BinCounter:
@@ -138,15 +144,17 @@ class MonthlyStability:
         sample, weights = fixed.sample, fixed.sample.weights()
         pairs = zip(fixed.features.ranks.features, sample.columns, strict=False)
         bins = [Bins.of(feature, column, weights, FEW) for feature, column in pairs]
-        expected = _count(bins, sample.columns, weights).counts
-        self._bases[key] = Basis(fixed.fingerprint, bins, expected, effective_size(weights))
+        counter, samples = BinCounter(bins), np.split(sample.columns[: len(bins)], sample.rows.cumsum()[:-1], axis=1)
+        by_window = [FeatureCounts.of(counter, *each) for each in zip(samples, sample.events.tolist(), strict=True)]
+        expected = reduce(add, by_window)
+        self._bases[key] = Basis(fixed.fingerprint, bins, expected.counts, expected.size)
 
         own = [
             each.version == month.version and month.span.start <= each.span.start and each.span.end <= month.span.end
             for each in reference.windows
         ]
         if any(own) and sample.real and reference.until != NO_TIME:
-            month = replace(month, features=_count(bins, sample.columns, sample.weights(sample.events * own)))
+            month = replace(month, features=reduce(add, compress(by_window, own)))
         if month.version in fixed.by_version:
             month = replace(month, deciles=_deciles(fixed.scales[month.version].histogram))
         self._months[key] = replace(month, unread=sorted(fixed.excluded))
@@ -199,11 +207,6 @@ def _columns(month: Month, basis: Basis) -> list[ColumnStability]:
             if bins.name not in month.unread
         ]
     return [ColumnStability(name, rounded(psi), rounded(bound), month.scores.total) for name, (psi, bound) in found]
-
-
-def _count(bins: list[Bins], columns: np.ndarray, weights: np.ndarray) -> FeatureCounts:
-    counts = [each.count(column, weights) for each, column in zip(bins, columns, strict=False)]
-    return FeatureCounts(np.concatenate([np.empty(0), *counts]), float(weights.sum()), float(weights @ weights))
 
 
 @lru_cache(limits.MODELS)  # every window asks for those of its scale, which seldom changes

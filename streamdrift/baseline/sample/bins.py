@@ -30,7 +30,7 @@ class Bins(Stored, frozen=True):
     def __len__(self) -> int:
         return len(self.values) + self.ranked + 2
 
-    def count(self, column: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    def count(self, column: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.bincount(self.find(column), weights, len(self))
 
     def find(self, column: np.ndarray) -> np.ndarray:
