@@ -133,6 +133,7 @@ def train(reference: np.ndarray, window: np.ndarray, seed: int) -> Any:
     rows = np.fromiter(_AS_FLOAT[np.concatenate([reference, window])[:, columns]].tolist(), object)
     rng, passes = np.random.default_rng(seed), min(10, max(1, round(2 * MIN_TRAINING_ROWS / len(rows))))
     order = np.concatenate([rng.permutation(len(rows)) for _ in range(passes)])
+    in_order, is_window = rows[order], order >= len(reference)
     first, last = (dict(zip(columns, rows[at], strict=True)) for at in (0, -1))
     model.predict_proba_one(first)  # which makes its trees
     # This is the forest's own online bagging (Oza and Russell). Its `learn_one` would also test every tree on every
@@ -140,10 +141,11 @@ def train(reference: np.ndarray, window: np.ndarray, seed: int) -> Any:
     for tree in model:
         tree.learn_one(first, False)  # these two number the columns and the classes for its compiled part
         tree.learn_one(last, True)
-        weights, learn = rng.poisson(1, len(order)), tree._native_model.learn_one
-        drawn = order[weights > 0]
-        examples = rows[drawn].tolist(), (drawn >= len(reference)).tolist(), weights[weights > 0].astype(float).tolist()
-        deque(map(learn, *examples), maxlen=0)  # a loop that is not interpreted
+        # A Poisson number of uniform draws gives each row a Poisson weight, more quickly than a draw for each.
+        weights = np.bincount(rng.integers(len(order), size=rng.poisson(len(order))), minlength=len(order))
+        drawn = np.flatnonzero(weights)
+        examples = in_order[drawn].tolist(), is_window[drawn].tolist(), weights[drawn].astype(float).tolist()
+        deque(map(tree._native_model.learn_one, *examples), maxlen=0)  # a loop that is not interpreted
     return model
 
 
