@@ -26,20 +26,20 @@ def sensitivity(pools: Pools, window_hours: float) -> Sensitivity:
     events = np.maximum(variability.typical_events * pools.sizes[:, None], TINY)
     low, high = pools.thresholds.negligible(usual, np.arange(len(usual)))
 
-    def seen(column: int, values: np.ndarray, windows: float) -> np.ndarray:
+    def seen(column: int, values: np.ndarray) -> np.ndarray:
+        """Whether each pool, a row each, would show each of these values."""
         own = variability.of_one(column)
         variance = own.of_pools(events[:, [column]], usual[[column]], values) + pools.level_variance[column]
         z = np.abs(root_deviance(values, usual[column], events[:, [column]])) / np.sqrt(variance)
         down, up = pools.limits[:, :, [column]]
-        stands_out = (z >= np.where(values > usual[column], up, down) + _POWER)[pools.sizes <= windows].any(axis=0)
+        stands_out = z >= np.where(values > usual[column], up, down) + _POWER
         return stands_out & ((values <= low[column]) | (values >= high[column]))
 
     rate, detectable = float(usual[FLAG_RATE]), []
+    tried = [(factors, seen(FLAG_RATE, np.minimum(1, rate * factors))) for factors in (_RISES, _FALLS)]
     for hours in HOURS:
         if (windows := round(hours / window_hours + 0.25)) >= 1 and hours >= 0.6 * window_hours:
-            rises, falls = (
-                factors[seen(FLAG_RATE, np.minimum(1, rate * factors), windows)] for factors in (_RISES, _FALLS)
-            )
+            rises, falls = (factors[shown[pools.sizes <= windows].any(axis=0)] for factors, shown in tried)
             detectable.append(_detectable(hours, rises, falls))
 
     shifts = np.array([-_PLAIN_SHIFT, _PLAIN_SHIFT])
@@ -47,7 +47,7 @@ def sensitivity(pools: Pools, window_hours: float) -> Sensitivity:
         name
         for column, name in enumerate(SCORE_MEANS)
         if name in ("score_mean", "flag_rate", *TAILS)
-        and not seen(column, ndtr(ndtri(usual[column]) + shifts / (np.sqrt(2) if column == MEAN else 1)), np.inf).any()
+        and not seen(column, ndtr(ndtri(usual[column]) + shifts / (np.sqrt(2) if column == MEAN else 1))).any()
     ]
     return Sensitivity(rounded(rate), detectable, blind)
 

@@ -23,20 +23,26 @@ def find_creep(week: Rows, fit: Fit, fixed: FixedBaseline, accepted: np.ndarray)
     reference, events = fixed.expectation, week.events.astype(float)
     now = Measurement(fit.expectation.within_range(week.observed), events)
     observed, total = now.pooled()
-    regression, found = reference.forecast(week).regression, np.ones(len(observed), bool)
-    by_clock, _ = reference.other_forecasts(week, regression)
-    for predicted in (regression, by_clock):  # with the mix and without; the step is from the last
+
+    def compared_with(predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What that leads one to expect of the week, and which statistics are far from it."""
         expected = times_odds(Measurement(reference.possible(predicted), events).pooled().observed, accepted)
         variance = 2 * fit.variability.of_pools(total, expected, observed)[-1]  # the reference was about a week too
-        found &= np.abs(root_deviance(observed, expected, total)) > _ERRORS * np.sqrt(variance)
-        found &= np.abs(log_odds(observed) - log_odds(expected)) > np.log(_ODDS)
+        unlikely = np.abs(root_deviance(observed, expected, total)) > _ERRORS * np.sqrt(variance)
+        return expected, unlikely & (np.abs(log_odds(observed) - log_odds(expected)) > np.log(_ODDS))
+
+    # It must be far from the forecast with the mix, and from the one without.
+    regression = reference.forecast(week).regression
+    with_mix, found = compared_with(regression)
+    if not found[[FLAG_RATE, MEAN]].any():
+        return None
+    expected, by_clock = compared_with(reference.other_forecasts(week, regression)[0])
+    found &= by_clock
     # In thin traffic most flags may be those of a few bursts, and any week may have more of them than another.
     then = Measurement(reference.within_range(fixed.rows.observed), fixed.rows.events)
     found &= (observed - expected) ** 2 > _ERRORS**2 * (_variance_of_mean(now) + _variance_of_mean(then))
     # Nor is a change in the flag rate told that the reference had at the same mean rank, as in a run of dry days.
-    for_these_scores = Measurement(reference.possible(regression), events).pooled().observed[SHORTFALL]
-    for_these_scores = times_odds(for_these_scores, accepted[SHORTFALL])
-    found[FLAG_RATE] &= abs(log_odds(observed[FLAG_RATE]) - log_odds(for_these_scores)) > np.log(_ODDS) * 0.75
+    found[FLAG_RATE] &= abs(log_odds(observed[FLAG_RATE]) - log_odds(with_mix[SHORTFALL])) > np.log(_ODDS) * 0.75
     # A flag rate that has risen with all the scores shows riskier customers, and is left to the test of the mean.
     shift = np.sqrt(2) * (ndtri(observed[MEAN]) - ndtri(expected[MEAN]))
     with_the_rest = ndtr(ndtri(expected[FLAG_RATE]) + shift)
