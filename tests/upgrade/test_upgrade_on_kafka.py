@@ -6,12 +6,13 @@ from contextlib import closing
 
 import pytest
 from kafka import OffsetAndMetadata, TopicPartition
+from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
 from streamdrift.kafka.client.compacted import read_table
 from streamdrift.kafka.client.topics import prepare
 from streamdrift.kafka.runtime.records.accounts import GroupAccount
 from streamdrift.times import HOUR, instant
-from tests.kafka.rig import until
+from tests.kafka.rig import Rig, until
 from tests.upgrade import fixture, story
 
 END = story.START + story.HOURS * HOUR
@@ -40,6 +41,23 @@ def restore(rig, stored):
     with closing(rig.cluster.consumer(group_id=f"{rig.settings.kafka.group}-summarise")) as consumer:
         consumer.assign(list(committed))
         consumer.commit(committed)
+
+
+def test_a_copy_waits_until_one_of_the_first_release_has_left_the_group(broker, tmp_path, caplog):
+    """As it must after that one was killed."""
+    with Rig(broker, tmp_path) as rig:
+        rig.create(1)
+        prepare(rig.admin, rig.settings)
+        old = {"group_id": f"{rig.settings.kafka.group}-judge", "auto_offset_reset": "earliest"}
+        with closing(
+            rig.cluster.consumer(**old, partition_assignment_strategy=[RoundRobinPartitionAssignor])
+        ) as member:
+            member.subscribe([rig.layout.summaries])
+            until(lambda: member.poll(1000) or member.assignment())
+            copy = rig.start()
+            until(lambda: "waiting for an older release" in caplog.text)
+            assert not copy.metric("ready", stage="judge")
+        until(lambda: copy.metric("ready", stage="judge"))
 
 
 @pytest.mark.parametrize("number", fixture.RELEASED)

@@ -49,13 +49,13 @@ class Service:
         def start(
             name: str,
             topics: Sequence[str],
-            assignors: Sequence[type],
+            assignor: type,
             begin: Callable[[Client, W | None], W],
             stats: StageStats,
         ) -> Thread:
             def stage() -> None:
                 try:
-                    serve(self._cluster, f"{settings.kafka.group}-{name}", topics, assignors, begin, stats, stop)
+                    serve(self._cluster, f"{settings.kafka.group}-{name}", topics, assignor, begin, stats, stop)
                 except BaseException as error:  # such as a panic in a library's native code
                     failures.append(error)
                     stop.set()

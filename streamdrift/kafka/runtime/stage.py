@@ -35,7 +35,7 @@ def serve(
     cluster: Cluster,
     group: str,
     topics: Sequence[str],
-    assignors: Sequence[type],
+    assignor: type,
     begin: Callable[[Client, W | None], W],
     stats: StageStats,
     stop: Event,
@@ -47,7 +47,7 @@ def serve(
         try:
             with (
                 refusals(),
-                closing(TransactionalConsumer(cluster, group, identity, topics, assignors, stats)) as client,
+                closing(TransactionalConsumer(cluster, group, identity, topics, assignor, stats)) as client,
             ):
                 try:
                     _follow_rebalances(client, group, begin, stop)
@@ -55,6 +55,10 @@ def serve(
                     stats.ready = False
         except TopicReplaced as topic:
             log.warning("%s: the topic %s was made anew, and will be read from its start.", group, topic)
+        except errors.InconsistentGroupProtocolError:
+            text = "%s: waiting for an older release or another program to leave this group. Stop it if it runs."
+            log.warning(text, group)
+            stop.wait(_RETRY_SECONDS)
         except errors.KafkaError as error:
             stats.failures += 1
             log.warning("%s: Kafka at %s failed (%s). Resuming from the last commit.", group, cluster.address, error)

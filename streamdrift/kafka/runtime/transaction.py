@@ -26,9 +26,8 @@ log = logging.getLogger(__name__)
 POLLING = {"max_poll_records": 1000, "fetch_min_bytes": 2**20}
 _UNANSWERED_BYTES = 8 * 2**20  # of records on their way; at 50 ms to the broker and back, that allows 160 MB a second
 # Ways to assign partitions. The first stage has little to restore, and needs each of its topics shared out evenly.
-EVENLY = [RoundRobinPartitionAssignor]
-# A judge's state is costly to move. The second way is there so that a group can hold a copy of release 0.1.0.
-STICKILY = [StickyPartitionAssignor, RoundRobinPartitionAssignor]
+EVENLY = RoundRobinPartitionAssignor
+STICKILY = StickyPartitionAssignor  # a judge's state is costly to move
 
 
 class TransactionalConsumer:
@@ -40,7 +39,7 @@ class TransactionalConsumer:
         group: str,
         identity: str,
         topics: Sequence[str],
-        assignors: Sequence[type],
+        assignor: type,
         stats: StageStats,
     ) -> None:
         """`identity` is this copy's own. Using it again aborts whatever an earlier member left open."""
@@ -57,7 +56,7 @@ class TransactionalConsumer:
             self._producer.init_transactions()
             self._admin = cluster.admin()
             clients.callback(self._admin.close)
-            self._consumer = cluster.consumer(group_id=group, partition_assignment_strategy=assignors, **POLLING)
+            self._consumer = cluster.consumer(group_id=group, partition_assignment_strategy=[assignor], **POLLING)
             clients.callback(self._consumer.close, autocommit=False, timeout_ms=2000)
             unpack_quickly(self._consumer)
             self._consumer.subscribe(topics)
