@@ -19,14 +19,21 @@ class Aligned(Sequence[str]):
             return cells
         if not cells or not isinstance(cells[0], str) or not isinstance(cells[-1], str):
             return None
-        if (width := len(cells[0])) != len(cells[-1]):
+        if len(cells[0]) != len(cells[-1]):
             return None
         try:
-            lines = "\n".join(cells) + "\n"
+            return cls.joined("\n".join(cells), len(cells))
         except TypeError:
             return None
-        even = lines[width :: width + 1] == "\n" * len(cells) and lines.count("\n") == len(cells)
-        return cls(lines, width) if even and lines.isascii() else None
+
+    @classmethod
+    def joined(cls, text: str, count: int) -> "Aligned | None":
+        """The same for so many texts that have been joined by line breaks."""
+        lines, (step, uneven) = text + "\n", divmod(len(text) + 1, count)
+        if uneven or not lines.isascii() or lines[step - 1 :: step] != "\n" * count:
+            return None
+        is_break = np.frombuffer(lines.encode(), np.uint8) == ord("\n")  # `str.count` is slow where there are many
+        return cls(lines, step - 1) if np.count_nonzero(is_break) == count else None
 
     @property
     def grid(self) -> np.ndarray:

@@ -50,7 +50,9 @@ class Table(Stored, frozen=True):
         values = np.array([*numbers.values(), *texts.values()]).reshape(len(numbers) + len(texts), rows)
         values += 0.0
         values[~np.isfinite(values)] = np.nan  # one zero and one NaN, bit for bit
-        return cls(tuple(numbers), tuple(texts), values.T, dict(sorted(words.items())))._without_empty()
+        return cls(
+            tuple(numbers), tuple(texts), values.T, {code: words[code] for code in sorted(words)}
+        )._without_empty()
 
     @classmethod
     def join(cls, tables: Sequence["Table"]) -> "Table":

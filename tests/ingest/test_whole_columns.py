@@ -76,6 +76,14 @@ def test_a_frame_has_the_features_of_its_cells(cells):
     assert read.values.tobytes() == expected.values.tobytes()
 
 
+@settings(deadline=None, derandomize=True, max_examples=300)
+@given(st.lists(st.sampled_from([None, "", "\n", "a", "b", "ab", "a\n", "\na", "é", "abc"]), min_size=1, max_size=4))
+def test_a_frame_has_the_texts_of_its_cells(cells):
+    column = Frame(pl.DataFrame({"id": cells}, {"id": pl.String}), FieldSettings()).column("id")
+    read = [None] * len(cells) if column is None else column
+    assert list(read) == [read[at] for at in range(len(read))] == cells
+
+
 def split(text):
     try:
         blocks = list(Splitter(["a,b,c\n"], io.StringIO(text), ",", 0, "events.csv").blocks())

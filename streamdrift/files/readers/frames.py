@@ -14,6 +14,7 @@ import polars as pl
 from streamdrift.config import FieldSettings, limits
 from streamdrift.config.paths import splits, within
 from streamdrift.errors import UserError
+from streamdrift.ingest.aligned import Aligned
 from streamdrift.ingest.columns import Column, Names, number, numbers
 from streamdrift.ingest.fields.exclusion import shown_paths
 from streamdrift.ingest.fields.selection import named_paths, opened_paths
@@ -235,10 +236,13 @@ def _feature(series: pl.Series) -> _Feature:
 def _used(codes: np.ndarray, words: pl.Series, rows: np.ndarray) -> Names:
     """With only the words that these rows have."""
     used = np.bincount(own := codes[rows], minlength=len(words)) > 0
-    return Names((np.cumsum(used) - 1)[own], words.gather(np.flatnonzero(used)).to_list())
+    return Names((np.cumsum(used) - 1)[own], words.filter(used).to_list())
 
 
 def _column(series: pl.Series) -> Column:
     if series.dtype.is_numeric() or series.dtype == pl.Boolean:
         return series.cast(pl.Int8).to_numpy() if series.dtype == pl.Boolean else series.to_numpy()
-    return series.cast(pl.String).to_list()
+    series = series.cast(pl.String)
+    if not series.has_nulls() and (sizes := series.str.len_bytes()).min() == sizes.max():
+        return Aligned.joined(series.str.join("\n").item(), len(series)) or series.to_list()
+    return series.to_list()
