@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamdrift.config import LabelSettings
+from streamdrift.ingest.columns import groups
 from streamdrift.ingest.hashing import hash_text
 from streamdrift.labels.events import JoinedLabels, WindowEvents
 from streamdrift.labels.joining.budget import within_budget
@@ -157,6 +158,4 @@ def _place(labels: Labels, live: Mapping[str, WindowSeries]) -> np.ndarray:
 def _groups(keys: np.ndarray, wanted: np.ndarray) -> list[tuple[int, np.ndarray]]:
     """Each distinct key of the `wanted` rows, with its rows in order."""
     rows = np.flatnonzero(wanted)
-    rows = rows[np.argsort(keys[rows], kind="stable")]
-    distinct, first = np.unique(keys[rows], return_index=True)
-    return list(zip(distinct.tolist(), np.split(rows, first)[1:], strict=True))
+    return [(int(keys[rows[own[0]]]), rows[own]) for own in groups(keys[rows])]

@@ -62,3 +62,11 @@ def test_a_level_is_followed_only_where_it_wanders():
     levels, _ = blocks.levels(errors, blocks)
     assert np.std(levels[1:, 0] - walk) < 0.4 * np.std(walk)
     assert not levels[:, 1].any()
+
+
+def test_an_infinite_penalty_is_the_limit_of_a_large_one(data):
+    problem, exclusions = RidgeProblem(*data), [Exclusion(np.array([4]), np.array([2]))]
+    without, nearly = (problem.fit(np.array([4, penalty, 4, penalty, 4, 4]), exclusions) for penalty in (np.inf, 1e12))
+    assert not without.coefficients[[1, 3]].any()
+    assert without.coefficients == pytest.approx(nearly.coefficients, abs=1e-8)
+    assert without.held_out == pytest.approx(nearly.held_out, abs=1e-8)

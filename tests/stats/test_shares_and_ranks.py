@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import binom, norm
 from sklearn.metrics import roc_auc_score
 
-from streamdrift.stats.ranks import auc, column_quantile
+from streamdrift.stats.ranks import auc, auc_of_scores, column_quantile
 from streamdrift.stats.shares import angle, moved_alike, root_deviance, share_at
 
 
@@ -46,3 +46,11 @@ def test_the_auc_of_counts_is_scikit_learns():
     positive = rng.random(400) < bins / 10
     counts = (np.bincount(bins[side], minlength=8) for side in (~positive, positive))
     assert auc(*counts) == pytest.approx(roc_auc_score(positive, bins))
+
+
+def test_the_auc_of_tied_scores_is_scikit_learns():
+    rng = np.random.default_rng(0)
+    negatives, positives = rng.integers(0, 8, 200) / 8, rng.integers(2, 9, 70) / 8
+    expected = roc_auc_score(np.arange(270) >= 200, np.r_[negatives, positives])
+    assert auc_of_scores(negatives, positives) == pytest.approx(expected)
+    assert auc_of_scores(negatives, positives[:0]) == 0.5

@@ -56,11 +56,11 @@ class Pools:
     def latest_variance(self) -> np.ndarray:
         """The first row of `window_variance`, which is all that a quiet window needs."""
         expected = self.fit.expectation.possible(self._forecast.regression[-1] + self._forecast.level(-1))
-        return self.fit.variability.of_windows(self.window_events[0], expected) + self.level_variance
+        return self._variance(self.window_events[0], expected)
 
     @cached_property
     def window_variance(self) -> np.ndarray:
-        return self.fit.variability.of_windows(self.window_events, self.window_expected) + self.level_variance
+        return self._variance(self.window_events, self.window_expected)
 
     @cached_property
     def events(self) -> np.ndarray:
@@ -195,6 +195,9 @@ class Pools:
     @property
     def _second_agrees(self) -> np.ndarray:
         return np.abs(self.z[TWO]) > np.abs(self.z[ONE])
+
+    def _variance(self, events: np.ndarray, expected: np.ndarray) -> np.ndarray:
+        return self.fit.variability.of_windows(events, expected) + self.level_variance
 
     def _distance(self, expected: np.ndarray) -> np.ndarray:
         return np.abs(root_deviance(self.observed, expected, self.events)) / self.error

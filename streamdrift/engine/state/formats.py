@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from streamdrift.engine.judge.inbox import LabelChunk
 from streamdrift.engine.judge.judge_state import JudgeState
-from streamdrift.engine.judge.model import monitor
+from streamdrift.engine.judge.model import monitor_state
 from streamdrift.engine.judge.model_windows import ModelState
 from streamdrift.engine.messages import Message, ModelLabels, Progress
 from streamdrift.engine.state import codec, migration
@@ -29,7 +29,7 @@ PARTS: dict[str, dict[str, type]] = {
     "inbox": {"chunk": LabelChunk},
     "windows": {"state": ModelState, "open": Summary, "passed": Summary, "ids": EventIds},
     "retraining": planner.PARTS,
-    **monitor.PARTS,
+    **monitor_state.PARTS,
 }
 
 

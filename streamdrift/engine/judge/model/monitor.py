@@ -10,14 +10,12 @@ from msgspec.structs import replace
 from streamdrift.baseline.reference import Reference
 from streamdrift.baseline.statistics.scores import find_cutoff
 from streamdrift.config import ModelSettings
-from streamdrift.drift import stability
 from streamdrift.drift.findings import Findings
 from streamdrift.drift.limits import LimitState, check_limits
 from streamdrift.drift.stability import MonthlyStability
 from streamdrift.engine.judge.model import commands, notices, references
-from streamdrift.engine.judge.model.commands import CommandState
+from streamdrift.engine.judge.model.monitor_state import MonitorState
 from streamdrift.engine.judge.model.references import References
-from streamdrift.engine.judge.model.versions import PARTS as VERSION_PARTS
 from streamdrift.engine.judge.model.versions import Versions
 from streamdrift.engine.state.parts import ModelParts
 from streamdrift.incidents import lifecycle, wording
@@ -27,13 +25,11 @@ from streamdrift.outputs import DriftEvent, Evidence, Finding, Notice, Standing,
 from streamdrift.outputs.operations import Command
 from streamdrift.performance import choice
 from streamdrift.performance.choice import Review
-from streamdrift.performance.figures import pairing
 from streamdrift.performance.figures.pairing import VersionPairs
 from streamdrift.performance.monitor import GRACE
 from streamdrift.performance.review import PerformanceReview
 from streamdrift.retraining.periods.exclusions import Reason
 from streamdrift.signals import SCORE_MEANS
-from streamdrift.stored import Stored
 from streamdrift.tasks import task_of
 from streamdrift.times import DAY, NO_TIME, Span, instant, millis
 from streamdrift.windows import grid
@@ -44,33 +40,6 @@ from streamdrift.windows.summary import Summary
 
 _IN_LINE = np.zeros(len(SCORE_MEANS))
 _FOR_A_CUTOFF = 24  # the latest windows of an incomplete reference, which give the cutoff until then
-
-
-class MonitorState(Stored, frozen=True):
-    """What is kept of a model as a whole."""
-
-    since: int | None = None  # the reference.since and reference.file that have been acted on
-    file: str | None = None
-    now: int = NO_TIME
-    last_events: int = NO_TIME
-    last_verdict: int = NO_TIME
-    orphans: list[DriftEvent] = []  # incidents of an earlier reference, to be resolved with the next window
-    notices: list[Notice] = []  # to be given with the next window
-    told: list[str] = []  # the kinds of notice that have been given, and are given only once
-    limits: LimitState = LimitState()
-    limited: str | None = None  # the version whose incident tells of the limits that are breached
-    commands: CommandState = CommandState()
-
-
-# The kinds of part that it stores, by owner.
-PARTS: dict[str, dict[str, type]] = {
-    "monitor": {"state": MonitorState},
-    **references.PARTS,
-    "versions": VERSION_PARTS,
-    "performance": choice.PARTS,
-    "pairing": pairing.PARTS,
-    "stability": stability.PARTS,
-}
 
 
 class ModelMonitor:

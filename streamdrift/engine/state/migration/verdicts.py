@@ -18,7 +18,7 @@ from streamdrift.drift.monitor import DriftState
 from streamdrift.drift.sequential.alarms import Alarm
 from streamdrift.drift.sequential.runs import Run
 from streamdrift.drift.sequential.tracker import TrackerState
-from streamdrift.engine.judge.model.monitor import MonitorState
+from streamdrift.engine.judge.model.monitor_state import MonitorState
 from streamdrift.engine.judge.model.version_monitor import VersionState
 from streamdrift.engine.judge.model.warmup import VersionWarmup
 from streamdrift.engine.state import codec, format1
