@@ -136,7 +136,7 @@ def hang(*_):
     threading.Thread(target=exhaust).start()
     threading.Event().wait()
 
-Summariser.add = {"exhaust" if where == "a stage" else "hang"}
+Summariser.add_shared = {"exhaust" if where == "a stage" else "hang"}
 main()
 """
     python, _, _, *arguments = command("run", rig.overrides)

@@ -1,6 +1,7 @@
 """Records that stay in the buffers in which they were read, since an object for each would cost as much as decoding."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import overload
 
@@ -123,8 +124,12 @@ class Packed(Sequence[bytes | None]):
         for rows in self._slices(np.flatnonzero(np.diff(self.buffer) | np.diff(self.starts // _CACHED)) + 1):
             yield Run(self[rows])
 
+    @cached_property
+    def _buffer_views(self) -> list[memoryview]:
+        return [memoryview(buffer) for buffer in self.buffers]
+
     def _views(self, rows: np.ndarray | slice) -> list[memoryview]:
-        starts, views = self.starts[rows], [memoryview(buffer) for buffer in self.buffers]
+        starts, views = self.starts[rows], self._buffer_views
         ends = starts + np.maximum(self.sizes[rows], 0)
         places = zip(self.buffer[rows].tolist(), starts.tolist(), ends.tolist(), strict=True)
         return [views[at][start:end] for at, start, end in places]

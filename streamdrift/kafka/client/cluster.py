@@ -21,7 +21,6 @@ from streamdrift.kafka.client.tls import tls_context
 from streamdrift.kafka.client.unpacking import allow_empty_batches
 
 T = TypeVar("T")
-_BATCH_BYTES = 900_000  # a request has a fixed cost, and every topic that is written to must take a million bytes
 _ZSTD_LEVEL = -1  # on summaries and state it takes half the time of the usual 3, for a sixth more bytes
 _DENIED = (
     errors.TopicAuthorizationFailedError,
@@ -64,7 +63,7 @@ class Cluster:
     def producer(self, **options: object) -> Any:
         # kafka-python has no option for the level, and this holds for every producer of the process.
         default_records.zstd_encode = partial(zstandard.compress, level=_ZSTD_LEVEL)
-        return self._client(KafkaProducer, batch_size=_BATCH_BYTES, linger_ms=20, **options)
+        return self._client(KafkaProducer, **{"batch_size": 256 * 1024, "linger_ms": 20} | options)
 
     @contextmanager
     def first_contact(self) -> Iterator[Any]:

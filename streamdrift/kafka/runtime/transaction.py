@@ -15,6 +15,7 @@ from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAs
 from kafka.structs import MemberState
 
 from streamdrift.engine.stage_stats import StageStats
+from streamdrift.engine.state.formats import RECORD_BYTES
 from streamdrift.kafka.client.cluster import Cluster, within
 from streamdrift.kafka.client.compacted import read_table
 from streamdrift.kafka.client.unpacking import unpack_quickly
@@ -48,8 +49,9 @@ class TransactionalConsumer:
         self._generation: Any = None
         stats.gaps = dict.fromkeys(topics, 0) | stats.gaps
         with ExitStack() as clients:
+            # A request has a fixed cost, and each of our topics has been checked to take a batch of this size.
             self._producer = cluster.producer(
-                transactional_id=f"{group}-{identity}", max_block_ms=2 * cluster.request_ms
+                transactional_id=f"{group}-{identity}", batch_size=RECORD_BYTES, max_block_ms=2 * cluster.request_ms
             )
             # Closing waits for unsent records, which takes until they expire if the broker is gone.
             clients.callback(Thread(target=self._producer.close, daemon=True).start)
