@@ -14,7 +14,7 @@ from streamdrift.errors import UserError
 def main() -> None:
     # The matrices are small, so threads would only spin. It counts only while numpy is yet to be imported.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
-    gc.set_threshold(20_000)  # by default, the collector walks a batch of events many times while it is decoded
+    gc.set_threshold(100_000)  # by default, the collector walks a batch of events many times while it is decoded
     atexit.register(gc.freeze)  # or it would walk all that was imported, only for the process to end
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):  # no name may be unprintable, and a terminal that claims ASCII seldom is

@@ -33,13 +33,14 @@ def not_features(table: Table, time: np.ndarray) -> dict[str, str]:
 def kinds(table: Table, time: np.ndarray) -> Iterator[tuple[str, str | None]]:
     """Each field in turn, with what it seems to be, or None for a feature."""
     order = np.argsort(time, kind="stable")
+    time = time[order]
     for name in table.names:
-        numbers, codes = table.select([name], [name])[order].T
+        numbers, codes = (column.take(order) for column in table.select([name], [name]).T)
         has_number, has_text = ~np.isnan(numbers), ~np.isnan(codes)
-        if has_text.sum() > has_number.sum():
+        if np.count_nonzero(has_text) > np.count_nonzero(has_number):
             yield name, _text_kind(name, codes[has_text], table.words)
         else:
-            yield name, _number_kind(name, numbers[has_number], time[order][has_number])
+            yield name, _number_kind(name, numbers[has_number], time[has_number])
 
 
 def is_small_set(codes: np.ndarray) -> bool:
@@ -66,23 +67,29 @@ def _text_kind(name: str, codes: np.ndarray, words: dict[int, str]) -> str | Non
 
 
 def _number_kind(name: str, values: np.ndarray, time: np.ndarray) -> str | None:
-    distinct = len(np.unique(values))
-    if _ROW_NUMBER.fullmatch(name) and distinct > len(values) / 2 and (values == np.rint(values)).all():
+    """The values are in order of their time."""
+    ordered, whole = np.sort(values), bool((values == np.rint(values)).all())
+    counts = _run_lengths(ordered)
+    if _ROW_NUMBER.fullmatch(name) and len(counts) > len(values) / 2 and whole:
         return "a row number"
-    if len(values) < 20 or distinct < 3:
+    if len(values) < 20 or len(counts) < 3:
         return None
-    if time[0] < time[-1] and abs(np.corrcoef(_ranks(values), _ranks(time))[0, 1]) > 0.93:
+    if time[0] < time[-1] and abs(_rank_correlation(values, counts, time)) > 0.93:
         return "a timestamp" if np.median(np.abs(values)) >= 1e9 else "a running counter"
-    if (values != np.rint(values)).any():
-        return None
-    if _is_scattered(values) or values.min() >= 1e9 or (distinct > FEW and _ID_NAME.search(name)):
+    if whole and (_is_scattered(ordered, counts) or ordered[0] >= 1e9 or (len(counts) > FEW and _ID_NAME.search(name))):
         return "an identifier"
     return None
 
 
-def _ranks(values: np.ndarray) -> np.ndarray:
-    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray(midranks(counts)[which])
+def _run_lengths(ordered: np.ndarray) -> np.ndarray:
+    """How often each distinct value occurs."""
+    return np.diff(np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]])))
+
+
+def _rank_correlation(values: np.ndarray, counts: np.ndarray, time: np.ndarray) -> float:
+    """Spearman's, of values with these counts and times that rise."""
+    of_values, of_time = (midranks(own).repeat(own) - 0.5 for own in (counts, _run_lengths(time)))
+    return float(of_values @ of_time[values.argsort()] / np.sqrt((of_values @ of_values) * (of_time @ of_time)))
 
 
 def _is_personal(name: str, examples: list[str]) -> bool:
@@ -97,9 +104,9 @@ def _recurs(counts: np.ndarray) -> bool:
     return events > 1 and bool((counts * (counts - 1)).sum() >= _RECURRING * events * (events - 1))
 
 
-def _is_scattered(values: np.ndarray) -> bool:
+@np.errstate(over="ignore", invalid="ignore")  # a placeholder may be the largest number that there is
+def _is_scattered(values: np.ndarray, counts: np.ndarray) -> bool:
     """Whether numbers lie evenly over a wide range, as identifiers do. Measurements crowd around a usual value."""
     lowest, lower, upper, highest = np.quantile(values, [0.01, 0.25, 0.75, 0.99])
     wide_and_flat = highest - lowest >= _ID_RANGE and upper - lower >= _FLAT * (highest - lowest)
-    counts = np.unique(values, return_counts=True)[1]
     return bool(wide_and_flat) and len(counts) > FEW and not _recurs(counts)

@@ -95,7 +95,7 @@ class Worker:
 
 def serve(parent: int) -> None:
     """A worker's whole life."""
-    gc.set_threshold(20_000)  # as for the commands
+    gc.set_threshold(100_000)  # as for the commands
     Thread(target=_end_with, args=(parent,), daemon=True).start()
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever is printed must not pass for an answer
