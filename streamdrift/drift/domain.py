@@ -50,7 +50,8 @@ def measure_domain(
     classifier, seed = reference.classifier([], span, 0), span.start % 2**31
     if len(rows) >= _FEWEST_FOR_CORRELATION:
         change = reference.correlation_change(span, rows)
-        stirred = stirred or change > max(_CORRELATION, _TIMES_USUAL * median(state.changes or [0]))
+        lasting = min([change, *state.changes[-1:]])  # one burst changes the correlations of its window too
+        stirred = stirred or lasting > max(_CORRELATION, _TIMES_USUAL * median(state.changes or [0]))
         state = replace(state, changes=[*state.changes, change][-_RECENT:])
     state = replace(
         state,
