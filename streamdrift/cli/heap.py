@@ -1,6 +1,7 @@
 """Sets up glibc's allocator for a command. With any other C library it does nothing."""
 
 import ctypes
+import os
 import sys
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from malloc.h
@@ -18,6 +19,7 @@ def reuse_large_blocks() -> None:
     """Otherwise each block of a file is given back to the system, and the next is faulted in page by page."""
     _set(_M_MMAP_THRESHOLD, 2**25)
     _set(_M_TRIM_THRESHOLD, 2**27)
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # or pyarrow would keep blocks of its own
 
 
 def _set(option: int, value: int) -> None:
