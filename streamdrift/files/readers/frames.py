@@ -227,9 +227,8 @@ def _feature(series: pl.Series) -> _Feature:
     if not series.dtype.is_numeric() and series.dtype != pl.Boolean:
         series = series.cast(pl.String)
         if (parsed := as_numbers(series)) is None:
-            words = pl.Categories.random()  # its own, as polars would otherwise keep the words of every chunk
-            coded = series.fill_null("").cast(pl.Categorical(words))
-            return partial(_used, coded.to_physical().to_numpy(), words.to_series())
+            words = (series := series.fill_null("")).unique()
+            return partial(_used, series.cast(pl.Enum(words)).to_physical().to_numpy(), words)
         series = parsed
     return np.asarray(_column(series)).take
 
