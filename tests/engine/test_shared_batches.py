@@ -1,7 +1,6 @@
 """Partitions and models that share a batch are summarised as each would be on its own."""
 
 import json
-from collections import Counter
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -74,26 +73,3 @@ def test_each_model_meets_the_watermark_that_it_would_event_by_event(seed):
     counted = [codec.encode([replace(each, offsets=()) for each in found[1]]) for found in (together, singly)]
     assert Reason.LATE in together[0].values()
     assert (together[0], counted[0], together[2]) == (singly[0], counted[1], singly[2])
-
-
-@pytest.mark.parametrize("step", [1, 2, 100])
-def test_rejected_records_count_against_the_next_event_of_their_partition_whatever_the_restarts(step):
-    def event(hour, score):
-        return json.dumps(
-            {"id": hour, "model": "a", "ts": BEFORE_CLOCKS_GO_BACK + hour * HOUR, "score": score}
-        ).encode()
-
-    streams = {
-        SOURCES[0]: [event(0, 7), event(0, 0.5), event(1, 7), event(1, 7), event(1, 7), event(1, 0.5)],
-        SOURCES[1]: [event(0, 0.5), event(0, 0.5), event(0, 0.5), event(0, 0.5), event(1, 7), event(2, 0.5)],
-    }
-    notes, rejected = dict.fromkeys(streams, ""), Counter()
-    for first in range(0, 6, step):
-        summariser = Summariser(SETTINGS, notes, 0)
-        for source, stream in streams.items():
-            own = stream[first : first + step]
-            summariser.read(source, Payloads(own, SETTINGS.fields), np.full(len(own), NO_TIME), 0)
-        for summary in list(summariser.flush(0, SOURCES, ()))[:-1]:
-            rejected[(summary.slot.window - BEFORE_CLOCKS_GO_BACK) // HOUR] += summary.rejected
-        notes = {source: summariser.note(source) for source in streams}
-    assert rejected == {0: 1, 1: 3, 2: 1}

@@ -21,7 +21,6 @@ class PartitionState(Struct, array_like=True, forbid_unknown_fields=True):
     received: int = NO_TIME  # the timestamp of the records last read
     models: dict[int, ModelWatermark] = {}  # by key, the one longest absent first
     losses: Losses = {}
-    rejected: dict[int, int] = {}  # by the model's key, those that wait for its next event to give them a window
 
     def model_watermark(self, model: str) -> ModelWatermark:
         """That of a model that has events now."""
@@ -37,16 +36,6 @@ class PartitionState(Struct, array_like=True, forbid_unknown_fields=True):
         before = self.counted.get(key, 0)
         self.counted[key] = before + events
         return before
-
-    def charge(self, model: str, rejected: np.ndarray, accepted: np.ndarray) -> np.ndarray:
-        """For each accepted row of a model, its rejected ones just before, which may have no time of their own."""
-        key, charges = model_key(model), np.bincount(accepted.searchsorted(rejected), minlength=len(accepted) + 1)
-        charges[0] += self.rejected.pop(key, 0)
-        if charges[-1]:
-            self.rejected[key] = int(charges[-1])
-        if len(self.rejected) > 2 * limits.MODELS:
-            del self.rejected[next(iter(self.rejected))]
-        return charges[:-1]
 
     def account(self, reason: np.ndarray) -> None:
         counts = [int(np.count_nonzero(reason == each)) for each in (Reason.NONE, Reason.TOMBSTONE, Reason.LATE)]

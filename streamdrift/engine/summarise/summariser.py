@@ -1,6 +1,6 @@
 """The first stage: records of some partitions in, summaries and progress marks out."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, groupby, pairwise
 from typing import NamedTuple
@@ -60,6 +60,7 @@ class Summariser:
         self._offsets: dict[Slot, list[OffsetRange]] = defaultdict(list)
         self._labels: list[ModelLabels] = []
         self._sampled: dict[Slot, tuple[np.ndarray, np.ndarray]] = {}  # hashes and strata, kept across flushes
+        self._rejected: Counter[str] = Counter()  # by model, waiting for its next event to give them a window
         self.held = 0  # bytes of features that wait for the next flush
 
     def decode(self, shares: Shares, rows: Rows, received: np.ndarray) -> Batch:
@@ -106,8 +107,9 @@ class Summariser:
             for source, share in shares.items():
                 late = times[source].late(batch.model.take(share), np.flatnonzero(reason[share] == 0), self._settings)
                 reason[share][late] = Reason.LATE
+            state = self._states[next(iter(shares))]  # with count windows there is no other
             models = batch.by_model(reason != Reason.TOO_MANY_MODELS)
-            placed = [each for own in models for each in self._place(*own, batch, reason, set_aside, shares)]
+            placed = [each for own in models for each in self._place(*own, batch, reason, set_aside, state)]
             self._summarise(batch, placed)
             if offsets is not None:
                 self._note_offsets(shares, placed, offsets)
@@ -176,16 +178,15 @@ class Summariser:
         batch: Batch,
         reason: np.ndarray,
         set_aside: np.ndarray,
-        shares: Shares,
+        state: PartitionState,
     ) -> Iterator[_Placed]:
         """A model's rows by slot. Writes into `reason` for those that it leaves out."""
-        if model in self._limiter or not reason[rows].all():
-            self._limiter.refuse_within(model, batch, rows, reason)
-        rejected, rows = rows[_CHARGED[own := reason[rows]]], rows[own == 0]
-        charges = self._charge(model, rejected, rows, shares)
-        if not len(rows):
+        if model not in self._limiter and reason[rows].all():
             return
-        settings, state = self._settings.model(model), self._states[next(iter(shares))]  # count windows have one source
+        settings = self._settings.model(model)
+        self._limiter.refuse_within(model, batch, rows, reason)
+        rejected, rows = rows[_CHARGED[own := reason[rows]]], rows[own == 0]
+        charges = self._charge(model, rejected, rows)
         counted = state.count(model, len(rows)) if settings.window.counted else 0
         window, period = place(batch.time[rows], settings, counted)
         reason[rows] = set_aside[rows]  # only now, since the second stage refused them after the first had done this
@@ -229,14 +230,12 @@ class Summariser:
                     first, last = offsets.item(rows[start]), offsets.item(rows[end - 1])
                     self._offsets[slot].append(OffsetRange(source.partition, first, last, end - start))
 
-    def _charge(self, model: str, rejected: np.ndarray, accepted: np.ndarray, shares: Shares) -> np.ndarray:
-        """`PartitionState.charge`, for each source's part of these rows."""
-        charges = np.zeros(len(accepted), int)
-        for source, share in shares.items():
-            if len(rejected) or self._states[source].rejected:
-                lost, kept = (slice(*rows.searchsorted([share.start, share.stop])) for rows in (rejected, accepted))
-                charges[kept] = self._states[source].charge(model, rejected[lost], accepted[kept])
-        return charges
+    def _charge(self, model: str, rejected: np.ndarray, accepted: np.ndarray) -> np.ndarray:
+        """For each accepted event, the rejected ones just before it, which may have no time of their own."""
+        charges = np.bincount(np.searchsorted(accepted, rejected), minlength=len(accepted) + 1)
+        charges[0] += self._rejected[model]
+        self._rejected[model] = int(charges[-1])
+        return charges[:-1]
 
     def _forget_closed(self) -> None:
         """Forgetting a sample too soon costs only speed, so each model keeps those of its two latest windows."""
@@ -249,6 +248,7 @@ class Summariser:
         self._sampled = {
             slot: kept for slot, kept in self._sampled.items() if slot.window in latest.get(slot.model, ())
         }
+        self._rejected = Counter({model: n for model, n in self._rejected.items() if n and model in self._limiter})
 
 
 def _merged(parts: dict[Slot, list[Summary]], offsets: Mapping[Slot, list[OffsetRange]]) -> Iterator[Message]:
