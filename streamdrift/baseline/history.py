@@ -182,9 +182,10 @@ class History:
 
         It is at most two days, or four once the history is full, or one if windows are long.
         """
-        pace, length = self.pace, block * self.pace.block - self.first
-        days = 1 if pace.day < 24 else 2 if length < pace.kept else 4
-        most, learned = days * pace.day // pace.block, length - pace.pools[-1]
+        pace, four_days = self.pace, 2 ** int(np.log2(max(1, 4 * self.pace.day // self.pace.block)))
+        full = (block - block % four_days) * pace.block - self.first >= pace.kept  # when a fit would last have been due
+        days = 1 if pace.day < 24 else 4 if full else 2
+        most, learned = days * pace.day // pace.block, block * pace.block - pace.pools[-1] - self.first
         return 2 ** int(np.log2(max(1, min(most, learned // (_GROWTH * pace.block)))))
 
     def _change(self, change: Callable[[Rows, np.ndarray], Rows], first: int, end: int) -> None:

@@ -38,13 +38,13 @@ def read_events(
     return _by_model(partial(_events, settings, scored), rows, settings, received, previous, DEFAULT)
 
 
-def read_labels(rows: Rows, settings: Settings, received: np.ndarray) -> Batch:
+def read_labels(rows: Rows, settings: Settings, received: np.ndarray, previous: Previous = UNKNOWN_PAST) -> Batch:
     """Records of the labels topic. `time` and `score` are the event's, where the label repeats them."""
-    batch = _by_model(read := partial(_labels, settings), rows, settings, received, UNKNOWN_PAST, "")
+    batch = _by_model(read := partial(_labels, settings), rows, settings, received, previous, "")
     # A label that names no model may be of any, so the fields and values of each are tried in turn.
     left, found = np.flatnonzero((batch.reason > 0) & (rows.faults == 0) & batch.model.equal("")), []
     for own, _ in _readings(settings, filter(settings.takes_nameless_labels, settings.models)) if len(left) else ():
-        again = read(rows.take(left, own.fields), own, received[left], UNKNOWN_PAST)
+        again = read(rows.take(left, own.fields), own, received[left], _among(previous, left))
         if len(usable := np.flatnonzero(again.reason == 0)):
             found.append((left[usable], again.take(usable)))
         if not len(left := np.delete(left, usable)):
@@ -67,9 +67,13 @@ def _by_model(
     others = []
     for own, names in _readings(settings, rows_of):
         at = np.sort(np.concatenate([each for name in names for each in rows_of[name]]))
-        before = {int(np.searchsorted(at, first)): time for first, time in previous.items()}
-        others.append((at, read(rows.take(at, own.fields), own, received[at], before)))
+        others.append((at, read(rows.take(at, own.fields), own, received[at], _among(previous, at))))
     return batch.overlaid(others)
+
+
+def _among(previous: Previous, rows: np.ndarray) -> Previous:
+    """The same for only these rows."""
+    return {int(np.searchsorted(rows, first)): time for first, time in previous.items()}
 
 
 def _readings(settings: Settings, models: Iterable[str]) -> list[tuple[ModelSettings, list[str]]]:

@@ -73,3 +73,17 @@ def test_each_model_meets_the_watermark_that_it_would_event_by_event(seed):
     counted = [codec.encode([replace(each, offsets=()) for each in found[1]]) for found in (together, singly)]
     assert Reason.LATE in together[0].values()
     assert (together[0], counted[0], together[2]) == (singly[0], counted[1], singly[2])
+
+
+def test_a_label_in_the_repeated_hour_is_not_placed_by_another_partitions():
+    settings, sources = (
+        load(None, [f"window.timezone={ZONE}", "topics.labels=labels"]),
+        [Source(True, 0), Source(True, 1)],
+    )
+    labels = [
+        json.dumps({"id": 1, "label": 1, "label_ts": f"2026-10-25T{at}:00"}).encode() for at in ("03:30", "02:10")
+    ]
+    batch = Summariser(settings, dict.fromkeys(sources, ""), 0).decode(
+        dict(zip(sources, slices([1, 1]), strict=True)), Payloads(labels, settings.fields), np.full(2, NO_TIME)
+    )
+    assert [f"{instant(time):%H:%M}" for time in batch.label_time] == ["02:30", "00:10"]

@@ -194,3 +194,25 @@ def test_what_is_excluded_is_in_no_result_of_a_replay(fields, path, table, tmp_p
 def test_to_show_what_is_excluded_is_a_settings_error(named):
     with pytest.raises(UserError, match=r"fields\.exclude"):
         load(None, ["fields.exclude=[holder, card.number]", named])
+
+
+def test_windows_that_lose_most_events_to_one_broken_partition_are_not_judged_and_the_next_is():
+    sim = Simulation("reference.windows=4", partitions=2, tick=10 * MINUTE)
+
+    def send():
+        broken = {"score": 7} if 6 * HOUR < sim.now - START <= 9 * HOUR else {}
+        sent = events(sim.now, sim.tick, 80)
+        sim.send(sent[::4], partition=0)
+        sim.send([event | broken for at, event in enumerate(sent) if at % 4], partition=1)
+
+    sim.run(13 * HOUR, send)
+    unjudged = [window.verdict == "insufficient" for _, window in sorted(sim.windows.items())]
+    assert np.flatnonzero(unjudged).tolist() == [6, 7, 8]
+
+
+def test_a_warning_names_the_fields_of_the_records_that_were_rejected(caplog):
+    sim = Simulation(partitions=2)
+    sim.send([{"ts": sim.now, "score": 0.5}] * 60, partition=0)
+    sim.send([{"ts": sim.now, "proba": 0.5}] * 60, partition=1)
+    sim.run(2 * MINUTE)
+    assert "Fields seen: ts, proba." in caplog.text

@@ -31,7 +31,7 @@ def _pack(value: object) -> object:
 
 def _unpack(_code: int, data: memoryview) -> np.ndarray:
     dtype, shape, content = _array_decoder.decode(data)
-    return np.ndarray(shape, dtype, content)
+    return np.frombuffer(content, dtype).reshape(shape)
 
 
 _encoder = msgspec.msgpack.Encoder(enc_hook=_pack)

@@ -66,7 +66,7 @@ class Summariser:
     def decode(self, shares: Shares, rows: Rows, received: np.ndarray) -> Batch:
         """The next records of some sources, those of each in offset order, with their timestamps."""
         if next(iter(shares)).labels:
-            return read_labels(rows, self._settings, received)
+            return read_labels(rows, self._settings, received, {share.start: NO_TIME for share in shares.values()})
         previous = {share.start: self._states[source].watermark.recent[-1] for source, share in shares.items()}
         return read_events(rows, self._settings, received, previous)
 

@@ -18,7 +18,7 @@ from streamdrift.ingest.formats.framing import Unframer
 from streamdrift.ingest.formats.registry import RegistryError
 from streamdrift.ingest.reasons import Reason
 from streamdrift.ingest.records.packed import Packed
-from streamdrift.ingest.records.payloads import Payloads
+from streamdrift.ingest.records.payloads import SEEN, Payloads
 from streamdrift.kafka.client.records import Records
 from streamdrift.kafka.client.topics import Layout, inputs
 from streamdrift.kafka.runtime.client import Client, Ends, Partition, Record, TopicReplaced
@@ -175,8 +175,11 @@ class SummariseStage:
         if not labels:
             self._lost.update(losses_in(batch, reasons))
             self._unreadable_labels += int((batch.label_unreadable & (reasons == Reason.NONE)).sum())
-        if any(reason.rejected for reason in counts):
-            self._warnings[topic].fields = payloads.seen()
+        if rejected := [reason for reason in counts if reason.rejected]:
+            readable = np.flatnonzero(np.isin(reasons, rejected) & (payloads.faults == 0))
+            self._warnings[topic].fields = (
+                payloads.take(readable[:SEEN], fields) if len(readable) else payloads
+            ).seen()
         numbers = np.repeat(list(gathered), sizes)
         for row in np.flatnonzero((reasons != Reason.NONE) & (reasons != Reason.TOMBSTONE)).tolist():
             number, offset, reason = int(numbers[row]), int(records.offsets[row]), Reason(reasons[row])
