@@ -32,7 +32,7 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     option = parser.add_argument
     option("parts", nargs="*", help=f"by default {', '.join(USUAL)};\nor any of those and {', '.join(EXTRA)}")
-    option("--rounds", type=int, help="whose median counts; by default 3 of replay and backlog, and 1 of quarter")
+    option("--rounds", type=int, default=3, help="whose median counts, in quarter, replay and backlog")
     option("--windows", type=int, default=30, help="in the stream of large windows; at least 10")
     option("--per-window", type=int, default=100_000, help="events in a large window")
     option("--pace", type=int, default=50_000, help="events a second, for live")
@@ -55,13 +55,13 @@ def parts(given: argparse.Namespace, folder: Path, broker: Callable[[], str]) ->
     calm = replace(stream, windows=max(9, stream.windows // 2), drifts=False)
     return {
         "start": lambda: start.measure(folder),
-        "quarter": lambda: files.quarter(given.weeks, given.rate, given.file, folder, rounds or 1),
+        "quarter": lambda: files.quarter(given.weeks, given.rate, given.file, folder, rounds),
         "cores": lambda: cores.measure(given.days, given.rate // 2, folder),
         "growth": lambda: growth.measure(given.days, given.rate // 2, folder),
-        "replay": lambda: files.large_windows(stream, folder, rounds or 3),
+        "replay": lambda: files.large_windows(stream, folder, rounds),
         "kinds": lambda: kinds.of_files(given.per_window, folder),
         "formats": lambda: kinds.of_topics(broker(), stream, folder),
-        "backlog": lambda: streaming.backlog(broker(), stream, folder, rounds or 3),
+        "backlog": lambda: streaming.backlog(broker(), stream, folder, rounds),
         "live": lambda: streaming.live(broker(), calm, folder, given.pace),
         "models": lambda: models.measure(broker(), replace(calm, models=given.models), folder),
         "copies": lambda: streaming.copies(broker(), stream, folder),
