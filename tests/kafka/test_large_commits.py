@@ -35,3 +35,22 @@ def test_a_commit_of_more_than_may_be_on_its_way_arrives_whole(rig, monkeypatch)
         assert client.join(Event())
         client.commit((Record(topic, value, key, 0) for key, value in table.items()), client.rewind())
     assert read_table(cluster, topic, 0) == table
+
+
+def test_a_table_that_is_written_while_it_is_read_has_no_half_of_a_transaction(rig):
+    rig.create(1, topic := rig.layout.state)
+    with closing(rig.cluster.producer(transactional_id=topic)) as producer:
+        producer.init_transactions()
+        sizes = [3000, 10]
+
+        def write():
+            if sizes:
+                producer.begin_transaction()
+                for key in range(size := sizes.pop()):
+                    producer.send(topic, b"%d" % size, b"%d" % key, partition=0)
+                producer.commit_transaction()
+
+        write()
+        table = read_table(rig.cluster, topic, 0, beat=write)
+    assert len(table) in (10, 3000)
+    assert set(table.values()) == {b"%d" % len(table)}

@@ -41,10 +41,14 @@ def read_to_end(
     with closing(cluster.consumer()) as consumer:
         consumer.assign([where])
         consumer.seek(where, position)
-        moved = time.monotonic()
-        while position < end:
+        moved, last = time.monotonic(), None
+        while last is None or position < last:
+            if last is None and position >= end:
+                # If another copy is writing, that end may lie inside a transaction, and the committed end does not.
+                last = consumer.end_offsets([where])[where]
+                continue
             beat()
-            yield from consumer.poll(50).get(where, ())
+            yield from (record for record in consumer.poll(50).get(where, ()) if last is None or record.offset < last)
             if (reached := consumer.position(where, cluster.request_ms)) > position:
                 position, moved = reached, time.monotonic()
             elif time.monotonic() > moved + patience:
