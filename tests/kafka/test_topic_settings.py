@@ -142,3 +142,19 @@ def test_a_control_batch_that_the_cleaner_emptied_is_read_past(rig):
 
     until(plain_client_fails)
     assert read_table(rig.cluster, topic, 0) == {b"key": b"kept"}
+
+
+def test_a_question_about_offsets_never_passes_over_a_partition_that_has_no_leader(rig):
+    rig.create(1)
+    rig.send([{}])
+    later = f"{rig.topics.scored}-later"
+    times = {TopicPartition(rig.topics.scored, 0): 0, TopicPartition(later, 0): 0}
+    with closing(rig.cluster.consumer()) as consumer:
+        assert list(consumer.end_offsets(list(times)[:1]).values()) == [1]
+        for ask in (consumer.offsets_for_times, consumer.beginning_offsets, consumer.end_offsets):
+            with pytest.raises(errors.KafkaTimeoutError):
+                ask(times, timeout_ms=300)
+        rig.create(1, later)
+        rig.send([{}, {}], topic=later)
+        assert [found.offset for found in consumer.offsets_for_times(times).values()] == [0, 0]
+        assert sorted(consumer.end_offsets(times).values()) == [1, 2]

@@ -21,7 +21,8 @@ from streamdrift.kafka.client.tls import tls_context
 from streamdrift.kafka.client.unpacking import allow_empty_batches
 
 T = TypeVar("T")
-_ZSTD_LEVEL = -1  # on summaries and state it takes half the time of the usual 3, for a sixth more bytes
+# On summaries and state this level takes half the time of the usual 3, for a sixth more bytes. There is no option.
+default_records.zstd_encode = partial(zstandard.compress, level=-1)
 _DENIED = (
     errors.TopicAuthorizationFailedError,
     errors.GroupAuthorizationFailedError,
@@ -58,11 +59,10 @@ class Cluster:
         safe = {"isolation_level": "read_committed", "enable_auto_commit": False, "auto_offset_reset": "none"}
         consumer = self._client(KafkaConsumer, **safe | {"fetch_max_wait_ms": 100} | options)
         allow_empty_batches(consumer)
+        _wait_for_all_leaders(consumer)
         return consumer
 
     def producer(self, **options: object) -> Any:
-        # kafka-python has no option for the level, and this holds for every producer of the process.
-        default_records.zstd_encode = partial(zstandard.compress, level=_ZSTD_LEVEL)
         return self._client(KafkaProducer, **{"batch_size": 256 * 1024, "linger_ms": 20} | options)
 
     @contextmanager
@@ -91,6 +91,20 @@ class Cluster:
         metadata = client._metadata if kind is KafkaProducer else client._manager.cluster
         metadata.config["allow_auto_create_topics"] = False
         return client
+
+
+def _wait_for_all_leaders(consumer: Any) -> None:
+    """Asked for offsets, kafka-python passes over a partition that has no leader just then, unless none has one.
+
+    It then raises KeyError or, in a search by time, says that the partition has no such record.
+    """
+    group_by_leader = consumer._fetcher._group_list_offset_requests
+
+    def all_or_none(wanted: dict[Any, int]) -> Any:
+        by_leader = group_by_leader(wanted)
+        return by_leader if sum(map(len, by_leader.values())) == len(wanted) else {}
+
+    consumer._fetcher._group_list_offset_requests = all_or_none
 
 
 @contextmanager

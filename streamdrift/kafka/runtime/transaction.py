@@ -3,8 +3,8 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from threading import Event, Thread
 from typing import Any
 
@@ -29,15 +29,6 @@ _UNANSWERED_BYTES = 8 * 2**20  # of records on their way; at 50 ms to the broker
 # Ways to assign partitions. The first stage has little to restore, and needs each of its topics shared out evenly.
 EVENLY = RoundRobinPartitionAssignor
 STICKILY = StickyPartitionAssignor  # a judge's state is costly to move
-
-
-@contextmanager
-def _missing_partitions() -> Iterator[None]:
-    """While a topic is being made anew, a broker may give no offset for a partition. The client raises KeyError."""
-    try:
-        yield
-    except KeyError as partition:
-        raise errors.UnknownTopicOrPartitionError(str(partition)) from None
 
 
 class TransactionalConsumer:
@@ -136,7 +127,6 @@ class TransactionalConsumer:
     def positions(self) -> dict[Partition, int]:
         return {partition: self._consumer.position(partition, self.cluster.request_ms) for partition in self.partitions}
 
-    @_missing_partitions()
     def ends(self) -> dict[Partition, Ends]:
         """Asked of the broker afresh. A poll is silent in an outage, so this is how one is noticed."""
         stable = self._consumer.end_offsets(self.partitions)
@@ -186,7 +176,6 @@ class TransactionalConsumer:
         for future, _ in unanswered:
             future.get()
 
-    @_missing_partitions()
     def _first(self, partition: Partition) -> int:
         return int(self._consumer.beginning_offsets([partition])[partition])
 
