@@ -1,6 +1,7 @@
 """The hash that decides which events are sampled. Stored state depends on it, so it never changes."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -44,6 +45,7 @@ def hash_integers(values: np.ndarray) -> np.ndarray:
     return mix(sums)
 
 
+@lru_cache(maxsize=1024)  # every window asks for those of its model and version
 def hash_text(text: str) -> int:
     return int(hash_texts([text])[0])
 

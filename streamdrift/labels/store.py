@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,6 @@ MAX_WAITING = 1500
 # less than any test takes for a change.
 _BARE = 0.1
 _NO_WINDOW = -1
-_hash_version = lru_cache(maxsize=1024)(hash_text)
 
 
 class LabelStore:
@@ -77,7 +75,7 @@ class LabelStore:
         asked[placed[~bare]] = True
         for number in np.flatnonzero(asked).tolist():
             window = windows[number]
-            ids, positions = by_id.of_version(_hash_version(window.version))
+            ids, positions = by_id.of_version(hash_text(window.version))
             rows, at = window.events.index.find(ids)
             if len(at := positions[at]) and (own := bare[at] | (placed[at] == number)).any():
                 indexed[at[own]], label = True, labels.label[at[own]]
@@ -85,7 +83,7 @@ class LabelStore:
                 windows[number] = window.with_labels(joined)
         for number, own in _groups(placed, ~bare & ~indexed):
             window = windows[number]
-            rows, at = by_id.find(labels.id[own], _hash_version(window.version))
+            rows, at = by_id.find(labels.id[own], hash_text(window.version))
             current = labels.take(np.delete(own, rows[at != own[rows]]))  # a later one may name no version
             windows[number] = window.with_labels(
                 window.joined.with_others(window.events, current, now - 1, self.counts)
@@ -148,7 +146,7 @@ def _place(labels: Labels, live: Mapping[str, WindowSeries]) -> np.ndarray:
     for version, own in live.items():
         at = np.searchsorted(own.start, labels.time, side="right") - 1
         inside = (at >= 0) & (labels.time < own.end[at])
-        inside &= (labels.version == _hash_version(version)) | (labels.version == 0)
+        inside &= (labels.version == hash_text(version)) | (labels.version == 0)
         placed[inside] = first + at[inside]
         matches += inside
         first += len(own)

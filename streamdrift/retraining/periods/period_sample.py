@@ -4,7 +4,6 @@ Duffield, Lund and Thorup, "Priority sampling for estimation of arbitrary subset
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +22,6 @@ NO_SCORE = -1
 _LARGEST = 1e30  # fits in single precision, with room to subtract
 _CODES = 2**24  # whole numbers below this are exact in single precision
 _ROW_BYTES = 48  # of `_COLUMNS` and the score
-_hash_of = lru_cache(hash_text)  # of a version, which every window asks for
 
 
 class RowBudget(NamedTuple):
@@ -76,7 +74,7 @@ class PeriodSample(Stored, frozen=True):
         values.T[len(table.numbers) :] = codes - np.floor(codes / _CODES) * _CODES  # `%` is many times slower
         return cls(
             sample.id[rows],
-            np.full(len(rows), _hash_of(summary.slot.version), np.uint64),
+            np.full(len(rows), hash_text(summary.slot.version), np.uint64),
             sample.time[rows],
             grid.is_flagged(cell, cutoff),
             sample.label[rows],
