@@ -45,7 +45,7 @@ def test_commands_are_applied_once_through_crashes_and_a_replay_follows_them(cop
     sim.give("ack", incident=incident.id, note="Looking.")
     sim.give("ack", incident=incident.id, note="Looking.")  # as a producer's retry would
     with monkeypatch.context() as failing:  # the judge applies it, and dies before its commit
-        failing.setattr(JudgeStage, "commit", lambda _: None)
+        failing.setattr(JudgeStage, "_commit", lambda *_: None)
         sim.until(32)
     assert sim.published(Applied) == []
     sim.crash()

@@ -129,6 +129,25 @@ def test_judges_with_much_to_write_commit_apart(sim, undisturbed, caplog, monkey
     assert (restored(caplog), sim.said()) == ([(1, 1)], undisturbed)
 
 
+def test_a_new_judge_leaves_its_note_at_once():
+    sim = Simulation("kafka.commit_interval=30m")
+    sim.run(MINUTE)
+    assert sim.kafka.committed["judge"][sim.layout.summaries, 0][1]
+
+
+def test_one_judges_news_does_not_make_the_others_store_their_open_windows():
+    sim = Rebalancing()
+    sim._unsent = [event for event in sim._unsent if event["model"] == "cards" or event["ts"] < START + 27 * HOUR]
+    committed, drift = sim.until(27).kafka.committed["judge"], sim.kafka.topics[sim.topics.drift][0].records
+    sim.judge.commit()
+    before = dict(committed)
+    sim.until(33)
+    assert drift
+    assert [number for topic, number in committed if committed[topic, number] != before[topic, number]] == [
+        model_key("cards") % 2
+    ]
+
+
 def test_copies_that_come_and_go_on_a_broker_move_few_judges(rig, caplog):
     caplog.set_level(logging.INFO, "streamdrift")
     settings, models = [*SMALL, "kafka.partitions=4"], MODELS

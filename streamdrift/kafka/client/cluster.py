@@ -21,7 +21,8 @@ from streamdrift.kafka.client.tls import tls_context
 from streamdrift.kafka.client.unpacking import allow_empty_batches
 
 T = TypeVar("T")
-# On summaries and state this level takes half the time of the usual 3, for a sixth more bytes. There is no option.
+# On summaries and state this level takes half the time of the usual 3, for a sixth more bytes.
+# kafka-python has no option for it, so it holds for every producer of the process.
 default_records.zstd_encode = partial(zstandard.compress, level=-1)
 _DENIED = (
     errors.TopicAuthorizationFailedError,

@@ -14,7 +14,8 @@ from streamdrift.kafka.runtime.client import Checkpoint, Client, Partition, Reco
 from streamdrift.kafka.runtime.loss_warnings import LossWarnings
 from streamdrift.kafka.runtime.partition_task import News, PartitionTask
 from streamdrift.kafka.runtime.records.status import LAZY_COMMITS
-from streamdrift.outputs import DriftEvent, Notice
+from streamdrift.kafka.runtime.turns import in_turn
+from streamdrift.outputs import DriftEvent
 from streamdrift.outputs.operations import Applied
 from streamdrift.times import MINUTE
 
@@ -49,10 +50,11 @@ class JudgeStage:
         for where, task in self._tasks.items():
             client.seek(where, task.position)
         self._warnings = LossWarnings(settings.topics.scored)
-        self._committed = self._reported = client.monotonic()
+        self._committed = self._all_committed = self._reported = client.monotonic()
         self._commit_seconds = 0.0  # that the last one took
         self._failed: set[str] = before._failed if before else set()
         self._silent = False
+        self._forget_moved()
         self._report()
 
     def step(self) -> None:
@@ -62,22 +64,26 @@ class JudgeStage:
         for partition, records in client.poll(5 if busy else 100).items():
             self._tasks[partition].add(records)
             self._stats.hear()
-        for task in tasks:
-            for output in task.work():
-                task.hold(output)
+        for task in (task for task in tasks if task.busy):
+            with in_turn():
+                for output in task.work():
+                    task.hold(output)
         self._stats.frontier = min((task.frontier for task in tasks), default=None)
-        if client.monotonic() >= self._committed + self._pause():
-            self.commit()
+        if due := self._due():
+            self._commit(due)
         if client.monotonic() >= self._reported + self._interval:
             self._report()
 
     def commit(self) -> None:
+        self._commit(self._tasks)
+
+    def _commit(self, tasks: Mapping[Partition, PartitionTask]) -> None:
         """Judges are independent, so those that have much to write need not share a transaction."""
         start, positions = self._client.monotonic(), self._client.positions()
         records: list[Record] = []
         included: list[Partition] = []
         size = 0
-        for where, task in self._tasks.items():
+        for where, task in tasks.items():
             included.append(where)
             for record in (rest := task.release(positions[where])):
                 records.append(record)
@@ -90,6 +96,8 @@ class JudgeStage:
         self._forget_moved()
         self._committed = self._client.monotonic()
         self._commit_seconds = self._committed - start
+        if len(tasks) == len(self._tasks):
+            self._all_committed = self._committed
 
     def _send(self, records: Iterable[Record], partitions: list[Partition]) -> None:
         self._client.commit(records, {where: self._tasks[where].checkpoint for where in partitions})
@@ -99,15 +107,18 @@ class JudgeStage:
             news.clear()
         self._count([self._tasks[where].judge for where in partitions])
 
-    def _pause(self) -> float:
-        """Between the last commit and the next."""
-        tasks, lazy = self._tasks.values(), self._interval * LAZY_COMMITS
-        if sum(len(task.held) for task in tasks) >= _MOST_HELD:
-            return self._interval
-        if not any(task.urgent for task in tasks):
-            return lazy
-        behind = any(task.busy for task in tasks)
-        return min(lazy, max(self._interval, self._commit_seconds / _COMMIT_SHARE)) if behind else self._interval
+    def _due(self) -> Mapping[Partition, PartitionTask]:
+        """The tasks to commit now. Each commit rewrites a task's open windows, so one with no news can wait."""
+        tasks, now = self._tasks, self._client.monotonic()
+        if now >= self._all_committed + self._interval * LAZY_COMMITS:
+            return tasks
+        if now < self._committed + self._interval:
+            return {where: task for where, task in tasks.items() if not task.noted}
+        if sum(len(task.held) for task in tasks.values()) >= _MOST_HELD:
+            return tasks
+        if any(task.busy for task in tasks.values()) and now < self._committed + self._commit_seconds / _COMMIT_SHARE:
+            return {}
+        return {where: task for where, task in tasks.items() if task.urgent}
 
     def _hand_over(self, checkpoints: Mapping[Partition, Checkpoint]) -> dict[Partition, PartitionTask]:
         """The tasks that can go on. The others are let go, to make room for those that must be restored."""
@@ -139,7 +150,7 @@ class JudgeStage:
         here = {"", *(status.model for task in self._tasks.values() for status in task.statuses)}
         stats.model_events = Counter({model: count for model, count in stats.model_events.items() if model in here})
         stats.model_labels = Counter({key: count for key, count in stats.model_labels.items() if key[0] in here})
-        stats.judged_until = {number: task.judge.heard for (_, number), task in self._tasks.items()}
+        stats.judged_until = {number: task.committed_until for (_, number), task in self._tasks.items()}
 
     def _report(self) -> None:
         """What is not yet committed may be shown, since doing it again would give the same."""
@@ -173,8 +184,6 @@ def _announce(output: News) -> None:
     if isinstance(output, Applied):
         command, outcome = output.command, "refused" if output.refused else "applied"
         log.info("`%s` by %s was %s: %s", command.kind, command.by, outcome, output.summary, extra=about)
-    elif isinstance(output, Notice):
-        log.log(logging.WARNING if output.warning else logging.INFO, "%s: %s", output.model, output.text, extra=about)
     elif isinstance(output, DriftEvent):
         level = logging.WARNING if output.verdict.alarm else logging.INFO
         about |= {"incident": output.incident}

@@ -27,7 +27,7 @@ from streamdrift.times import NO_TIME
 
 log = logging.getLogger(__name__)
 
-News = DriftEvent | Plan | Notice | Applied  # windows, unlike these, can wait for a lazy commit
+News = DriftEvent | Plan | Applied  # windows, unlike these, can wait for a lazy commit
 
 _TURN_SECONDS = 0.2  # a judge's share of work between polls
 _OFFSET = "offset"  # kept with the state, since a group's offsets expire and the state does not
@@ -58,6 +58,7 @@ class PartitionTask:
         self.position = int(stored.pop(_OFFSET, checkpoint[0]))  # from which to poll
         self.judge = Judge(settings, bootstrap, stored, isolate=True)
         self.frontier = self.judge.frontier
+        self.committed_until = self.judge.heard  # when the last message before the checkpoint was written
         self.waiting: deque[Polled] = deque()
         self.held: list[Record] = []  # to be published with the next commit
         self.news: list[News] = []  # to be logged after it
@@ -72,9 +73,13 @@ class PartitionTask:
         return bool(self._steps or self.waiting)
 
     @property
-    def urgent(self) -> bool:
+    def noted(self) -> bool:
         """Until some commit has left a note, the task could not outlive a rebalance."""
-        return bool(self.news or self.judge.set_aside or not self.checkpoint[1])
+        return bool(self.checkpoint[1])
+
+    @property
+    def urgent(self) -> bool:
+        return bool(self.news or self.judge.set_aside or not self.noted)
 
     @property
     def statuses(self) -> list[Status]:
@@ -85,7 +90,7 @@ class PartitionTask:
 
     def stands_at(self, committed: Checkpoint) -> bool:
         """Whether the group's last commit is the one that this task started from, or made."""
-        return committed == self.checkpoint and bool(committed[1])
+        return committed == self.checkpoint and self.noted
 
     def add(self, records: Sequence[Polled]) -> None:
         self.waiting += records
@@ -103,13 +108,17 @@ class PartitionTask:
                 yield from outputs
 
     def hold(self, output: Output) -> None:
+        if isinstance(output, Notice):  # it is only logged, so it needs no commit and may come again after a crash
+            level = logging.WARNING if output.warning else logging.INFO
+            log.log(level, "%s: %s", output.model, output.text, extra={"model": output.model})
+            return
         if isinstance(output, News):
             self.news.append(output)
         if isinstance(output, DriftEvent):
             self.held.append(drift_record(self._settings, output))
         elif isinstance(output, Plan):
             self.held.append(plan_record(self._settings, output))
-        elif self._operated and not isinstance(output, Notice):
+        elif self._operated:
             self.held.append(windows_record(self._layout, output))
 
     def unjudged(self, position: int) -> int:
@@ -120,6 +129,7 @@ class PartitionTask:
         """All that must be committed with the new `checkpoint`. If that commit fails, the task is of no more use."""
         self.position, self.checkpoint = position, (self.unjudged(position), uuid4().hex)
         records, self.held, judge = self.held, [], self.judge
+        self.committed_until = judge.heard
         state = self._store.records(chain(judge.each_change(), [(_OFFSET, b"%d" % self.checkpoint[0])]))
         records += (set_aside_record(self._settings, events) for events in judge.set_aside)
         judge.set_aside.clear()

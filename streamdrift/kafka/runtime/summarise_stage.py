@@ -26,16 +26,17 @@ from streamdrift.kafka.runtime.loss_warnings import LossWarnings
 from streamdrift.kafka.runtime.offset_backup import OffsetBackup
 from streamdrift.kafka.runtime.records.commands import forwarded
 from streamdrift.kafka.runtime.records.rejections import rejection, set_aside_record
+from streamdrift.kafka.runtime.turns import in_turn
 from streamdrift.kafka.runtime.windowing_guard import WindowingGuard
 from streamdrift.times import NO_TIME
 from streamdrift.windows.watermark import ahead_of_clock
 
 log = logging.getLogger(__name__)
 
-_BATCH_BYTES = 32 * 2**20  # gathered from all partitions before they are decoded, since each batch has a fixed cost
+_BATCH_BYTES = 28 * 2**20  # gathered from all partitions before they are decoded, since each batch has a fixed cost
 _RECORD_BYTES = 200  # that a record takes beside its value, once it is decoded
 _MOST_REJECTED = 5000  # a transaction must end within its timeout, so this many bring the commit forward
-_COMMIT_BYTES = 16 * 2**20  # and so does this much output, all of which the judges take in before they close a window
+_COMMIT_BYTES = 6 * 2**20  # and so does this much output, all of which the judges take in before they close a window
 _PAUSED_SECONDS = 0.25  # between commits while a partition waits for the judges to hear how far the others are
 _RETRY_SECONDS = 1  # between questions to a registry that is down
 _REMIND_SECONDS = 60
@@ -69,6 +70,7 @@ class SummariseStage:
         self._gathered: dict[Partition, list[_Gathered]] = defaultdict(list)
         self._held = 0  # bytes of those
         self._rejected: list[Record] = []
+        self._rejected_bytes = 0
         self._unreadable_labels = 0  # since the last commit
         self._outcomes: dict[str, Counter[Reason]] = defaultdict(Counter)  # by topic, since the last commit
         self._lost: Counter[tuple[str, Reason]] = Counter()  # by model, since the last commit
@@ -120,7 +122,7 @@ class SummariseStage:
         stats.lag = {partition: max(0, ends[partition].high - positions[partition]) for partition in positions}
         stats.ready = not self._blocked
         self._rejected, self._outcomes, self._lost = [], defaultdict(Counter), Counter()
-        self._commands, self._unreadable_labels = [], 0
+        self._commands, self._unreadable_labels, self._rejected_bytes = [], 0, 0
         self._positions, self._ends, self._committed = positions, ends, client.monotonic()
 
     def _source(self, partition: Partition) -> Source:
@@ -152,7 +154,8 @@ class SummariseStage:
     def _summarise_gathered(self) -> None:
         for topic in inputs(self._settings):
             if partitions := sorted(partition for partition in self._gathered if partition[0] == topic):
-                self._summarise(topic, {number: self._gathered.pop((topic, number)) for _, number in partitions})
+                with in_turn():
+                    self._summarise(topic, {number: self._gathered.pop((topic, number)) for _, number in partitions})
         self._held = 0
 
     def _summarise(self, topic: str, gathered: Mapping[int, list[_Gathered]]) -> None:
@@ -190,9 +193,10 @@ class SummariseStage:
                 self._rejected.append(set_aside_record(settings, event, value))
             else:
                 self._rejected.append(rejection(settings, (topic, number), offset, value, reason))
+            self._rejected_bytes += len(self._rejected[-1].value or b"")
 
     def _holds_too_much(self) -> bool:
-        size = self._summariser.held + sum(len(record.value or b"") for record in self._rejected)
+        size = self._summariser.held + self._rejected_bytes
         return size >= _COMMIT_BYTES or len(self._rejected) >= _MOST_REJECTED
 
     def _drained_and_backlog(

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 # A fetch has a fixed cost, so on a live stream each waits its tenth of a second for more records.
 POLLING = {"max_poll_records": 1000, "fetch_min_bytes": 2**20}
-_UNANSWERED_BYTES = 8 * 2**20  # of records on their way; at 50 ms to the broker and back, that allows 160 MB a second
+_UNANSWERED_BYTES = 4 * 2**20  # of records on their way; at 50 ms to the broker and back, that allows 80 MB a second
 # Ways to assign partitions. The first stage has little to restore, and needs each of its topics shared out evenly.
 EVENLY = RoundRobinPartitionAssignor
 STICKILY = StickyPartitionAssignor  # a judge's state is costly to move
