@@ -71,7 +71,7 @@ class Expectation:
 
         block, judging = numbers // pace.block, normal * weights[:, None]
         self._by_clock, self._by_mix, best = self._regress(clock, mix, centred, weights, judging, block, layout)
-        self._coefficients = best.coefficients
+        self._best = best._replace(held_out=np.empty(0))
 
         values, self._held_out = self._mean + centred, self._mean + best.held_out
         shape, events = values[:, self._shape].clip(0, 1), rows.events[:, self._shape] * normal[:, self._shape]
@@ -170,7 +170,7 @@ class Expectation:
 
     def _predict(self, rows: Rows) -> np.ndarray:
         terms = self._terms(rows)
-        best = self._mean + terms @ self._coefficients
+        best = self._mean + self._best.predict(terms)
         best[:, self._shape] = self._shape_model.predict(
             self._mean_ranks(best, self.within_range(rows.observed)), terms
         )

@@ -1,6 +1,7 @@
 """What a complete reference says about the features. The sampled events are let go once this is made."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
@@ -31,7 +32,7 @@ _HIGH_SCORE = 0.98  # a quantile near where most models flag, with enough events
 _UNSEEN = -1.0  # a code that no text has
 
 
-class FeatureReference(Stored, frozen=True):
+class FeatureReference(Stored, frozen=True, dict=True):
     """The features' ranks, their statistics in each window, and how closely the score follows each."""
 
     ranks: FeatureRanks
@@ -82,9 +83,15 @@ class FeatureReference(Stored, frozen=True):
         made = cls(ranks, left_out, list(spans), *measured, of_all, deviation, correlation, influence, None, risks)
         # A feature of context would tell any window apart, and a spread tells a forest nothing that a rank does not.
         usable = np.flatnonzero(~made.contextual[owner] & (aspect != Aspect.SPREAD))
-        return replace(made, forest_rows=ForestRows.of(spans, rows, usable, zone)) if len(usable) else made
+        made = replace(made, forest_rows=ForestRows.of(spans, rows, usable, zone) if len(usable) else None)
+        vars(made)["statistics"] = statistics  # which spares making them again
+        return made
 
-    @property
+    @cached_property
+    def statistics(self) -> features.FeatureStatistics:
+        return features.FeatureStatistics(self.ranks, self.risks)
+
+    @cached_property
     def contextual(self) -> np.ndarray:
         """For each feature, whether it is much the same within a window, as the hour or the weather is."""
         owner, aspect = self.ranks.layout()

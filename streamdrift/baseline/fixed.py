@@ -14,7 +14,6 @@ from streamdrift.baseline.history import Pace, Rows
 from streamdrift.baseline.sample.atoms import Atoms
 from streamdrift.baseline.sample.reference import ReferenceSample
 from streamdrift.baseline.segments import watched_in
-from streamdrift.baseline.statistics.features import FeatureStatistics
 from streamdrift.baseline.statistics.layout import Layout
 from streamdrift.baseline.statistics.scores import Measurement, ScoreStatistics
 from streamdrift.baseline.variability import Variability
@@ -90,10 +89,6 @@ class FixedBaseline:
         untimed = 24 if settings.window.counted else DAY / settings.window.size
         self.window_hours = (spans[-1].end - spans[0].start) / len(spans) / HOUR if timed else 24 / untimed
         self.pace = Pace.of(spans, timed, len(self.layout), untimed)
-
-    @cached_property
-    def feature_statistics(self) -> FeatureStatistics:
-        return FeatureStatistics(self.features.ranks, self.features.risks)
 
     @cached_property
     def expectation(self) -> Expectation:

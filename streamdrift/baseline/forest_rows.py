@@ -31,7 +31,7 @@ class ForestRows(Stored, frozen=True, dict=True):
     """Encoded rows from all windows of the reference. Even ones are learned from, and odd ones tested on."""
 
     columns: np.ndarray  # those of the encoded features that are used
-    rows: np.ndarray
+    rows: np.ndarray  # columns that are all zero, as most of those for nulls are, come last and are left off
     window: np.ndarray  # of each row
     places: np.ndarray  # of each window in the day and the week
     zone: str | None
@@ -41,14 +41,16 @@ class ForestRows(Stored, frozen=True, dict=True):
     def of(
         cls, spans: Sequence[Span], windows: Sequence[np.ndarray], columns: np.ndarray, zone: str | None
     ) -> "ForestRows":
-        encoded = [window[:, columns] for window in windows]
-        kept = [rows[: max(2, ROWS // len(windows))] for rows in encoded]
+        kept = [rows[: max(2, ROWS // len(windows))] for rows in windows]
         # The windows take turns, a pair of rows each, so that any first rows span them all.
         order = np.argsort(np.concatenate([np.arange(len(rows)) // 2 for rows in kept]), kind="stable")
         window = np.repeat(np.arange(len(kept), dtype=np.int32), [len(rows) for rows in kept])[order]
         places = np.array([rhythm.place(span, zone) for span in spans])
-        made = cls(columns, np.concatenate(kept)[order], window, places, zone, np.empty(0))
-        return replace(made, normal=made._trials(spans, encoded))
+        rows = np.concatenate(kept)
+        filled = rows.max(axis=0)[columns] > 0
+        columns, rows = np.r_[columns[filled], columns[~filled]], rows[:, columns[filled]][order]
+        made = cls(columns, rows, window, places, zone, np.empty(0))
+        return replace(made, normal=made._trials(spans, [each[:, columns] for each in windows]))
 
     def classifier(self, learned: Sequence[tuple[Span, int]], tested: Span, seed: int) -> DomainClassifier:
         """With reference rows from the same time of day and part of the week, so that it cannot win by the clock.
@@ -66,16 +68,22 @@ class ForestRows(Stored, frozen=True, dict=True):
         _, columns, moments = self._test_rows(span)
         return float(correlation_changes(moments, Moments.of(rows[:, columns])).max(initial=0))
 
+    def without_blank(self, rows: np.ndarray) -> np.ndarray:
+        """Without the columns that its own rows lack, if they are all zero in these too."""
+        width = self.rows.shape[1]
+        return rows if rows[:, width:].any() else rows[:, :width].copy("K")
+
     def blind_to(self, columns: np.ndarray) -> "ForestRows":
         """With zero in the encoded columns that this mask picks."""
-        return replace(self, rows=self.rows * ~columns[self.columns]) if columns.any() else self
+        stored = self.columns[: self.rows.shape[1]]
+        return replace(self, rows=self.rows * ~columns[stored]) if columns.any() else self
 
     def _test_rows(self, span: Span) -> TestRows:
         known = self._known_test_rows
         if (key := rhythm.place(span, self.zone).tobytes()) not in known:
             if sum(each.moments.correlation.size + len(each.rows) for each in known.values()) > _MOST_KEPT:
                 known.popitem()
-            rows = self._like(self._distances(span), TEST_ROWS, half=1).astype(np.int32)
+            rows = self._like(self._distances(span), TEST_ROWS, half=1).astype(np.min_scalar_type(len(self._odd)))
             columns = np.flatnonzero((moments := Moments.of(self._odd[rows])).varied)
             known[key] = TestRows(rows, columns, moments.of_varied())
         return known[key]

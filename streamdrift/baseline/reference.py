@@ -107,7 +107,8 @@ class Reference:
     def _keep(self, windows: Sequence[tuple[Span, Summary]], among: int) -> None:
         for span, summary in windows:
             rows = _VALUES // (among * max(1, len(summary.sample.features.names)))
-            self.windows.append(WindowCounts.of(span, summary, summary.sample.uniform(max(_FEWEST_ROWS, rows))))
+            sample = summary.sample.uniform(max(_FEWEST_ROWS, rows)).with_own_words()
+            self.windows.append(WindowCounts.of(span, summary, sample))
         self.windows.sort(key=lambda window: (window.span, window.version))
 
     def _complete(self, timed: bool, until: int) -> None:

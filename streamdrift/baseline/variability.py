@@ -65,6 +65,8 @@ class Variability:
 
     def otherwise(self, other: "Variability", columns: np.ndarray) -> "Variability":
         """With the other's figures for these statistics."""
+        if other is self or not columns.any():
+            return self
         names = [field.name for field in fields(self)[1:]]
         return Variability(
             self.pools, *(np.where(columns, getattr(other, name), getattr(self, name)) for name in names)

@@ -6,12 +6,13 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import block_diag, csr_array
 
 from streamdrift.config import limits
 from streamdrift.detectors.feature_ranks import NULL, OTHER_TYPE, Aspect, FeatureRanks
 from streamdrift.ingest.table import Table
 from streamdrift.stats.places import Places
+from streamdrift.stats.ranks import sort_rows
 
 
 class Distinct(NamedTuple):
@@ -21,9 +22,12 @@ class Distinct(NamedTuple):
     places: np.ndarray
     first: np.ndarray  # where each feature begins
     which: np.ndarray  # a row for each feature, with the position of each event's value
+    counts: np.ndarray  # of the events that have each value
 
     def weigh(self, of_events: np.ndarray) -> np.ndarray:
         """For each value, the sum over the events that have it."""
+        if (of_events == 1).all():
+            return self.counts.astype(float)
         return np.bincount(self.which.ravel(), np.concatenate([[], *[of_events] * len(self.first)]), len(self.values))
 
 
@@ -42,20 +46,21 @@ class Encoder:
         self._pattern = np.concatenate([np.empty(0, int), *(own for _, own in patterns)])
         self._pattern += self._first[self.places.variable]
         self._bytes = [(np.where(np.isnan(table), 0.5, table) * 255).astype(np.uint8, order="C") for table in tables]
-        self._columns = _block_diagonal([np.fmax(table, 0) for table in tables])
+        self._columns = block_diag([csr_array((0, 0)), *(np.fmax(table, 0) for table in tables)], "csr", np.float32)
+        self._columns.eliminate_zeros()
         self._always_defined = self.aspect < Aspect.RANK
 
     def distinct(self, table: Table) -> Distinct:
         own = own_values(table, self._names, self._textual)
         starts = len(table) * np.arange(len(own))
-        order = (own.argsort(axis=1) + starts[:, None]).ravel()
-        ordered, is_new = own.take(order), np.ones(own.size, bool)
-        np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
-        is_new.reshape(own.shape)[:, :1] = True
-        new, which = is_new.nonzero()[0], np.empty(own.size, np.intp)
-        which[order] = is_new.cumsum() - 1
-        values, first = ordered.take(new), new.searchsorted(starts)
-        return Distinct(values, self.places.find(values, first), first, which.reshape(own.shape))
+        ordered, order = (each.ravel() for each in sort_rows(own))
+        is_new = np.ones(own.size + 1, bool)
+        np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:-1])
+        is_new[starts] = True
+        bounds, which = is_new.nonzero()[0], np.empty(own.size, np.intp)
+        values, counts, first = ordered.take(bounds[:-1]), bounds[1:] - bounds[:-1], bounds.searchsorted(starts)
+        which[order] = np.arange(len(counts)).repeat(counts)
+        return Distinct(values, self.places.find(values, first), first, which.reshape(own.shape), counts)
 
     def sums(self, events: Distinct, weights: np.ndarray, power: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """For each column, the sum of this power of it, and the weight of the events for which it is defined.
@@ -64,24 +69,15 @@ class Encoder:
         """
         whole, present = np.add.reduceat([weights, weights * np.isfinite(events.values)], events.first, axis=1)
         defined = np.where(self._always_defined, whole[self.owner], present[self.owner])
-        columns = self._columns if power == 1 else self._columns.power(power)
+        columns = self._columns if power == 1 else self._columns.power(power, float)
         return columns @ np.bincount(self._pattern.take(events.places), weights, columns.shape[1]), defined
 
     def as_bytes(self, events: Distinct, wanted: np.ndarray) -> np.ndarray:
         """A row for each event that the mask picks, with every column from 0 to 255. One not defined is halfway."""
-        patterns = self._pattern.take(events.places).take(events.which.compress(wanted, axis=1)) - self._first[:, None]
+        which = events.which if wanted.all() else events.which.compress(wanted, axis=1)
+        patterns = self._pattern.take(events.places).take(which) - self._first[:, None]
         columns = [table.take(own, axis=1) for table, own in zip(self._bytes, patterns, strict=True)]
         return np.concatenate([np.empty((0, patterns.shape[1]), np.uint8), *columns]).T  # all who read it go by column
-
-
-def _block_diagonal(blocks: Sequence[np.ndarray]) -> csr_array:
-    """`scipy.sparse.block_diag` first makes a sparse matrix of each block, which takes ten times as long."""
-    places, values, corner = [np.argwhere(np.empty((0, 0)))], [np.empty(0)], np.zeros(2, int)
-    for block in blocks:
-        places.append(np.argwhere(block) + corner)
-        values.append(block[block != 0])
-        corner += block.shape
-    return csr_array((np.concatenate(values), np.concatenate(places, dtype=np.int32).T), tuple(corner))
 
 
 def _patterns(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,11 +1,13 @@
 """A river forest that tells two samples apart, kept as plain arrays: storable, and fast on whole windows."""
 
 from collections import deque
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamdrift.deferred_imports import deferring
+from streamdrift.ingest.columns import widened
 from streamdrift.stats.ranks import auc_of_scores
 from streamdrift.stored import Stored
 
@@ -49,10 +51,10 @@ class Forest(Stored, frozen=True, dict=True):
         """How likely each row is to be the window's."""
         return self._leaves.sum_of_votes(rows) / len(self.roots)
 
-    def predict_once(self, rows: np.ndarray) -> np.ndarray:
-        """The same, remembered for as long as it is asked about this very array."""
+    def predict_once(self, rows: np.ndarray, columns: int) -> np.ndarray:
+        """The same with zeros up to so many columns, remembered for as long as it is asked about this very array."""
         if self._remembered[0] is not rows:
-            self._remembered[:] = rows, self.predict(rows)
+            self._remembered[:] = rows, self.predict(widened(rows, columns))
         return self._remembered[1]
 
     def importance(self, reference: np.ndarray, window: np.ndarray, owner: np.ndarray) -> dict[int, float]:
@@ -112,9 +114,26 @@ class Leaves:
         return self._votes.take(places).sum(axis=0)
 
 
-def train(reference: np.ndarray, window: np.ndarray, seed: int) -> Any:
-    from river import drift, forest  # takes a second, which a model without features never pays
+class _Unweighted:
+    """In place of the metric by which river would weigh each tree. A real one is slow to clone."""
 
+    def clone(self) -> "_Unweighted":
+        return self
+
+    def get(self) -> float:
+        return 1.0
+
+
+@cache
+def _river() -> tuple[Any, Any]:
+    """A model without features never needs it. What it imports for its other estimators takes 0.3 s and 40 MB."""
+    with deferring({"scipy.integrate": [], "scipy.stats": ["f", "multivariate_normal"]}):
+        from river import drift, forest
+    return drift, forest
+
+
+def train(reference: np.ndarray, window: np.ndarray, seed: int) -> Any:
+    drift, forest = _river()
     # At its defaults the forest is made for endless streams, and learns too slowly to tell two samples apart.
     model = forest.ARFClassifier(
         n_models=TREES,
@@ -125,6 +144,7 @@ def train(reference: np.ndarray, window: np.ndarray, seed: int) -> Any:
         tau=0.12,
         max_depth=DEPTH,
         disable_weighted_vote=True,
+        metric=_Unweighted(),
         drift_detector=drift.NoDrift(),
         warning_detector=drift.NoDrift(),
         seed=seed,

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from streamdrift.baseline.forest_rows import ForestRows, latest_rows
 from streamdrift.detectors.forest import Forest
+from streamdrift.ingest.columns import widened
 from streamdrift.stored import Stored
 from streamdrift.times import Span
 
@@ -24,7 +25,7 @@ _TELLING_AUC = 0.6  # from which it is worth finding out which features the fore
 class DomainState(Stored, frozen=True):
     """One version's forest, and the latest rows that the next one would learn from, the newest first."""
 
-    rows: list[np.ndarray] = []
+    rows: list[np.ndarray] = []  # by `ForestRows.without_blank`
     spans: list[Span] = []
     forest: Forest | None = None
     importance: dict[int, float] = {}  # by the position of the feature
@@ -64,14 +65,16 @@ def measure_domain(
     if forest is None or prompted or state.age >= _SCHEDULE:
         training = _remembering(state, rows[::2], span)
         learned = [(at, len(own)) for at, own in zip(training.spans, training.rows, strict=True)]
-        forest = reference.classifier(learned, span, seed).fit(np.concatenate(training.rows))
+        forest = reference.classifier(learned, span, seed).fit(
+            np.concatenate([widened(own, rows.shape[1]) for own in training.rows])
+        )
         state = replace(state, forest=forest, importance={}, age=0, credit=state.credit - prompted)
 
     unseen = rows[1::2]
     auc = classifier.auc(forest, unseen)
     if auc > _TELLING_AUC and not state.importance:
         state = replace(state, importance=classifier.importance(forest, unseen, owner[reference.columns]))
-    return _remembering(state, rows, span), DomainAuc(auc, classifier.auc_events(unseen))
+    return _remembering(state, reference.without_blank(rows), span), DomainAuc(auc, classifier.auc_events(unseen))
 
 
 def _remembering(state: DomainState, rows: np.ndarray, span: Span) -> DomainState:

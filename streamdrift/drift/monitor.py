@@ -104,7 +104,7 @@ class DriftMonitor:
         learn: bool,
     ) -> Findings:
         """`window` and `sample` are of `summary`. Unless `learn`, its forecast is learned in its place."""
-        features = self._fixed.feature_statistics.encoder.distinct(sample.features)
+        features = self._fixed.features.statistics.encoder.distinct(sample.features)
         rows = Rows.of(
             self.tracker.baseline.history.end,
             [window.span],
@@ -209,9 +209,9 @@ class DriftMonitor:
         comparable = fixed.on_any_scale if release else np.ones(len(fixed.on_any_scale), bool)
         if fixed.settings.cutoff == "auto" and not scale.statistics.has_flags:  # its cutoff is then a guess
             comparable = comparable & ~(fixed.on_any_scale & (fixed.layout.signal[fixed.layout.scores] == "flag_rate"))
-        of_features = fixed.feature_statistics.measure(features, entity_weights(sample))
+        of_features = fixed.features.statistics.measure(features, entity_weights(sample))
         auc = Measurement(np.full(1, 0.5), np.zeros(1))
-        rows = fixed.feature_statistics.encoder.as_bytes(features, one_for_each_entity(sample))
+        rows = fixed.features.statistics.encoder.as_bytes(features, one_for_each_entity(sample))
         if self._forest_rows and len(rows) >= 2:
             rows[:, self._unread] = 0
             domain, found = measure_domain(

@@ -26,7 +26,7 @@ def vet(window: WindowCounts, sample: Sample, features: Distinct, fixed: FixedBa
     if (strength := np.linalg.norm(fixed.features.correlation)) >= _WEAK:
         # The window's correlations, projected on those of the reference.
         correlation = (
-            with_score(fixed.feature_statistics.encoder, features, sample) / len(sample) / fixed.features.deviation
+            with_score(fixed.features.statistics.encoder, features, sample) / len(sample) / fixed.features.deviation
         )
         kept = correlation @ fixed.features.correlation / strength**2
         signals["score_disagreement"] = signal(1 - kept, _LOST + _ERRORS / strength / np.sqrt(len(sample)))

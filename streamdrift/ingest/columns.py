@@ -2,10 +2,11 @@
 
 import math
 import struct
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
-from itertools import accumulate, pairwise
+from itertools import accumulate, count, pairwise
 from string import ascii_letters
 from typing import Any
 from unicodedata import normalize
@@ -60,8 +61,17 @@ def side_by_side(columns: dict[str, Names], rows: int) -> Names:
 
 def widened(table: np.ndarray, width: int) -> np.ndarray:
     """With more columns, which hold no value: NaN, or zero."""
-    blank = np.nan if table.dtype.kind == "f" else 0
-    return np.pad(table, ((0, 0), (0, width - table.shape[1])), constant_values=blank)
+    wide = np.full((len(table), width), np.nan if table.dtype.kind == "f" else 0, table.dtype)
+    wide[:, : table.shape[1]] = table
+    return wide
+
+
+def lean(column: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
+    """The same values for reading, in no memory of their own if they are all equal, or are those of `like`."""
+    if like is not None and (column == like).all():
+        return like
+    uniform = len(column) and column[0] == column[-1] and (column == column[0]).all()
+    return np.ndarray(len(column), column.dtype, column[:1].tobytes(), strides=(0,)) if uniform else column
 
 
 def taken(column: Any, rows: np.ndarray | slice) -> Any:
@@ -91,13 +101,13 @@ def groups(*keys: np.ndarray) -> list[np.ndarray]:
 
 def grouped(*keys: np.ndarray) -> tuple[np.ndarray, list[int]]:
     """The `groups` laid end to end, and the bounds between them."""
-    if not (count := len(keys[0])):
+    if not (rows := len(keys[0])):
         return np.arange(0), [0]
     if not (varying := [key for key in keys if (key != key[0]).any()]):
-        return np.arange(count), [0, count]
+        return np.arange(rows), [0, rows]
     order = np.lexsort([_narrowed(key) for key in varying[::-1]])
     changed = reduce(np.logical_or, (own[1:] != own[:-1] for own in (key[order] for key in varying)))
-    return order, [0, *(np.flatnonzero(changed) + 1).tolist(), count]
+    return order, [0, *(np.flatnonzero(changed) + 1).tolist(), rows]
 
 
 def slices(sizes: Iterable[int]) -> list[slice]:
@@ -229,13 +239,18 @@ def meaning(cell: Any) -> float | str:
 
 def names(column: Column) -> Names:
     cells = listed(column)
-    alike = cells and cells[0] == cells[-1] and cells.count(cells[0]) == len(cells)  # quicker than hashing each
-    texts = {cell: text(cell) for cell in (cells[:1] if alike else set(cells))}
-    if len(texts) == 1:
-        return Names(np.zeros(len(cells), np.int64), list(texts.values()))
-    code_of = {name: code for code, name in enumerate(sorted(set(texts.values())))}
-    codes = {cell: code_of[name] for cell, name in texts.items()}
-    return Names(np.fromiter(map(codes.__getitem__, cells), np.int64, len(cells)), list(code_of))
+    if cells and cells[0] == cells[-1] and cells.count(cells[0]) == len(cells):  # quicker than hashing each
+        return Names(np.zeros(len(cells), np.int64), [text(cells[0])])
+    which, distinct = numbered(cells)
+    texts = list(map(text, distinct))
+    code_of = {name: code for code, name in enumerate(sorted(set(texts)))}
+    return Names(np.array([code_of[name] for name in texts], np.int64)[which], list(code_of))
+
+
+def numbered(cells: Sequence[Any]) -> tuple[np.ndarray, list[Any]]:
+    """Where each value is among the distinct ones, and those."""
+    places: dict[Any, int] = defaultdict(count().__next__)
+    return np.fromiter(map(places.__getitem__, cells), np.intp, len(cells)), list(places)
 
 
 def ids(column: Column) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from streamdrift.ingest.table import Table
 from streamdrift.stats.ranks import midranks
+from streamdrift.stats.ties import tie_sizes
 
 FEW = 64  # distinct values
 _ID_NAME = re.compile(r"(^|[._ -])(id|uuid|guid|ID|Id)$|[a-z](Id|ID)$")
@@ -22,6 +23,7 @@ _RECURRING = 0.001
 _PLACEHOLDERS = 2  # such as "unknown" and "guest", which recur even among identifiers
 _ID_RANGE = 500_000  # identifiers that are drawn at random have six digits or more
 _FLAT = 0.4  # the share of its range that a sample's middle half takes: 0.5 if uniform, and 0.3 if bell-shaped
+_GLANCED = 500  # events, which give a correlation to within 0.1
 _DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}")
 
 
@@ -69,27 +71,31 @@ def _text_kind(name: str, codes: np.ndarray, words: dict[int, str]) -> str | Non
 def _number_kind(name: str, values: np.ndarray, time: np.ndarray) -> str | None:
     """The values are in order of their time."""
     ordered, whole = np.sort(values), bool((values == np.rint(values)).all())
-    counts = _run_lengths(ordered)
+    counts = tie_sizes(ordered)
     if _ROW_NUMBER.fullmatch(name) and len(counts) > len(values) / 2 and whole:
         return "a row number"
     if len(values) < 20 or len(counts) < 3:
         return None
-    if time[0] < time[-1] and abs(_rank_correlation(values, counts, time)) > 0.93:
+    if time[0] < time[-1] and _follows_time(values, time):
         return "a timestamp" if np.median(np.abs(values)) >= 1e9 else "a running counter"
     if whole and (_is_scattered(ordered, counts) or ordered[0] >= 1e9 or (len(counts) > FEW and _ID_NAME.search(name))):
         return "an identifier"
     return None
 
 
-def _run_lengths(ordered: np.ndarray) -> np.ndarray:
-    """How often each distinct value occurs."""
-    return np.diff(np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]])))
+def _follows_time(values: np.ndarray, time: np.ndarray) -> bool:
+    """Some of the values are enough to rule that out for most features."""
+    if (step := len(values) // _GLANCED) > 1 and abs(_rank_correlation(values[::step], time[::step])) < 0.5:
+        return False
+    return abs(_rank_correlation(values, time)) > 0.93
 
 
-def _rank_correlation(values: np.ndarray, counts: np.ndarray, time: np.ndarray) -> float:
-    """Spearman's, of values with these counts and times that rise."""
-    of_values, of_time = (midranks(own).repeat(own) - 0.5 for own in (counts, _run_lengths(time)))
-    return float(of_values @ of_time[values.argsort()] / np.sqrt((of_values @ of_values) * (of_time @ of_time)))
+def _rank_correlation(values: np.ndarray, time: np.ndarray) -> float:
+    """Spearman's, with times that rise."""
+    order = values.argsort()
+    of_values, of_time = (midranks(own).repeat(own) - 0.5 for own in (tie_sizes(values[order]), tie_sizes(time)))
+    spread = np.sqrt((of_values @ of_values) * (of_time @ of_time))
+    return float(of_values @ of_time[order] / spread) if spread else 0.0
 
 
 def _is_personal(name: str, examples: list[str]) -> bool:

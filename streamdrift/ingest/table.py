@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from streamdrift.config.limits import FEATURES
-from streamdrift.ingest.columns import Column, Names, as_floats, number, slices, spelled, text
+from streamdrift.ingest.columns import Column, Names, as_floats, number, numbered, slices, spelled, text
 from streamdrift.ingest.hashing import hash_texts, mix
+from streamdrift.stats.ties import tie_bounds
 from streamdrift.stored import Stored
 
 TEXT_LENGTH = 80  # characters kept of a text value
@@ -63,9 +64,11 @@ class Table(Stored, frozen=True):
             common = set(worth_keeping(_filled(tables), sum(map(len, tables)), 2 * FEATURES))
             numbers, texts = [name for name in numbers if name in common], [name for name in texts if name in common]
         values = np.concatenate([table._exactly(numbers, texts) for table in tables])
-        words = {code: word for table in tables for code, word in table.words.items()}
+        words: dict[int, str] = {}
+        for own in {id(table.words): table.words for table in tables}.values():
+            words |= own
         joined = cls(tuple(numbers), tuple(texts), values, words)
-        return joined._tidy() if wide else joined
+        return joined._without_empty().with_own_words() if wide else joined
 
     def __len__(self) -> int:
         return len(self.values)
@@ -75,11 +78,18 @@ class Table(Stored, frozen=True):
         return sorted({*self.numbers, *self.texts})
 
     def take(self, rows: np.ndarray | slice) -> "Table":
-        return Table(self.numbers, self.texts, self.values[rows], self.words)._tidy()
+        return Table(self.numbers, self.texts, self.values[rows], self.words)._without_empty()
 
     def split(self, sizes: Sequence[int]) -> list["Table"]:
         """Into tables of so many rows, one after another."""
         return [self] if len(sizes) == 1 else list(map(self.take, slices(sizes)))
+
+    def with_own_words(self) -> "Table":
+        """Without the words that no row has. A table shares those of the one that it was taken from until then."""
+        codes = np.sort(self.values[:, len(self.numbers) :], axis=None)
+        codes = codes[: codes.searchsorted(np.nan)]
+        used = codes[tie_bounds(codes)[:-1]].astype(np.int64).tolist()
+        return Table(self.numbers, self.texts, self.values, {code: self.words[code] for code in used})
 
     def select(self, numbers: Sequence[str], texts: Sequence[str] = ()) -> np.ndarray:
         """These columns in this order, all NaN where the table lacks one.
@@ -106,14 +116,6 @@ class Table(Stored, frozen=True):
         """A hash of each row's names and values."""
         cells = mix(np.ascontiguousarray(self.values).view(np.uint64) ^ hash_texts(self.numbers + self.texts))
         return np.where(np.isnan(self.values), np.uint64(0), cells).sum(axis=1, dtype=np.uint64)
-
-    def _tidy(self) -> "Table":
-        """Without empty columns, and without the words that no row has."""
-        codes = np.sort(self.values[:, len(self.numbers) :], axis=None)
-        used = np.append(codes[:1], codes[1:][codes[1:] > codes[:-1]])  # NaN is sorted last, and is never greater
-        used = used[used == used].astype(np.int64).tolist()
-        words = dict(zip(used, map(self.words.__getitem__, used), strict=True))
-        return Table(self.numbers, self.texts, self.values, words)._without_empty()
 
     def _without_empty(self) -> "Table":
         numbers, texts, values = self.numbers, self.texts, self.values
@@ -154,11 +156,9 @@ def _distinct(column: Column) -> tuple[np.ndarray, list[Any]]:
         values, which = np.unique(column, return_inverse=True)
         return which, values.tolist()
     try:
-        cells = list(set(column))
+        return numbered(column)
     except TypeError:
-        return _distinct([str(cell) if isinstance(cell, list | dict) else cell for cell in column])
-    places = {cell: at for at, cell in enumerate(cells)}
-    return np.fromiter(map(places.__getitem__, column), np.intp, len(column)), cells
+        return numbered([str(cell) if isinstance(cell, list | dict) else cell for cell in column])
 
 
 def _filled(tables: Sequence[Table]) -> Counter[str]:

@@ -107,7 +107,7 @@ class Planner:
         self._excluded = self._excluded.including(span, reason, detail)
 
     def parts(self) -> dict[str, object]:
-        """The state, as immutable parts. A part is stored again only when another object takes its place."""
+        """The state, in parts. A part is stored again only when another object takes its place."""
         parts = self._history.parts() | {"state": self._state}
         if self._excluded.spans:
             parts["excluded"] = self._excluded

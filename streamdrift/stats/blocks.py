@@ -1,12 +1,14 @@
 """Judges forecasts by blocks of rows as well as by rows, since a small error that lasts all day matters as much."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from streamdrift.stats.ridge import RidgeFit
 from streamdrift.stats.shares import TINY, at_least
+from streamdrift.stats.ties import tie_bounds
 
 _GAINS = np.array([0, 0.25, 0.6])  # of exponential smoothing: none, or following a level in four blocks, or in two
 _PRIOR_BLOCKS = 10  # of independent errors, added to the real ones, since a few blocks would choose by chance
@@ -17,8 +19,7 @@ class Blocks:
     """Rows in consecutive blocks, with a weight for each row and response."""
 
     def __init__(self, block: np.ndarray, weights: np.ndarray) -> None:
-        starts = np.flatnonzero(np.diff(block, prepend=block[0] - 1, append=block[-1] + 1))
-        self._members = csr_array((np.ones(len(block)), np.arange(len(block)), starts))
+        self._members = _members(tuple(tie_bounds(block).tolist()))
         self._weights, self._totals = weights, self._members @ weights
 
     def choose(self, values: np.ndarray, fits: Sequence[RidgeFit]) -> np.ndarray:
@@ -66,3 +67,9 @@ class Blocks:
 
     def _means(self, errors: np.ndarray) -> np.ndarray:
         return self._members @ (self._weights * errors) / at_least(self._totals, TINY)
+
+
+@lru_cache(maxsize=64)  # a fit asks several times, and each model asks for the same
+def _members(bounds: tuple[int, ...]) -> csr_array:
+    """A row for each block, with ones for its rows."""
+    return csr_array((np.ones(bounds[-1]), np.arange(bounds[-1]), bounds))

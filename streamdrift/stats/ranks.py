@@ -2,10 +2,32 @@
 
 import numpy as np
 
+_LARGEST = np.finfo(float).max
+
 
 def midranks(counts: np.ndarray) -> np.ndarray:
     """The share of the events below each bin, plus half of those in it."""
     return (np.cumsum(counts) - counts / 2) / (counts.sum() or 1)
+
+
+def sort_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row in order, and where each value was in the flattened table. They are double precision, without NaN.
+
+    With its place written into the last bits of each value, a plain sort does in half the time what `argsort` does.
+    """
+    places, starts = np.arange(values.shape[1]), values.shape[1] * np.arange(len(values))[:, None]
+    last_bits, keys = (1 << len(places).bit_length()) - 1, values.clip(-_LARGEST, _LARGEST)
+    order = keys.view(np.int64)
+    order &= ~last_bits
+    order |= places
+    keys.sort()
+    order &= last_bits
+    order += starts
+    ordered = values.take(order)
+    if (too_close := (ordered[:, 1:] < ordered[:, :-1]).any(axis=1)).any():  # those bits were what told two apart
+        order[too_close] = values[too_close].argsort() + starts[too_close]
+        ordered = values.take(order)
+    return ordered, order
 
 
 def auc(negatives: np.ndarray, positives: np.ndarray) -> np.ndarray:

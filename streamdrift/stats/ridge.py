@@ -20,13 +20,15 @@ class RidgeFit(NamedTuple):
 
     coefficients: np.ndarray  # a row for each term and a column for each response
     held_out: np.ndarray  # for each row, the prediction of the fit that left out the row's fold
+    fitted: np.ndarray | None = None  # the responses that `coefficients` is about, if not all
 
     def predict(self, terms: np.ndarray) -> np.ndarray:
-        return terms[:, : len(self.coefficients)] @ self.coefficients
+        predicted = terms[:, : len(self.coefficients)] @ self.coefficients
+        return predicted if self.fitted is None else spread_out(predicted, self.fitted)
 
     def among(self, responses: np.ndarray) -> "RidgeFit":
-        """With zero for each other response. The mask picks those that it has."""
-        return RidgeFit(*(spread_out(each, responses) for each in self))
+        """One that predicts zero for each other response. The mask picks those that it has."""
+        return RidgeFit(self.coefficients, spread_out(self.held_out, responses), responses)
 
 
 class RidgeProblem:

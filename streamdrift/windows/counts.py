@@ -79,7 +79,10 @@ def by_flag(scores: Tally) -> np.ndarray:
 
 
 def all_by_flag(windows: Sequence[WindowCounts]) -> np.ndarray:
-    return by_flag(Tally.join([window.scores for window in windows]))
+    counts = np.zeros(grid.CELLS, np.int64)
+    for window in windows:
+        counts[window.scores.keys] += window.scores.counts
+    return counts.reshape(grid.FLAGS, grid.BINS)
 
 
 def entity_weights(sample: Sample) -> np.ndarray:

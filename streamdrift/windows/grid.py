@@ -27,8 +27,7 @@ def cells(scores: np.ndarray, flags: np.ndarray) -> np.ndarray:
 
 def is_flagged(cells: np.ndarray, cutoff: int) -> np.ndarray:
     """An event that does not say is flagged from the bin `cutoff` on."""
-    flag, score = np.divmod(cells, BINS)
-    return np.where(flag == UNKNOWN, score >= cutoff, flag == YES)
+    return (cells // BINS == YES) | (cells >= UNKNOWN * BINS + cutoff)  # UNKNOWN is the last flag
 
 
 def histogram(scores: np.ndarray) -> np.ndarray:

@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from streamdrift.ingest.batch import Batch
 from streamdrift.ingest.hashing import mix
+from streamdrift.stats.ties import has_ties
 from streamdrift.stored import Stored
 from streamdrift.times import SECOND
-from streamdrift.windows.sample import Sample, has_ties
+from streamdrift.windows.sample import Sample
 
 NO_CEILING = 2**64 - 1
 PAIRED = 2000  # events in a sample by id; they give a rank correlation to within 0.05

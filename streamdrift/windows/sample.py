@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
-from streamdrift.ingest.columns import stacked
+from streamdrift.ingest.columns import lean, stacked
 from streamdrift.ingest.table import Table
+from streamdrift.stats.ties import has_ties
 from streamdrift.stored import Stored
 from streamdrift.windows import grid
 
@@ -71,7 +73,17 @@ class Sample(Stored, frozen=True, omit_defaults=True):
                     self.hash,
                 )
             )
-        return self.take(order[chosen(self.stratum[order])])
+        kept = self.take(order[chosen(self.stratum[order])])
+        return kept if len(kept) == len(self) else kept.with_own_words()
+
+    def with_own_words(self) -> "Sample":
+        """As it is to be stored."""
+        return replace(self, features=self.features.with_own_words())
+
+    def lean(self) -> "Sample":
+        """For keeping in memory. Many models have no entities, segments or inline labels."""
+        label_time = lean(self.label_time, like=self.time)
+        return replace(self, entity=lean(self.entity), segment=lean(self.segment), label_time=label_time)
 
     def uniform(self, most: int = UNIFORM) -> "Sample":
         most = min(most, UNIFORM)
@@ -98,10 +110,6 @@ def _stacked(samples: Sequence[Sample], name: str) -> np.ndarray | None:
 
 def strata(cells: np.ndarray, positive: np.ndarray) -> np.ndarray:
     return (_BAND_OF_CELL[cells] * 2 + positive).astype(np.uint8)
-
-
-def has_ties(ordered: np.ndarray) -> bool:
-    return bool((ordered[1:] == ordered[:-1]).any())
 
 
 def chosen(stratum: np.ndarray, positives: int = POSITIVES) -> np.ndarray:

@@ -36,7 +36,7 @@ class OffsetRange(NamedTuple):
     events: int
 
 
-class Summary(Stored, frozen=True, tag="Summary"):
+class Summary(Stored, frozen=True, tag="Summary", omit_defaults=True):
     """All or part of one slot's events. Counts cover every event, and `sample` holds the features of some."""
 
     slot: Slot

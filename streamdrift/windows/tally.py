@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from streamdrift.stats.ties import tie_bounds
 from streamdrift.stored import Stored
 
 
@@ -21,9 +22,7 @@ class Tally(Stored, frozen=True):
             keys = np.sort(keys)
         else:  # a stable sort is quick to merge what is sorted in parts
             keys, counts = keys[order := keys.argsort(kind="stable")], counts[order]
-        is_bound = np.ones(len(keys) + 1, bool)
-        is_bound[1:-1] = keys[1:] != keys[:-1]
-        bounds = is_bound.nonzero()[0]
+        bounds = tie_bounds(keys)
         sums = bounds[1:] - bounds[:-1] if counts is None else np.add.reduceat(counts, bounds[:-1], dtype=np.int64)
         return cls(keys[bounds[:-1]].astype(np.int64, copy=False), sums)
 

@@ -9,11 +9,12 @@ from streamdrift.ingest.batch import Batch
 from streamdrift.ingest.columns import UNKNOWN, YES
 from streamdrift.ingest.hashing import hash_events, hash_texts
 from streamdrift.ingest.table import Table
+from streamdrift.stats.ties import has_ties
 from streamdrift.tasks import task_of
 from streamdrift.times import NO_TIME
 from streamdrift.windows import grid
 from streamdrift.windows.ids import NO_IDS, EventIds, IdSample
-from streamdrift.windows.sample import STRATA, Sample, chosen, has_ties, strata
+from streamdrift.windows.sample import STRATA, Sample, chosen, strata
 from streamdrift.windows.summary import Slot, Summary, label_keys, segment_codes, segment_keys
 from streamdrift.windows.tally import NO_COUNTS, Tally
 
@@ -118,8 +119,8 @@ class Draft:
 
     def _segments(self) -> tuple[list[np.ndarray], dict[int, str]]:
         """The hashed segments by each field, up to the last that any event has, and their names by code."""
-        hashes, names = [], dict[int, str]()
-        for each in self._batch.segments:
+        hashes, names, by_field = [], dict[int, str](), self._batch.segments
+        for each in by_field if any(any(each.names) for each in by_field) else ():
             present = np.bincount(each.codes).nonzero()[0]
             spelled = [each.names[code] for code in present.tolist()]
             own = np.zeros(len(each.names), np.uint64)

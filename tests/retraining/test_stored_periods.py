@@ -77,13 +77,32 @@ def test_hourly_windows_and_labels_write_and_hold_little():
         kept.label(labels(window.select("id", "label", label_ts="ts"), CONFIG))
         written += sum(len(codec.encode(part)) for key, part in kept.parts().items() if part is not last.get(key))
         last = kept.parts()
-        assert sum(len(part) for key, part in last.items() if key.startswith("rows/")) < 2.5 * MAX_ROWS
+        assert sum(len(part) for key, part in last.items() if key.startswith("rows/")) < 1.5 * MAX_ROWS
     kept.close()
     closed = kept.parts()
     assert kept.outcomes(DAY, FIRST + DAY, CONFIG.labels).usable[FIRST]
     assert written < 5 * sum(len(codec.encode(part)) for part in closed.values())
     kept.close()
     assert all(part is closed[key] for key, part in kept.parts().items())
+
+
+@pytest.mark.parametrize("restart", [3, 9, 20])
+def test_pieces_that_shrank_after_they_were_stored_give_the_same_period_after_a_restart(restart):
+    events, kept, written, last = history(1, events=48_000), History({}, 10), {}, {}
+    for hour, (_, window) in enumerate(events.group_by(pl.col("ts") // HOUR, maintain_order=True)):
+        if hour == restart:
+            restarted = History({key: codec.decode(*each) for key, each in written.items()}, 10)
+            assert len(restarted.parts()[f"rows/{FIRST}/00"]) > len(last[f"rows/{FIRST}/00"])
+        for own in [kept] if hour < restart else [kept, restarted]:
+            own.add(summary(window.drop("label"), CONFIG), 0)
+        parts = kept.parts()
+        written |= {key: (codec.encode(part), type(part)) for key, part in parts.items() if part is not last.get(key)}
+        last = parts
+    for own in (kept, restarted):  # the labels of all events come, and then some are scored again
+        own.label(labels(events.select("id", "label", label_ts="ts"), CONFIG))
+        own.add(summary(events.head(2000).drop("label").with_columns(pl.col("ts") + 1), CONFIG), 0)
+        own.close()
+    assert codec.encode(restarted.parts()) == codec.encode(kept.parts())
 
 
 def test_periods_share_a_fixed_budget(monkeypatch):

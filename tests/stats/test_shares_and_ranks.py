@@ -5,8 +5,9 @@ import pytest
 from scipy.stats import binom, norm
 from sklearn.metrics import roc_auc_score
 
-from streamdrift.stats.ranks import auc, auc_of_scores, column_quantile
+from streamdrift.stats.ranks import auc, auc_of_scores, column_quantile, sort_rows
 from streamdrift.stats.shares import angle, moved_alike, root_deviance, share_at
+from streamdrift.stats.ties import tie_bounds, tie_sizes
 
 
 @pytest.mark.parametrize(("events", "share"), [(800, 0.015), (20_000, 0.001), (60, 0.1), (500, 0.5)])
@@ -54,3 +55,23 @@ def test_the_auc_of_tied_scores_is_scikit_learns():
     expected = roc_auc_score(np.arange(270) >= 200, np.r_[negatives, positives])
     assert auc_of_scores(negatives, positives) == pytest.approx(expected)
     assert auc_of_scores(negatives, positives[:0]) == 0.5
+
+
+@pytest.mark.parametrize("shape", [(0, 5), (3, 0), (1, 1), (6, 1024), (6, 2000)])
+def test_rows_are_sorted_as_numpy_sorts_them(shape):
+    rng, largest = np.random.default_rng(0), np.finfo(float).max
+    odd = [0.0, 5e-324, -5e-324, 0.3, 0.1 + 0.2, np.inf, -np.inf, largest, -largest, 2.0**52 + 1, 2.0**52 + 2]
+    values = rng.normal(size=shape).round(2) + 0.0
+    values[::2] = rng.choice(odd, values[::2].shape)
+    for table in (values, np.asfortranarray(values)):
+        ordered, order = sort_rows(table)
+        assert np.array_equal(ordered, np.sort(values))
+        assert np.array_equal(values.take(order), ordered)
+        assert np.array_equal(np.sort(order).ravel(), np.arange(values.size))
+
+
+@pytest.mark.parametrize("size", [0, 1, 300])
+def test_ties_are_those_that_numpy_counts(size):
+    ordered = np.sort(np.random.default_rng(0).integers(40, size=size))
+    _, first, counts = np.unique(ordered, return_index=True, return_counts=True)
+    assert (tie_bounds(ordered).tolist(), tie_sizes(ordered).tolist()) == ([*first, size], counts.tolist())

@@ -6,6 +6,8 @@ import polars as pl
 import pytest
 
 from benchmarks.traffic import Traffic
+from streamdrift.ingest.kinds import not_features
+from streamdrift.ingest.table import Table
 from tests.verdicts.replays import ONSET, REFERENCE, blamed, letters, replay
 
 
@@ -99,3 +101,10 @@ def test_a_feature_stuck_at_an_extreme_is_stuck_and_a_binary_one_is_named_by_val
     details = {feature.name: feature.detail for feature in replay(traffic.frame(flag=flag)).windows[-1].features}
     assert details["basket"].startswith("is stuck at -50 in 100% of events")
     assert details["flag"].startswith("is 1 in 2")
+
+
+def test_a_feature_is_no_counter_because_every_other_value_rises():
+    rng, rising = np.random.default_rng(0), np.arange(4000) + 0.5
+    mixed = np.where(np.arange(4000) % 2, rng.uniform(0, 4000, 4000), rising)
+    table = Table.of({"mixed": mixed, "rising": rising}, 4000)
+    assert not_features(table, np.arange(4000)) == {"rising": "a running counter"}

@@ -6,12 +6,15 @@ from functools import cache
 
 import msgspec
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from streamdrift.config import load
 from streamdrift.engine.messages import Source
 from streamdrift.engine.state import codec
+from streamdrift.engine.state.formats import decode_message, encode_message
 from streamdrift.engine.summarise.summariser import Summariser
 from streamdrift.ingest.records.payloads import Payloads
 from streamdrift.times import NO_TIME
@@ -53,7 +56,7 @@ def summarise(values, partition, cuts, flush_every):
                 summariser.read(source, Payloads(own, SETTINGS.fields), np.full(len(own), NO_TIME), START)
             if number % flush_every == 0 or number == len(batches):
                 for summary in list(summariser.flush(START, sources, ()))[:-1]:
-                    parts[summary.slot].append(summary)
+                    parts[summary.slot] += map(decode_message, encode_message(summary))
     return {slot: Summary.merge(own) for slot, own in parts.items()}
 
 
@@ -102,3 +105,17 @@ def test_a_tally_adds_up_exactly(entries):
 def test_halves_merge_into_the_whole():
     summaries = whole(6000, True)
     assert stored({slot: Summary.merge(each.halves()) for slot, each in summaries.items()}) == stored(summaries)
+
+
+@pytest.mark.parametrize("ids", [False, True])
+def test_a_lean_sample_is_stored_and_merged_as_any_other(ids):
+    summaries = whole(6000, ids)
+
+    def lean(summary):
+        return replace(summary, sample=summary.sample.lean())
+
+    assert stored({slot: lean(each) for slot, each in summaries.items()}) == stored(summaries)
+    merged = {slot: Summary.merge([*map(lean, each.halves())]) for slot, each in summaries.items()}
+    assert stored(merged) == stored(summaries)
+    for sample in (lean(each).sample for each in summaries.values()):
+        assert (sample.entity.strides, sample.label_time is sample.time, sample.segment.strides) == ((0,), True, (8,))

@@ -21,8 +21,8 @@ class Atoms:
         self._atoms: dict[str, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
         for feature in (feature for feature in features if not feature.textual):
             atoms = np.union1d(feature.familiar, feature.knots[feature.shares[1::2] >= _LEAST_SHARE])
-            gaps = np.diff(np.union1d(atoms, feature.knots))
             if len(atoms):
+                gaps = np.diff(np.union1d(atoms, feature.knots))
                 by_gap = _OF_SMALLEST_GAP * gaps.min() if len(gaps) else 0
                 tolerance = np.maximum(by_gap, _RELATIVE * np.abs(atoms))
                 with np.errstate(over="ignore"):

@@ -6,7 +6,6 @@ from scipy.special import chdtri
 
 from streamdrift.baseline.statistics.layout import JOINT, SCORES
 from streamdrift.baseline.statistics.scores import KL_BINS
-from streamdrift.baseline.variability import UP
 from streamdrift.baseline.version import VersionScale
 from streamdrift.detectors.score_kl import divergence
 from streamdrift.drift.rules.rule import Decision
@@ -108,7 +107,7 @@ def _divergence(pools: Pools, tracker: Tracker) -> dict[str, Signal]:
     sampling = np.mean(variability.per_event[KL_BINS][filled]) / events
     movement = np.maximum(pools.latest_variance[KL_BINS][filled] - sampling, 0)
     skew = 1 + 2 / np.sqrt(events)  # thin bins give this direction of KL a longer tail than chi-squared has
-    by_chance = chdtri(freedom, thresholds.alpha[UP, ONE, KL_BINS.start]) * sampling * skew
+    by_chance = chdtri(freedom, thresholds.alpha[KL_BINS.start]) * sampling * skew
     by_chance += pools.limit[ONE, KL_BINS].mean() ** 2 * movement.sum() / 2
     negligible = freedom / events + (thresholds.effect + thresholds.tolerance)[KL_BINS.start] ** 2
     return {"score_kl": signal(value, max(by_chance, negligible) / 2)}

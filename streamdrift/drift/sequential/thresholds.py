@@ -32,7 +32,8 @@ _FALL_BUDGET, _FALL_POOLS = 0.3, 3
 class Thresholds:
     """Each array has an entry for each statistic."""
 
-    alpha: np.ndarray  # by side and pool, twice the chance of being out of line in a harmless window
+    alpha: np.ndarray  # twice the chance of being out of line in a harmless window, for each side and pool
+    fall_alpha: float  # the same for a fall of the flag rate in a long pool
     effect: np.ndarray  # the least change that counts, in standard deviations
     layout: Layout
     tolerance: np.ndarray  # what is added to that for now
@@ -47,13 +48,17 @@ class Thresholds:
             effect[own] = alerts.min_effect * _EFFECTS[kind]
         effect[np.isin(layout.signal, ["tail_99_5", "tail_99_9", "score_spread", "margin_density"])] *= _RESTLESS
         effect[layout.aspect == Aspect.SURGE] *= _SURGE
-        by_side = np.tile(alpha, (2, len(pools), 1))
+        return cls(alpha, 2 * _budget(alerts) * _FALL_BUDGET / _FALL_POOLS, effect, layout, np.zeros(len(layout)))
+
+    def alphas(self, pools: np.ndarray) -> np.ndarray:
+        """By side, pool and statistic."""
+        alphas = np.tile(self.alpha, (2, len(pools), 1))
         for column in (FLAG_RATE, SHORTFALL):
-            by_side[DOWN, pools >= max(6, pools[-1] / 3), column] = 2 * _budget(alerts) * _FALL_BUDGET / _FALL_POOLS
-        return cls(by_side, effect, layout, np.zeros(len(layout)))
+            alphas[DOWN, pools >= max(6, pools[-1] / 3), column] = self.fall_alpha
+        return alphas
 
     def widened(self, by: np.ndarray) -> "Thresholds":
-        return Thresholds(self.alpha, self.effect, self.layout, by)
+        return Thresholds(self.alpha, self.fall_alpha, self.effect, self.layout, by)
 
     def negligible(self, expected: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Both ends of the range around each expected value, of these statistics, in which a change is too small."""
@@ -73,7 +78,7 @@ class Thresholds:
 
 
 def flag_rate_alphas(alerts: AlertSettings) -> np.ndarray:
-    """`Thresholds.alpha` for the flag rate, with the seven pools of hourly windows."""
+    """`Thresholds.alphas` for the flag rate, with the seven pools of hourly windows."""
     return _budget(alerts) * np.array([2 * _FALL_BUDGET / _FALL_POOLS, _BUDGETS["scores"] / len(SCORE_MEANS) / 7])
 
 

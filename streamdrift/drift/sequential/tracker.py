@@ -138,7 +138,7 @@ class Tracker:
     def _pools(self, fit: Fit) -> Pools:
         history, state = self.baseline.history, self.state
         if not self._limits or self._limits[0] is not fit.variability:
-            self._limits = fit.variability, fit.variability.limits(self._thresholds.alpha)
+            self._limits = fit.variability, fit.variability.limits(self._thresholds.alphas(self._pace.pools))
         first, widened = np.full(len(self._layout), state.first), np.zeros(len(self._layout))
         for key in (state.ended.keys() | state.alarms.keys()) & self._subjects.keys():
             columns, alarm = self._layout.columns[self._subjects[key]], state.alarms.get(key)

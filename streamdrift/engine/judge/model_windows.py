@@ -82,7 +82,8 @@ class ModelWindows:
         if summary.ids:
             self._ids.add(slot, summary.ids)
         summary = replace(summary, ids=None)
-        self._open[slot] = Summary.merge([self._open[slot], summary]) if slot in self._open else summary
+        summary = Summary.merge([self._open[slot], summary]) if slot in self._open else summary
+        self._open[slot] = replace(summary, sample=summary.sample.lean())
         return True
 
     def advance(self, clock: int, labels_read: int) -> Iterator[list[Output]]:

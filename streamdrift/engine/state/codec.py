@@ -14,14 +14,14 @@ def encode(value: object) -> bytes:
     return _encoder.encode(value)
 
 
-def decode(data: bytes, kind: type[T]) -> T:
+def decode(data: bytes | memoryview, kind: type[T]) -> T:
     value: T = _decoder(kind).decode(data)  # type: ignore[arg-type]
     return value
 
 
 def _pack(value: object) -> object:
     if isinstance(value, np.ndarray):
-        return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode((value.dtype.str, value.shape, value.tobytes())))
+        return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode((value.dtype.str, value.shape, value.ravel().data)))
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, int):

@@ -6,6 +6,8 @@ Each begins with the number of its format. Whatever is older goes through `migra
 from base64 import b85decode, b85encode
 from collections.abc import Iterator, Mapping
 
+from msgspec.structs import replace
+
 from streamdrift.engine.judge.inbox import LabelChunk
 from streamdrift.engine.judge.judge_state import JudgeState
 from streamdrift.engine.judge.model import monitor_state
@@ -41,11 +43,13 @@ def decode_part(key: Key, record: bytes, records: Mapping[Key, bytes] = {}) -> t
     """The part, and the key that it has in the present format. A migration may need some of the other `records`."""
     if _readable(record[0]) == 1:
         return migration.part(key, record[1:], lambda other: records[other][1:])
-    return key, codec.decode(record[1:], PARTS[key.owner][key.name.partition("/")[0]])
+    return key, codec.decode(memoryview(record)[1:], PARTS[key.owner][key.name.partition("/")[0]])
 
 
 def encode_message(message: Message) -> Iterator[bytes]:
     """The message as one record or, where that would be too large, as several that mean the same."""
+    if isinstance(message, Summary):
+        message = replace(message, sample=message.sample.with_own_words())
     record = encode_part(message)
     if len(record) <= RECORD_BYTES:
         yield record
@@ -65,7 +69,7 @@ def decode_message(record: bytes) -> Message:
     if record[0] >= _MAP:
         return migration.message(record)
     _readable(record[0])
-    return codec.decode(record[1:], Message)  # type: ignore[arg-type]
+    return codec.decode(memoryview(record)[1:], Message)  # type: ignore[arg-type]
 
 
 def encode_note(state: PartitionState) -> str:

@@ -227,8 +227,9 @@ def _feature(series: pl.Series) -> _Feature:
     if not series.dtype.is_numeric() and series.dtype != pl.Boolean:
         series = series.cast(pl.String)
         if (parsed := as_numbers(series)) is None:
-            words = (series := series.fill_null("")).unique()
-            return partial(_used, series.cast(pl.Enum(words)).to_physical().to_numpy(), words)
+            words = pl.Categories.random()  # of its own, as the usual ones are shared by the whole process
+            codes = series.fill_null("").cast(pl.Categorical(words))
+            return partial(_used, codes.to_physical().to_numpy(), words.to_series())
         series = parsed
     return np.asarray(_column(series)).take
 

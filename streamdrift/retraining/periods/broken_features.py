@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import binary_propagation
 
 from streamdrift.retraining.periods.exclusions import TOLERATED
 from streamdrift.retraining.periods.outcomes import LabelledPeriod
 from streamdrift.retraining.periods.period_sample import PeriodSample
 from streamdrift.stats.shares import TINY, angle
+from streamdrift.stats.ties import tie_bounds
 from streamdrift.times import DAY
 
 BROKEN = 0.2  # the share of a period's usually sound values that must have gone null, or to one value
@@ -76,7 +76,10 @@ def _outlying(shares: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> np.n
         if alike.any():
             usual[at] = np.maximum(usual[at], np.quantile(shares[alike], 0.25, axis=0, method="lower"))
     # A fault seldom begins or ends with a period, so less is enough in the periods on either side.
-    out = binary_propagation(beyond(BROKEN), np.ones((3, 1, 1), bool), beyond(TOLERATED))
+    if (out := beyond(BROKEN)).any():
+        from scipy.ndimage import binary_propagation  # slow to import, and seldom needed
+
+        out = binary_propagation(out, np.ones((3, 1, 1), bool), beyond(TOLERATED))
     return np.asarray(np.any(out, axis=2))
 
 
@@ -88,8 +91,7 @@ def _profile(rows: PeriodSample) -> _Profile:
     for name, values in zip(names, _values(rows, names), strict=True):
         order = values.argsort()
         ordered = values[order]
-        first = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
-        totals, nulls = np.add.reduceat(weight[order], first), int(ordered[0] == _NULL)
+        totals, nulls = np.add.reduceat(weight[order], tie_bounds(ordered)[:-1]), int(ordered[0] == _NULL)
         shares[name] = float(totals[0] * nulls), float(totals[nulls:].max(initial=0))
     return _Profile(rows, 1 / (weight @ weight), shares)
 

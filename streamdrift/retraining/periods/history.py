@@ -20,9 +20,7 @@ BUDGET = RowBudget(96 * MAX_ROWS, 48 * 2**20)  # shared among the periods; the d
 # many one plan cuts down: each is stored again, and all at once would double the memory.
 STEP = 16
 MAX_PIECES = 32  # of one period, or of the inbox, before they are joined; a day of hourly windows never needs it
-# A piece is cut down once under this share of its rows is still good enough. That keeps an open period to about twice
-# its budget, and adds about a quarter to what is written.
-_STILL_GOOD = 1 / 3
+_WORTH_DROPPING = 0.03  # of a period's budget: rows of one piece that are no longer good enough, and only take memory
 
 
 class History:
@@ -61,12 +59,11 @@ class History:
         pieces = self._pieces.setdefault(summary.slot.period, [])
         if pieces and pieces[0].closed:
             self._closed_ids = None
-        rows = PeriodSample.of(summary, cutoff, pieces, self._budget)
-        for at, piece in enumerate(pieces):
-            # On average, no smaller share of its rows is left than the ratio of the thresholds.
-            doubtful = piece.threshold < _STILL_GOOD * rows.threshold
-            if doubtful and np.count_nonzero(piece.priority > rows.threshold) < _STILL_GOOD * len(piece):
-                pieces[at] = piece.above(rows.threshold)
+        rows = PeriodSample.of(summary, cutoff, pieces, budget := self._budget)
+        fewest = _WORTH_DROPPING * budget.fits(summary.sample.features)
+        for piece in pieces:
+            if not piece.closed and len(piece) > fewest and np.count_nonzero(piece.priority <= rows.threshold) > fewest:
+                piece.shrink(rows.threshold)
         pieces.append(rows)
         if len(pieces) >= MAX_PIECES:
             pieces[:] = [PeriodSample.join(pieces)]
@@ -116,7 +113,9 @@ class History:
         return {start: rows for start, (rows,) in sorted(self._pieces.items()) if start < now}
 
     def _sorted_ids(self, closed: bool) -> np.ndarray:
-        own = (piece.id for pieces in self._pieces.values() for piece in pieces if piece.closed == closed)
+        """Of the rows that are still good enough, whether or not the others have been dropped yet."""
+        periods = ((pieces, max(piece.threshold for piece in pieces)) for pieces in self._pieces.values())
+        own = (each.id[each.priority > least] for pieces, least in periods for each in pieces if each.closed == closed)
         ids = np.concatenate([NO_LATE_LABELS.id, *own])
         return np.sort(ids[ids != 0])
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec import field
-from msgspec.structs import replace
+from msgspec.structs import asdict, force_setattr, replace
 
+from streamdrift.ingest.columns import lean
 from streamdrift.ingest.hashing import hash_text, mix
 from streamdrift.ingest.table import Table
 from streamdrift.stored import Stored
@@ -30,9 +31,13 @@ class RowBudget(NamedTuple):
     rows: int
     bytes: int
 
+    def fits(self, features: Table) -> int:
+        """How many rows with as many features."""
+        return max(1, min(self.rows, self.bytes // (_ROW_BYTES + 4 * features.values.shape[1])))
+
     def cut(self, priority: np.ndarray, features: Table) -> float:
         """The priority to beat, if rows with these priorities and as many features are to fit."""
-        most = max(1, min(self.rows, self.bytes // (_ROW_BYTES + 4 * features.values.shape[1])))
+        most = self.fits(features)
         return float(np.partition(priority, -most - 1)[-most - 1]) if len(priority) > most else 0.0
 
 
@@ -86,17 +91,20 @@ class PeriodSample(Stored, frozen=True):
             threshold,
             score=(cell % grid.BINS).astype(np.int16),
             target=None if sample.outcome is None else sample.outcome[rows, 0],
-        )
+        )._lean()
 
     @classmethod
     def join(cls, pieces: Sequence["PeriodSample"]) -> "PeriodSample":
         if len(pieces) == 1:
             return pieces[0]
+        threshold = max(piece.threshold for piece in pieces)
+        if not _same_columns([piece.features for piece in pieces]):  # only rows that stay may decide which are kept
+            pieces = [piece.above(threshold) for piece in pieces]
         columns = {name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in _COLUMNS}
         features, target = joined_features([piece.features for piece in pieces]), joined_targets(pieces)
         score = np.concatenate([piece.bins for piece in pieces])
         joined = cls(**columns, features=features, threshold=0.0, closed=False, score=score, target=target)
-        return joined.above(max(piece.threshold for piece in pieces))
+        return joined.above(threshold)
 
     def __len__(self) -> int:
         return len(self.id)
@@ -110,20 +118,34 @@ class PeriodSample(Stored, frozen=True):
         features = replace(self.features, values=self.features.values.take(rows, axis=0))
         columns = {name: getattr(self, name)[rows] for name in _COLUMNS}
         target = None if self.target is None else self.target[rows]
-        return replace(self, features=features, score=self.bins[rows], target=target, **columns)
+        return replace(self, features=features, score=self.bins[rows], target=target, **columns)._lean()
 
     def above(self, threshold: float) -> "PeriodSample":
         if threshold <= self.threshold:
             return self
         return replace(self.take(np.flatnonzero(self.priority > threshold)), threshold=threshold)
 
+    def shrink(self, threshold: float) -> None:
+        """`above`, in place, so that it is not stored again. What was stored gives the same once it is joined."""
+        for name, value in asdict(self.above(threshold)).items():
+            force_setattr(self, name, value)
+
     def weights(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """How many events each row stands for: the Horvitz-Thompson weight."""
         return self.events[rows] * np.maximum(1, self.threshold / self.size[rows].astype(np.float64))
 
+    def _lean(self) -> "PeriodSample":
+        return replace(self, version=lean(self.version), label_time=lean(self.label_time, like=self.time))
+
 
 def joined_features(tables: Sequence[Table]) -> Table:
     """`Table.join` needs the words of texts, which these do not keep. So their codes are joined as numbers are."""
+    if _same_columns(tables):
+        return Table(tables[0].numbers, tables[0].texts, np.concatenate([each.values for each in tables]), {})
     numbers = Table.join([Table(each.numbers, (), each.values[:, : len(each.numbers)], {}) for each in tables])
     codes = Table.join([Table(each.texts, (), each.values[:, len(each.numbers) :], {}) for each in tables])
     return Table(numbers.numbers, codes.numbers, np.hstack([numbers.values, codes.values], dtype=np.float32), {})
+
+
+def _same_columns(tables: Sequence[Table]) -> bool:
+    return len({(each.numbers, each.texts) for each in tables}) == 1

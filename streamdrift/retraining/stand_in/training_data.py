@@ -1,10 +1,10 @@
 """The periods that one plan draws on, made ready for fitting."""
 
 from collections.abc import Mapping
-from itertools import pairwise
 
 import numpy as np
 
+from streamdrift.ingest.columns import slices
 from streamdrift.retraining.ddgda import resampler
 from streamdrift.retraining.ddgda.proxy import Moments
 from streamdrift.retraining.ddgda.resampler import Resampler
@@ -42,7 +42,7 @@ class TrainingData:
             np.concatenate([each.training_weight for each in own]) * self._scale,
         )
         self._sizes = [len(period.used) for period in periods.values()]
-        self.rows = [slice(*ends) for ends in pairwise(np.cumsum([0, *self._sizes]))]  # of each period
+        self.rows = slices(self._sizes)  # of each period
         self._pooled = logistic.plain_fit(self.examples)
         self._moments = Moments.of(map(self.examples.take, self.rows), self._pooled)
 
