@@ -32,7 +32,7 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     option = parser.add_argument
     option("parts", nargs="*", help=f"by default {', '.join(USUAL)};\nor any of those and {', '.join(EXTRA)}")
-    option("--rounds", type=int, default=3, help="whose median counts, in quarter, replay and backlog")
+    option("--rounds", type=int, default=3, help="whose median counts, in quarter, replay, backlog and models")
     option("--windows", type=int, default=30, help="in the stream of large windows; at least 10")
     option("--per-window", type=int, default=100_000, help="events in a large window")
     option("--pace", type=int, default=50_000, help="events a second, for live")
@@ -63,7 +63,7 @@ def parts(given: argparse.Namespace, folder: Path, broker: Callable[[], str]) ->
         "formats": lambda: kinds.of_topics(broker(), stream, folder),
         "backlog": lambda: streaming.backlog(broker(), stream, folder, rounds),
         "live": lambda: streaming.live(broker(), calm, folder, given.pace),
-        "models": lambda: models.measure(broker(), replace(calm, models=given.models), folder),
+        "models": lambda: models.measure(broker(), replace(calm, models=given.models), folder, rounds),
         "copies": lambda: streaming.copies(broker(), stream, folder),
         "waiting": lambda: waiting.measure(broker(), given.waiting, folder),
         "memory": lambda: memory.busier(given.pending, given.per_window, folder),

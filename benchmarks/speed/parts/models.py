@@ -14,18 +14,21 @@ from benchmarks.speed.processes import require
 _RESTORED = re.compile(r"restored (\d+) models? of summaries partition", re.IGNORECASE)
 
 
-def measure(address: str, stream: Stream, folder: Path) -> bool:
+def measure(address: str, stream: Stream, folder: Path, rounds: int) -> bool:
     topic, name = filled_topic(address, stream, folder), f"{stream.models} models"
-    with Group(RELEASE, address, topic, stream, folder) as group:
-        show(RELEASE.name, release := group.finish(group.start()))
-    with Group(OWN, address, topic, stream, folder) as group:
-        show(OWN.name, own := group.finish(group.start()))
-        met = [
-            at_least(f"speed with {name} / the release's", speeds([own], [release]), 3),
-            at_most(f"memory with {name} / the release's", [own.peak / release.peak], 0.5),
-            _rebalance(group, stream.models),
-        ]
-    return all(met)
+    own, release = [], []
+    for _ in range(rounds):
+        with Group(RELEASE, address, topic, stream, folder) as group:
+            release.append(group.finish(group.start()))
+            show(RELEASE.name, release[-1])
+        with Group(OWN, address, topic, stream, folder) as group:
+            own.append(group.finish(group.start()))
+            show(OWN.name, own[-1])
+            if len(own) == rounds:
+                restores_little = _rebalance(group, stream.models)
+    shares = [mine.peak / other.peak for mine, other in zip(own, release, strict=True)]
+    fast = at_least(f"speed with {name} / the release's", speeds(own, release), 3)
+    return at_most(f"memory with {name} / the release's", shares, 0.5) and fast and restores_little
 
 
 def _rebalance(group: Group, models: int) -> bool:
