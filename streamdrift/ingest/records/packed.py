@@ -121,7 +121,9 @@ class Packed(Sequence[bytes | None]):
 
     def runs(self) -> Iterator["Run"]:
         """All the records, a few at a time."""
-        for rows in self._slices(np.flatnonzero(np.diff(self.buffer) | np.diff(self.starts // _CACHED)) + 1):
+        piece = self.starts // _CACHED
+        (last,) = ((self.buffer[1:] != self.buffer[:-1]) | (piece[1:] != piece[:-1])).nonzero()
+        for rows in self._slices((last + 1).tolist()):
             yield Run(self[rows])
 
     @cached_property
