@@ -14,6 +14,7 @@ from streamdrift.ingest.batch import Batch
 from streamdrift.ingest.instants import instants
 from streamdrift.ingest.reading import read_events
 from streamdrift.ingest.records.payloads import Payloads
+from streamdrift.ingest.records.whole import Demand
 from streamdrift.times import NO_TIME
 
 PER_FILE = 2**40  # a record's place is the number of its file times this, plus its line or row
@@ -37,9 +38,9 @@ class Chunk:
         origin = self.origin and (*self.origin[:2], self.origin[2][rows])
         return Chunk(self.records[rows], self.place[rows], received, origin)
 
-    def rows(self, fields: FieldSettings) -> Frame | Payloads:
+    def rows(self, fields: FieldSettings, demand: Demand | None = None) -> Frame | Payloads:
         records = self.records
-        return Frame(records, fields) if isinstance(records, pl.DataFrame) else Payloads(records, fields)
+        return Frame(records, fields) if isinstance(records, pl.DataFrame) else Payloads(records, fields, demand=demand)
 
     def column(self, path: str, fields: FieldSettings) -> np.ndarray | list[Any] | None:
         """Any field's values. JSON is decoded only for the fields that have a role, so this gives it one."""
@@ -91,9 +92,9 @@ class Decoded(NamedTuple):
 
 def decode(chunks: Iterable[Chunk], settings: Settings, scored: bool = True) -> Iterator[Decoded]:
     """Reads chunks that follow one another. Unless `scored`, an event needs no score."""
-    previous = NO_TIME
+    previous, demand = NO_TIME, Demand()
     for chunk in chunks:
-        rows = chunk.rows(settings.guarded_fields)
+        rows = chunk.rows(settings.guarded_fields, demand)
         batch = read_events(rows, settings, chunk.received, {0: previous}, scored)
         if len(timed := batch.time[batch.time > NO_TIME]):
             previous = int(timed[-1])

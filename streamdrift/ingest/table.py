@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from streamdrift.config.limits import FEATURES
-from streamdrift.ingest.columns import Column, Names, as_floats, number, numbered, slices, spelled, text
+from streamdrift.ingest.columns import Column, Names, as_floats, number, numbered, slices, spelled, taken, text
 from streamdrift.ingest.hashing import hash_texts, mix
 from streamdrift.stats.ties import tie_bounds
 from streamdrift.stored import Stored
@@ -56,19 +56,23 @@ class Table(Stored, frozen=True):
 
     @classmethod
     def join(cls, tables: Sequence["Table"]) -> "Table":
+        """All their rows. If that makes a wide table, it has only the columns that are `worth_keeping`."""
+        if len(tables) == 1 or sum(map(len, _all_names(tables))) <= _WIDE:
+            return cls.stacked(tables)
+        common = set(worth_keeping(_filled(tables), sum(map(len, tables)), 2 * FEATURES))
+        return cls.stacked(tables, common)._without_empty().with_own_words()
+
+    @classmethod
+    def stacked(cls, tables: Sequence["Table"], only: Collection[str] | None = None) -> "Table":
+        """All their rows, with all their columns or `only` those of some names."""
         if len(tables) == 1:
             return tables[0]
-        numbers = sorted({name for table in tables for name in table.numbers})
-        texts = sorted({name for table in tables for name in table.texts})
-        if wide := len(numbers) + len(texts) > _WIDE:
-            common = set(worth_keeping(_filled(tables), sum(map(len, tables)), 2 * FEATURES))
-            numbers, texts = [name for name in numbers if name in common], [name for name in texts if name in common]
+        numbers, texts = (sorted(own if only is None else own.intersection(only)) for own in _all_names(tables))
         values = np.concatenate([table._exactly(numbers, texts) for table in tables])
         words: dict[int, str] = {}
         for own in {id(table.words): table.words for table in tables}.values():
             words |= own
-        joined = cls(tuple(numbers), tuple(texts), values, words)
-        return joined._without_empty().with_own_words() if wide else joined
+        return cls(tuple(numbers), tuple(texts), values, words)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -78,7 +82,7 @@ class Table(Stored, frozen=True):
         return sorted({*self.numbers, *self.texts})
 
     def take(self, rows: np.ndarray | slice) -> "Table":
-        return Table(self.numbers, self.texts, self.values[rows], self.words)._without_empty()
+        return Table(self.numbers, self.texts, taken(self.values, rows), self.words)._without_empty()
 
     def split(self, sizes: Sequence[int]) -> list["Table"]:
         """Into tables of so many rows, one after another."""
@@ -159,6 +163,11 @@ def _distinct(column: Column) -> tuple[np.ndarray, list[Any]]:
         return numbered(column)
     except TypeError:
         return numbered([str(cell) if isinstance(cell, list | dict) else cell for cell in column])
+
+
+def _all_names(tables: Sequence[Table]) -> tuple[set[str], set[str]]:
+    """Of numbers, and of texts."""
+    return set().union(*(table.numbers for table in tables)), set().union(*(table.texts for table in tables))
 
 
 def _filled(tables: Sequence[Table]) -> Counter[str]:

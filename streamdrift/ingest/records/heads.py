@@ -18,11 +18,10 @@ from streamdrift.ingest.formats.wire import is_protobuf
 from streamdrift.ingest.reasons import Reason
 from streamdrift.ingest.records.objects import parse, past_limits
 from streamdrift.ingest.records.packed import Packed, Run
-from streamdrift.ingest.records.shapes import ODD_KEY
+from streamdrift.ingest.records.shapes import ODD_KEY, Scalar
 
 _FIELD = len('"":0,')  # the fewest bytes that a field takes
 _STEADY_FROM = 100  # records; fewer may share even their time
-_Scalar = str | int | float | bool | None
 _Steady = Mapping[str, str | None]  # keys that have had one value in every record, such as a model's name, or none
 
 
@@ -31,12 +30,12 @@ class HeadDecoder:
 
     def __init__(self, paths: tuple[str, ...]) -> None:
         self.objects = frozenset(first for path in paths for first, _ in splits(path))
-        self._keys = tuple(sorted({*paths, *self.objects}))
-        self._odd = any(map(ODD_KEY.search, self._keys))
+        self.keys = tuple(sorted({*paths, *self.objects}))
+        self._odd = any(map(ODD_KEY.search, self.keys))
 
     def decode(self, records: Packed) -> tuple[dict[str, Column | None], np.ndarray]:
         """The values at each key, and a `Reason` for each record."""
-        parts: dict[str, list[Column]] = {key: [] for key in self._keys}
+        parts: dict[str, list[Column]] = {key: [] for key in self.keys}
         faults, done, steady = np.zeros(len(records), np.uint8), 0, dict[str, str | None]()
         for run in records.runs():
             doubtful = _may_pass_limits(run) | self._odd
@@ -53,23 +52,23 @@ class HeadDecoder:
             elif not heads:
                 steady = {key: value for key, value in _steady(columns) if (key, value) in steady.items()}
             done += len(run.records)
-        return {key: None if all(map(is_absent, own)) else joined(own) for key, own in parts.items()}, faults
+        return joined_cells(parts), faults
 
     def _columns(self, heads: list[Any], steady: _Steady) -> dict[str, Column]:
         return {
             key: _repeated(steady[key], len(heads)) if key in steady else compact([*map(attrgetter(name), heads)])
-            for key, name in zip(self._keys, heads[0].__struct_fields__, strict=True)
+            for key, name in zip(self.keys, heads[0].__struct_fields__, strict=True)
         }
 
     def _together(self, run: Run, steady: _Steady) -> list[Any] | None:
         with suppress(ValueError, RecursionError):
-            heads = _decoder(self._keys, self.objects, tuple(steady.items())).decode_lines(run.text)
+            heads = _decoder(self.keys, self.objects, tuple(steady.items())).decode_lines(run.text)
             return heads if len(heads) == len(run.records) else None
         return None
 
     def _one_by_one(self, run: Run, doubtful: np.ndarray, faults: np.ndarray) -> list[Any]:
         """In one loop of C, which only a record that needs a closer look interrupts. Writes into `faults`."""
-        decoder, records, heads = _decoder(self._keys, self.objects, ()), list(run.records), list[Any]()
+        decoder, records, heads = _decoder(self.keys, self.objects, ()), list(run.records), list[Any]()
         # The decoder refuses None.
         remaining: Iterator[Any] = (None if skipped else each for each, skipped in zip(records, doubtful, strict=True))
         while len(heads) < len(records):
@@ -77,7 +76,7 @@ class HeadDecoder:
                 heads.extend(map(decoder.decode, remaining))
             except (ValueError, TypeError, RecursionError):
                 event, faults[len(heads)] = _examine(records[len(heads)])
-                values = (event.get(key) if key in self.objects else scalar(event.get(key)) for key in self._keys)
+                values = (event.get(key) if key in self.objects else scalar(event.get(key)) for key in self.keys)
                 heads.append(decoder.type(**dict(zip(decoder.type.__struct_fields__, values, strict=True))))
         return heads
 
@@ -86,7 +85,7 @@ class HeadDecoder:
 def _decoder(
     keys: tuple[str, ...], objects: frozenset[str], steady: tuple[tuple[str, str | None], ...]
 ) -> msgspec.json.Decoder[Any]:
-    kinds: dict[str, tuple[Any, ...]] = {key: (Any if key in objects else _Scalar, None) for key in keys}
+    kinds: dict[str, tuple[Any, ...]] = {key: (Any if key in objects else Scalar, None) for key in keys}
     kinds |= {key: (None, None) if value is None else (Literal[value],) for key, value in steady}
     names = {f"field{at}": key for at, key in enumerate(keys)}
     fields: list[Any] = [(name, *kinds[key]) for name, key in names.items()]
@@ -102,6 +101,11 @@ def _steady(columns: Mapping[str, Column]) -> Iterator[tuple[str, str | None]]:
 
 def _repeated(value: str | None, count: int) -> Column:
     return [None] * count if value is None else Aligned(f"{value}\n" * count, len(value))
+
+
+def joined_cells(parts: Mapping[str, list[Column]]) -> dict[str, Column | None]:
+    """Each key's columns as one, or None if they hold no value."""
+    return {key: None if all(map(is_absent, own)) else joined(own) for key, own in parts.items()}
 
 
 def is_absent(values: Column) -> bool:

@@ -21,6 +21,7 @@ from streamdrift.ingest.reasons import Reason
 from streamdrift.ingest.table import worth_keeping
 
 Event = dict[str, Any]
+Objects = Sequence[Event | Struct] | dict[str, list[Any]]  # one after another, or as a column for each key
 VECTOR = frozenset(("type", "size", "indices", "values"))  # the fields of a vector of Spark ML
 _PAIRS = ({"key", "value"}, {"name", "value"})  # how formats that have no maps write one, as a list
 
@@ -115,7 +116,7 @@ def past_limits(event: Event) -> Reason:
     return Reason.TOO_DEEP
 
 
-def flattened(objects: Sequence[Event | Struct], opened: Collection[str] = ()) -> Iterator[tuple[str, Column]]:
+def flattened(objects: Objects, opened: Collection[str] = ()) -> Iterator[tuple[str, Column]]:
     """A column for each dotted path. Keys that are data could be endless, so only the commonest are kept.
 
     A list of words, or JSON in a text, is one value, unless its path is among the `opened`.
@@ -158,17 +159,19 @@ def _dense(vector: Event, most: int) -> Any:
     return [filled.get(index, 0.0) for index in range(min(size, most))]
 
 
-def _transposed(structs: Sequence[Struct]) -> list[list[Any]]:
-    """A list for each field of these structs, which are of one type."""
+def transposed(structs: Sequence[Struct]) -> dict[str, list[Any]]:
+    """A column for each key of these structs, which are of one type."""
     flat: list[Any] = reduce(iadd, map(astuple, structs), [])
-    width = len(structs[0].__struct_fields__)
-    return [flat[at::width] for at in range(width)]
+    keys = structs[0].__struct_encode_fields__
+    return {key: flat[at :: len(keys)] for at, key in enumerate(keys)}
 
 
-def _columns(objects: Sequence[Any], most: int) -> Iterator[tuple[str, list[Any]]]:
-    """Structs are all of one shape."""
+def _columns(objects: Any, most: int) -> Iterator[tuple[str, list[Any]]]:
+    """Of some `Objects`."""
+    if isinstance(objects, dict):
+        return islice(objects.items(), most)
     if objects and isinstance(objects[0], Struct):
-        return islice(zip(objects[0].__struct_encode_fields__, _transposed(objects), strict=True), most)
+        return islice(transposed(objects).items(), most)
     if len(shapes := set(map(tuple, objects))) == 1:
         return islice(zip(shapes.pop(), map(list, zip(*map(dict.values, objects), strict=True)), strict=True), most)
     keys = worth_keeping(Counter(chain.from_iterable(objects)), len(objects), most)

@@ -23,6 +23,7 @@ from streamdrift.ingest.records.objects import (
     parse,
 )
 from streamdrift.ingest.records.packed import Packed
+from streamdrift.ingest.records.whole import Demand, decode_whole
 from streamdrift.ingest.table import Table
 
 SEEN = 20  # records whose fields are named in messages
@@ -31,11 +32,22 @@ SEEN = 20  # records whose fields are named in messages
 class Payloads:
     """JSON records as `Rows`. None is a tombstone."""
 
-    def __init__(self, payloads: Sequence[bytes | None], fields: FieldSettings, enveloped: bool = True) -> None:
-        """`enveloped` says that a record may be in an envelope."""
-        self._payloads, self.fields = Packed.of(payloads), fields
+    def __init__(
+        self,
+        payloads: Sequence[bytes | None],
+        fields: FieldSettings,
+        enveloped: bool = True,
+        demand: Demand | None = None,
+    ) -> None:
+        """`enveloped` says that a record may be in an envelope. The batches of one stream share a `demand`."""
+        self._payloads, self.fields, self._demand = Packed.of(payloads), fields, demand or Demand()
         self._heads = HeadDecoder((*role_paths(fields), *envelopes.change_paths(fields.score)))
-        self._cells, self.faults = self._heads.decode(self._payloads)
+        self._features: Table | None = None  # of all the records
+        if self._demand.next_batch(len(payloads)) and (whole := decode_whole(self._payloads, self._heads.keys, fields)):
+            self._cells, self._features = whole
+            self.faults = np.zeros(len(payloads), np.uint8)
+        else:
+            self._cells, self.faults = self._heads.decode(self._payloads)
         if enveloped:
             self._unwrap()
 
@@ -58,6 +70,10 @@ class Payloads:
         return np.array([has_path(event, path) for event in self.events(rows)], bool)
 
     def features(self, rows: np.ndarray, fields: FieldSettings) -> Table:
+        if fields is self.fields or fields == self.fields:
+            self._demand.asked += len(rows)
+            if self._features is not None:
+                return self._features.take(rows).with_own_words()
         return features_of(self._payloads.take(rows), fields)
 
     def events(self, rows: np.ndarray) -> list[Event]:
@@ -88,6 +104,7 @@ class Payloads:
                     inner[row] = event
         if inner:
             self._payloads = Packed.of([inner.get(row, payload) for row, payload in enumerate(payloads)])
+            self._features = None
             self._cells, self.faults = self._heads.decode(self._payloads)
 
 

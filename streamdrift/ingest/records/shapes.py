@@ -13,6 +13,7 @@ from streamdrift.ingest.records.packed import Packed
 ODD_KEY = re.compile(r'[\\"\x00-\x1f\ud800-\udfff]')  # these are beyond a struct
 _LEVELS = 4  # of objects that become structs; any deeper ones stay dictionaries
 
+Scalar = str | int | float | bool | None
 Shape = tuple[tuple[str, "Shape | None"], ...]  # an object's keys, each with the shape of its value if that has one
 
 
@@ -25,10 +26,13 @@ def shape_of(value: Any, levels: int = _LEVELS) -> Shape | None:
     return tuple((key, shape_of(item, levels - 1) if isinstance(item, dict) else None) for key, item in value.items())
 
 
-def decode_alike(records: Packed, shape: Shape, more: bool) -> list[Struct] | None:
-    """None unless they all have this shape. `more` allows other keys at the top, which are skipped."""
+def decode_alike(records: Packed, shape: Shape, more: bool = False, scalars: bool = False) -> list[Struct] | None:
+    """None unless they all have this shape. `more` allows other keys at the top, which are skipped.
+
+    With `scalars`, a key that has no shape must not hold a list or an object.
+    """
     with suppress(ValueError, RecursionError):
-        decoder, events = _decoder(shape, more), []
+        decoder, events = _decoder(shape, more, scalars), []
         for run in records.runs():
             events += decoder.decode_lines(run.text)
         return events if len(events) == len(records) else None
@@ -36,11 +40,11 @@ def decode_alike(records: Packed, shape: Shape, more: bool) -> list[Struct] | No
 
 
 @lru_cache(maxsize=256)
-def _decoder(shape: Shape, more: bool) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(_struct(shape, more))
+def _decoder(shape: Shape, more: bool, scalars: bool) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(_struct(shape, Scalar if scalars else Any, more))
 
 
-def _struct(shape: Shape, more: bool = False) -> type[Struct]:
-    fields: list[Any] = [(f"field{at}", _struct(inner) if inner else Any) for at, (_, inner) in enumerate(shape)]
+def _struct(shape: Shape, leaf: object, more: bool = False) -> type[Struct]:
+    fields: list[Any] = [(f"field{at}", _struct(inner, leaf) if inner else leaf) for at, (_, inner) in enumerate(shape)]
     keys = {f"field{at}": key for at, (key, _) in enumerate(shape)}
     return msgspec.defstruct("Shaped", fields, rename=keys, forbid_unknown_fields=not more, gc=False)

@@ -19,6 +19,7 @@ from streamdrift.ingest.formats.registry import RegistryError
 from streamdrift.ingest.reasons import Reason
 from streamdrift.ingest.records.packed import Packed
 from streamdrift.ingest.records.payloads import SEEN, Payloads
+from streamdrift.ingest.records.whole import Demand
 from streamdrift.kafka.client.records import Records
 from streamdrift.kafka.client.topics import Layout, inputs
 from streamdrift.kafka.runtime.client import Client, Ends, Partition, Record, TopicReplaced
@@ -69,6 +70,7 @@ class SummariseStage:
         self._commands: list[Record] = []
         self._gathered: dict[Partition, list[_Gathered]] = defaultdict(list)
         self._held = 0  # bytes of those
+        self._demand = Demand()
         self._rejected: list[Record] = []
         self._rejected_bytes = 0
         self._unreadable_labels = 0  # since the last commit
@@ -166,7 +168,7 @@ class SummariseStage:
         shares = {self._source((topic, number)): rows for number, rows in zip(gathered, slices(sizes), strict=True)}
         settings, now, labels = self._settings, self._client.now(), topic == self._settings.topics.labels
         fields = settings.guarded_fields
-        payloads, stamps = Payloads(plain, fields), records.timestamps
+        payloads, stamps = Payloads(plain, fields, demand=None if labels else self._demand), records.timestamps
         batch = self._summariser.decode(shares, payloads, np.where(stamps < 0, NO_TIME, stamps))
         # A producer with a fast clock may stamp its records by it too. Then only our own clock shows the fault.
         time = batch.label_time if labels else batch.time
