@@ -59,9 +59,9 @@ class Rows(Stored, frozen=True):
 
     @classmethod
     def of(cls, first: int, spans: Sequence[Span], measured: Measurement, largest_entity: Sequence[int]) -> "Rows":
-        observed, events = (np.array(side, np.float32, ndmin=2) for side in measured)
+        observed, events = (np.atleast_2d(side).astype(np.float32) for side in measured)
         substitute = np.full(observed.shape, np.nan, np.float16)
-        return cls(first, np.array([*map(tuple, spans)]), observed, events, substitute, np.array(largest_entity))
+        return cls(first, np.array(spans), observed, events, substitute, np.array(largest_entity))
 
     @classmethod
     def join(cls, parts: Sequence["Rows"]) -> "Rows":

@@ -8,7 +8,6 @@ import numpy as np
 from streamdrift.detectors.encoding import Encoder
 from streamdrift.detectors.feature_ranks import FeatureRanks
 from streamdrift.detectors.forest import Forest
-from streamdrift.ingest.columns import widened
 from streamdrift.ingest.table import Table
 from streamdrift.stats.ranks import auc_of_scores
 
@@ -73,11 +72,11 @@ class DomainClassifier:
         return Separation(auc, {names[at]: float(importance[at]) for at in np.argsort(-importance, kind="stable")})
 
     def fit(self, window: np.ndarray) -> Forest:
-        return Forest.fit(widened(self._reference.to_learn, window.shape[1]), window, self._seed)
+        return Forest.fit(self._reference.to_learn, window, self._seed)
 
     def auc(self, forest: Forest, window: np.ndarray) -> float:
         """`window` must hold no row that the forest has learned from."""
-        of_reference = forest.predict_once(self._reference.to_test, window.shape[1]).take(self._reference.tested)
+        of_reference = forest.predict_once(self._reference.to_test).take(self._reference.tested)
         return auc_of_scores(of_reference, forest.predict(window))
 
     def auc_events(self, window: np.ndarray) -> float:
@@ -86,8 +85,7 @@ class DomainClassifier:
 
     def importance(self, forest: Forest, window: np.ndarray, owner: np.ndarray) -> dict[int, float]:
         """By the position of a feature; `owner` gives that for each column."""
-        reference = widened(self._reference.to_test[self._reference.tested], window.shape[1])
-        return forest.importance(reference, window, owner)
+        return forest.importance(self._reference.to_test[self._reference.tested], window, owner)
 
     def _halves(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """In an order that depends on the seed and not on the order given."""

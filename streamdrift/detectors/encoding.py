@@ -13,6 +13,7 @@ from streamdrift.detectors.feature_ranks import NULL, OTHER_TYPE, Aspect, Featur
 from streamdrift.ingest.table import Table
 from streamdrift.stats.places import Places
 from streamdrift.stats.ranks import sort_rows
+from streamdrift.stats.ties import tie_bounds
 
 
 class Distinct(NamedTuple):
@@ -54,10 +55,7 @@ class Encoder:
         own = own_values(table, self._names, self._textual)
         starts = len(table) * np.arange(len(own))
         ordered, order = (each.ravel() for each in sort_rows(own))
-        is_new = np.ones(own.size + 1, bool)
-        np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:-1])
-        is_new[starts] = True
-        bounds, which = is_new.nonzero()[0], np.empty(own.size, np.intp)
+        bounds, which = tie_bounds(ordered, starts), np.empty(own.size, np.intp)
         values, counts, first = ordered.take(bounds[:-1]), bounds[1:] - bounds[:-1], bounds.searchsorted(starts)
         which[order] = np.arange(len(counts)).repeat(counts)
         return Distinct(values, self.places.find(values, first), first, which.reshape(own.shape), counts)

@@ -8,7 +8,6 @@ import numpy as np
 from streamdrift.ingest.kinds import is_small_set
 from streamdrift.ingest.table import Table
 from streamdrift.stats.ranks import midranks
-from streamdrift.stats.ties import tie_bounds
 from streamdrift.stored import Stored
 
 KNOTS = 64  # quantiles kept of a number
@@ -52,8 +51,7 @@ class Feature(Stored, frozen=True):
     def of(cls, name: str, table: Table) -> "Feature":
         numbers, codes = (np.sort(column[~np.isnan(column)]) for column in table.select([name], [name]).T)
         textual = len(codes) > len(numbers)
-        bounds = tie_bounds(own := codes if textual else numbers)
-        values, counts = own[bounds[:-1]], np.diff(bounds)
+        values, counts = np.unique(codes if textual else numbers, return_counts=True)
         order = np.empty(0, int)
         if textual or (len(values) <= CATEGORIES and is_small_set(numbers)):
             order = np.argsort(-counts, kind="stable")[: (counts >= FAMILIAR_FROM).sum()]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamdrift.deferred_imports import deferring
-from streamdrift.ingest.columns import widened
+from streamdrift.ingest.columns import stacked, widened
 from streamdrift.stats.ranks import auc_of_scores
 from streamdrift.stored import Stored
 
@@ -20,7 +20,10 @@ _AS_FLOAT = np.arange(256.0).astype(object)  # river takes Python floats, and th
 
 
 class Forest(Stored, frozen=True, dict=True):
-    """Rows are bytes, made by `Encoder.as_bytes`. Nodes of all trees share the arrays, and a leaf leads to itself."""
+    """Rows are bytes, made by `Encoder.as_bytes`. Nodes of all trees share the arrays, and a leaf leads to itself.
+
+    The reference's rows may lack their last columns, which then count as zero.
+    """
 
     roots: np.ndarray
     column: np.ndarray
@@ -30,7 +33,7 @@ class Forest(Stored, frozen=True, dict=True):
 
     @classmethod
     def fit(cls, reference: np.ndarray, window: np.ndarray, seed: int) -> "Forest":
-        return cls.of(train(reference, window, seed))
+        return cls.of(train(widened(reference, window.shape[1]), window, seed))
 
     @classmethod
     def of(cls, forest: Any) -> "Forest":
@@ -49,12 +52,12 @@ class Forest(Stored, frozen=True, dict=True):
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
         """How likely each row is to be the window's."""
-        return self._leaves.sum_of_votes(rows) / len(self.roots)
+        return self._leaves.sum_of_votes(widened(rows, self._width)) / len(self.roots)
 
-    def predict_once(self, rows: np.ndarray, columns: int) -> np.ndarray:
-        """The same with zeros up to so many columns, remembered for as long as it is asked about this very array."""
+    def predict_once(self, rows: np.ndarray) -> np.ndarray:
+        """The same, remembered for as long as it is asked about this very array."""
         if self._remembered[0] is not rows:
-            self._remembered[:] = rows, self.predict(widened(rows, columns))
+            self._remembered[:] = rows, self.predict(rows)
         return self._remembered[1]
 
     def importance(self, reference: np.ndarray, window: np.ndarray, owner: np.ndarray) -> dict[int, float]:
@@ -63,10 +66,14 @@ class Forest(Stored, frozen=True, dict=True):
         def auc(rows: np.ndarray) -> float:
             return auc_of_scores(*np.split(self.predict(rows), [len(reference)]))
 
-        rows = np.concatenate([reference, window])
+        rows = stacked([reference, window])
         whole, shuffled = auc(rows), np.random.default_rng(0).permutation(rows)
         used = np.unique(owner[self.column[self.children[:, 0] != self.children[:, 1]]])
         return {int(feature): whole - auc(np.where(owner == feature, shuffled, rows)) for feature in used}
+
+    @cached_property
+    def _width(self) -> int:
+        return int(self.column.max()) + 1
 
     @cached_property
     def _remembered(self) -> list[np.ndarray]:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from streamdrift.baseline.forest_rows import ForestRows, latest_rows
 from streamdrift.detectors.forest import Forest
-from streamdrift.ingest.columns import widened
+from streamdrift.ingest.columns import stacked
 from streamdrift.stored import Stored
 from streamdrift.times import Span
 
@@ -65,9 +65,7 @@ def measure_domain(
     if forest is None or prompted or state.age >= _SCHEDULE:
         training = _remembering(state, rows[::2], span)
         learned = [(at, len(own)) for at, own in zip(training.spans, training.rows, strict=True)]
-        forest = reference.classifier(learned, span, seed).fit(
-            np.concatenate([widened(own, rows.shape[1]) for own in training.rows])
-        )
+        forest = reference.classifier(learned, span, seed).fit(stacked(training.rows))
         state = replace(state, forest=forest, importance={}, age=0, credit=state.credit - prompted)
 
     unseen = rows[1::2]

@@ -60,10 +60,11 @@ def side_by_side(columns: dict[str, Names], rows: int) -> Names:
 
 
 def widened(table: np.ndarray, width: int) -> np.ndarray:
-    """With more columns, which hold no value: NaN, or zero."""
-    wide = np.full((len(table), width), np.nan if table.dtype.kind == "f" else 0, table.dtype)
-    wide[:, : table.shape[1]] = table
-    return wide
+    """With at least so many columns. The added ones hold no value: NaN, or zero."""
+    if table.shape[1] >= width:
+        return table
+    blank = np.nan if table.dtype.kind == "f" else 0
+    return np.pad(table, ((0, 0), (0, width - table.shape[1])), constant_values=blank)
 
 
 def lean(column: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
@@ -71,6 +72,7 @@ def lean(column: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
     if like is not None and (column == like).all():
         return like
     uniform = len(column) and column[0] == column[-1] and (column == column[0]).all()
+    # `np.broadcast_to` would do, but takes several times as long, and this is asked ten times for each window.
     return np.ndarray(len(column), column.dtype, column[:1].tobytes(), strides=(0,)) if uniform else column
 
 
@@ -89,7 +91,7 @@ def stacked(parts: Sequence[Any]) -> Any:
         return Names(stacked([np.array([*map(code_of.get, part.names)])[part.codes] for part in parts]), distinct)
     if parts[0].ndim == 2:
         width = max(part.shape[1] for part in parts)
-        parts = [part if part.shape[1] == width else widened(part, width) for part in parts]
+        parts = [widened(part, width) for part in parts]
     return np.concatenate(parts)
 
 
@@ -278,5 +280,5 @@ def _looked_up(column: Column, truth_of: dict[Any, int], otherwise: int) -> np.n
     with suppress(TypeError, ValueError):  # true and false, or small whole numbers, which are quicker as bytes
         small = np.frombuffer(bytes(listed(column)), np.uint8)
         return np.array([truth_of.get(value, otherwise) for value in range(int(small.max()) + 1)], np.int8)[small]
-    read = {cell: truth_of.get(meaning(cell), otherwise) for cell in set(column)}
-    return np.fromiter(map(read.__getitem__, column), np.int8, len(column))
+    which, distinct = numbered(column)
+    return np.array([truth_of.get(meaning(cell), otherwise) for cell in distinct], np.int8)[which]

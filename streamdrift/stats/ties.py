@@ -3,10 +3,12 @@
 import numpy as np
 
 
-def tie_bounds(ordered: np.ndarray) -> np.ndarray:
-    """Where each run of equal values begins, and last where the array ends."""
+def tie_bounds(ordered: np.ndarray, starts: np.ndarray | None = None) -> np.ndarray:
+    """Where each run of equal values begins, and last where the array ends. No run goes on past one of the `starts`."""
     is_bound = np.ones(len(ordered) + 1, bool)
     np.not_equal(ordered[1:], ordered[:-1], out=is_bound[1:-1])
+    if starts is not None:
+        is_bound[starts] = True
     return is_bound.nonzero()[0]
 
 

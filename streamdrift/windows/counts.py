@@ -79,10 +79,7 @@ def by_flag(scores: Tally) -> np.ndarray:
 
 
 def all_by_flag(windows: Sequence[WindowCounts]) -> np.ndarray:
-    counts = np.zeros(grid.CELLS, np.int64)
-    for window in windows:
-        counts[window.scores.keys] += window.scores.counts
-    return counts.reshape(grid.FLAGS, grid.BINS)
+    return by_flag(Tally.join([window.scores for window in windows]))
 
 
 def entity_weights(sample: Sample) -> np.ndarray:

@@ -27,7 +27,8 @@ def cells(scores: np.ndarray, flags: np.ndarray) -> np.ndarray:
 
 def is_flagged(cells: np.ndarray, cutoff: int) -> np.ndarray:
     """An event that does not say is flagged from the bin `cutoff` on."""
-    return (cells // BINS == YES) | (cells >= UNKNOWN * BINS + cutoff)  # UNKNOWN is the last flag
+    flag, score = np.divmod(cells, BINS)
+    return np.where(flag == UNKNOWN, score >= cutoff, flag == YES)
 
 
 def histogram(scores: np.ndarray) -> np.ndarray:

@@ -120,7 +120,9 @@ class Draft:
     def _segments(self) -> tuple[list[np.ndarray], dict[int, str]]:
         """The hashed segments by each field, up to the last that any event has, and their names by code."""
         hashes, names, by_field = [], dict[int, str](), self._batch.segments
-        for each in by_field if any(any(each.names) for each in by_field) else ():
+        if not any(any(each.names) for each in by_field):
+            return [], {}
+        for each in by_field:
             present = np.bincount(each.codes).nonzero()[0]
             spelled = [each.names[code] for code in present.tolist()]
             own = np.zeros(len(each.names), np.uint64)

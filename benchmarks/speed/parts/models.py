@@ -9,23 +9,21 @@ from benchmarks.speed.copies import Copy, Group, wait_until
 from benchmarks.speed.figures import at_least, at_most, show, speeds
 from benchmarks.speed.inputs.events import Stream
 from benchmarks.speed.inputs.topics import filled_topic
-from benchmarks.speed.processes import require
+from benchmarks.speed.processes import Cost, require
 
 _RESTORED = re.compile(r"restored (\d+) models? of summaries partition", re.IGNORECASE)
 
 
 def measure(address: str, stream: Stream, folder: Path, rounds: int) -> bool:
     topic, name = filled_topic(address, stream, folder), f"{stream.models} models"
-    own, release = [], []
+    own, release = list[Cost](), list[Cost]()
     for _ in range(rounds):
-        with Group(RELEASE, address, topic, stream, folder) as group:
-            release.append(group.finish(group.start()))
-            show(RELEASE.name, release[-1])
-        with Group(OWN, address, topic, stream, folder) as group:
-            own.append(group.finish(group.start()))
-            show(OWN.name, own[-1])
-            if len(own) == rounds:
-                restores_little = _rebalance(group, stream.models)
+        for contender, costs in ((RELEASE, release), (OWN, own)):
+            with Group(contender, address, topic, stream, folder) as group:
+                costs.append(group.finish(group.start()))
+            show(contender.name, costs[-1])
+    with group:  # the last, which is our own
+        restores_little = _rebalance(group, stream.models)
     shares = [mine.peak / other.peak for mine, other in zip(own, release, strict=True)]
     fast = at_least(f"speed with {name} / the release's", speeds(own, release), 3)
     return at_most(f"memory with {name} / the release's", shares, 0.5) and fast and restores_little

@@ -42,9 +42,9 @@ class NameLimit:
         """Returns those of these rows whose name is not admitted."""
         if not len(rows):
             return rows
-        codes, now = names.codes.take(rows), time.item(rows[-1])
+        codes, now = names.codes[rows], int(time[rows[-1]])
         counts = np.bincount(codes)
-        present = {names.names[code]: counts.item(code) for code in counts.nonzero()[0].tolist()}
+        present = {names.names[code]: int(counts[code]) for code in np.flatnonzero(counts).tolist()}
         kept = present.keys() & self.admitted.keys()  # one that is displaced now still has this batch counted
         for name in kept:
             self.admitted[name] = self.admitted[name].plus(present[name], now)

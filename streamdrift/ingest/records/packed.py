@@ -121,9 +121,7 @@ class Packed(Sequence[bytes | None]):
 
     def runs(self) -> Iterator["Run"]:
         """All the records, a few at a time."""
-        piece = self.starts // _CACHED
-        (last,) = ((self.buffer[1:] != self.buffer[:-1]) | (piece[1:] != piece[:-1])).nonzero()
-        for rows in self._slices((last + 1).tolist()):
+        for rows in self._slices(np.flatnonzero(np.diff(self.buffer) | np.diff(self.starts // _CACHED)) + 1):
             yield Run(self[rows])
 
     @cached_property

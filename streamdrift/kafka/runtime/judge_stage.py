@@ -112,8 +112,10 @@ class JudgeStage:
         tasks, now = self._tasks, self._client.monotonic()
         if now >= self._all_committed + self._interval * LAZY_COMMITS:
             return tasks
+        if not_noted := {where: task for where, task in tasks.items() if not task.noted}:
+            return not_noted
         if now < self._committed + self._interval:
-            return {where: task for where, task in tasks.items() if not task.noted}
+            return {}
         if sum(len(task.held) for task in tasks.values()) >= _MOST_HELD:
             return tasks
         if any(task.busy for task in tasks.values()) and now < self._committed + self._commit_seconds / _COMMIT_SHARE:

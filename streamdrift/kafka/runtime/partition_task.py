@@ -79,7 +79,7 @@ class PartitionTask:
 
     @property
     def urgent(self) -> bool:
-        return bool(self.news or self.judge.set_aside or not self.noted)
+        return bool(self.news or self.judge.set_aside)
 
     @property
     def statuses(self) -> list[Status]:
