@@ -1,6 +1,6 @@
 """Makes the table of some events' features."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,9 @@ from streamdrift.config import FieldSettings
 from streamdrift.config.paths import OBJECT
 from streamdrift.ingest.columns import Column, Names
 from streamdrift.ingest.fields.selection import categorical_names, feature_names, opened_paths
-from streamdrift.ingest.records.objects import Event, Objects, entries, flattened, parse
+from streamdrift.ingest.records.objects import Event, entries, flattened, parse
 from streamdrift.ingest.records.packed import Packed
-from streamdrift.ingest.records.shapes import Shape, decode_alike, shape_of
+from streamdrift.ingest.records.shapes import decode_alike, shape_of
 from streamdrift.ingest.table import Table
 
 
@@ -27,32 +27,30 @@ def feature_table(
 def features_of(payloads: Packed, fields: FieldSettings) -> Table:
     """Of records that are JSON objects. Each is read on its own terms, whatever shares its batch."""
     if payloads and (alike := _alike(payloads, fields)):
-        return table_of(alike, len(alike), fields)
+        return _table(alike, fields)
     events = list(map(parse, payloads))
     wrapped = np.array([is_wrapped(event, fields) for event in events], bool)
     inner = [{OBJECT: events[row][OBJECT]} for row in np.flatnonzero(wrapped).tolist()]
     flat = [events[row] for row in np.flatnonzero(~wrapped).tolist()]
     if not inner or not flat:
-        return table_of(inner or flat, len(events), fields)
-    joined = Table.join([table_of(some, len(some), fields) for some in (flat, inner)])
-    return joined.take(np.argsort(np.argsort(wrapped, kind="stable")))
+        return _table(inner or flat, fields)
+    return Table.join([_table(flat, fields), _table(inner, fields)]).take(
+        np.argsort(np.argsort(wrapped, kind="stable"))
+    )
 
 
-def table_of(events: Objects, rows: int, fields: FieldSettings) -> Table:
+def _table(events: Sequence[Event | Struct], fields: FieldSettings) -> Table:
     columns = dict(flattened(events, opened_paths(fields)))
-    return feature_table(columns, columns.__getitem__, rows, fields)
+    return feature_table(columns, columns.__getitem__, len(events), fields)
 
 
 def _alike(payloads: Packed, fields: FieldSettings) -> list[Struct] | None:
     """The events, if all have the keys of the first and those show whether they are wrapped."""
     wrapped = is_wrapped(first := parse(payloads[0]), fields)
     shape = shape_of({OBJECT: first[OBJECT]} if wrapped else first)
-    return decode_alike(payloads, shape, more=wrapped) if shape and tells_if_wrapped(shape, fields) else None
-
-
-def tells_if_wrapped(shape: Shape, fields: FieldSettings) -> bool:
-    """Whether events of this shape must all be wrapped, or none of them."""
-    return (OBJECT, None) not in shape or fields.features != "auto"
+    if not shape or ((OBJECT, None) in shape and fields.features == "auto"):
+        return None
+    return decode_alike(payloads, shape, more=wrapped)
 
 
 def is_wrapped(event: Event, fields: FieldSettings) -> bool:

@@ -43,7 +43,7 @@ class Payloads:
         self._payloads, self.fields, self._demand = Packed.of(payloads), fields, demand or Demand()
         self._heads = HeadDecoder((*role_paths(fields), *envelopes.change_paths(fields.score)))
         self._features: Table | None = None  # of all the records
-        if self._demand.next_batch(len(payloads)) and (whole := decode_whole(self._payloads, self._heads.keys, fields)):
+        if self._demand.next_batch(len(payloads)) and (whole := decode_whole(self._payloads, self._heads, fields)):
             self._cells, self._features = whole
             self.faults = np.zeros(len(payloads), np.uint8)
         else:

@@ -1,6 +1,5 @@
 """Decodes records in one pass, heads and features together. That is quicker where most events are sampled."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -9,9 +8,10 @@ from msgspec import Struct
 from streamdrift.config import FieldSettings, limits
 from streamdrift.config.paths import OBJECT
 from streamdrift.ingest.columns import Column, compact
-from streamdrift.ingest.records.features import is_wrapped, table_of, tells_if_wrapped
-from streamdrift.ingest.records.heads import joined_cells
-from streamdrift.ingest.records.objects import parse, past_limits, transposed
+from streamdrift.ingest.fields.selection import opened_paths
+from streamdrift.ingest.records.features import feature_table, is_wrapped
+from streamdrift.ingest.records.heads import HeadDecoder, joined_cells
+from streamdrift.ingest.records.objects import entries, flattened, parse, past_limits, transposed
 from streamdrift.ingest.records.packed import Packed
 from streamdrift.ingest.records.shapes import decode_alike, shape_of
 from streamdrift.ingest.table import Table
@@ -39,10 +39,10 @@ class Whole(NamedTuple):
     features: Table
 
 
-def decode_whole(records: Packed, keys: Sequence[str], fields: FieldSettings) -> Whole | None:
-    """None unless all records are sound, have the keys of the first, and hold no lists or other objects.
+def decode_whole(records: Packed, head: HeadDecoder, fields: FieldSettings) -> Whole | None:
+    """None unless all records are sound, have the keys of the first, and hold nothing else that has parts.
 
-    Each value then has a column of its own, so no record can affect what is read of another.
+    Each value then has a column of its own, so no model's events can affect what is read of another's.
     """
     if not records or records.sizes.max() > limits.EVENT_BYTES:
         return None
@@ -50,17 +50,27 @@ def decode_whole(records: Packed, keys: Sequence[str], fields: FieldSettings) ->
         first = parse(records[0] or b"")
     except (ValueError, RecursionError):
         return None
-    if not (shape := shape_of(first)) or past_limits(first) or not tells_if_wrapped(shape, fields):
+    if not (shape := shape_of(first)) or past_limits(first):
         return None
-    wrapped, heads, tables = is_wrapped(first, fields), {key: list[Column]() for key in keys if key in first}, []
+    heads = {key: list[Column]() for key in head.keys if key in first}
+    if any(isinstance(first[key], dict) for key in heads.keys() - head.objects):  # where a scalar belongs
+        return None
+    wrapped, tables = is_wrapped(first, fields), []
     for run in records.runs():
         if not (events := run.is_braced() and decode_alike(run.records, shape, scalars=True)):
             return None
-        columns = transposed(events)
+        by_key = transposed(events)
         for key, parts in heads.items():
-            parts.append(compact(_without_structs(columns[key])))
-        tables.append(table_of({OBJECT: columns[OBJECT]} if wrapped else columns, len(events), fields))
-    return Whole(dict.fromkeys(keys) | joined_cells(heads), Table.stacked(tables))
+            parts.append(compact(_without_structs(by_key[key])))
+        by_path = dict(flattened({OBJECT: by_key[OBJECT]} if wrapped else by_key))
+        if any(_holds_json(by_path[path]) for path in opened_paths(fields) & by_path.keys()):
+            return None
+        tables.append(feature_table(by_path, by_path.__getitem__, len(events), fields))
+    return Whole(dict.fromkeys(head.keys) | joined_cells(heads), Table.stacked(tables))
+
+
+def _holds_json(column: Column) -> bool:
+    return isinstance(column, list) and any(entries(cell) is not None for cell in set(column))
 
 
 def _without_structs(values: list[Any]) -> list[Any]:
