@@ -148,7 +148,6 @@ class MonthlyStability:
         by_window = [FeatureCounts.of(counter, *each) for each in zip(samples, sample.events.tolist(), strict=True)]
         expected = reduce(add, by_window)
         self._bases[key] = Basis(fixed.fingerprint, bins, expected.counts, expected.size)
-        vars(self._bases[key])["_counter"] = counter  # which spares making it again
 
         own = [
             each.version == month.version and month.span.start <= each.span.start and each.span.end <= month.span.end

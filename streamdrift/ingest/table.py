@@ -82,6 +82,7 @@ class Table(Stored, frozen=True):
         return sorted({*self.numbers, *self.texts})
 
     def take(self, rows: np.ndarray | slice) -> "Table":
+        """The rows are given by their numbers, not by a mask."""
         return Table(self.numbers, self.texts, taken(self.values, rows), self.words)._without_empty()
 
     def split(self, sizes: Sequence[int]) -> list["Table"]:
@@ -145,7 +146,8 @@ def _split(column: Column | Names, categorical: bool) -> tuple[np.ndarray | None
     """The numbers in a column, if any, and the codes of its texts. Text that spells a number is that number."""
     which, cells = (column.codes, column.names) if isinstance(column, Names) else _distinct(column)
     read = list(map(number, cells))
-    texts = {at: text(cells[at])[:TEXT_LENGTH] for at, value in enumerate(read) if value is None}
+    # NULs that pad a text do not change its hash, so they must not change its spelling.
+    texts = {at: text(cells[at])[:TEXT_LENGTH].rstrip("\0") for at, value in enumerate(read) if value is None}
     if categorical:  # 742, 742.0 and "0742" are one code
         texts |= {at: spelled(value) for at, value in enumerate(read) if value is not None and math.isfinite(value)}
     numbers = None if categorical or len(texts) == len(cells) else np.array(read, np.float64)[which]

@@ -29,6 +29,7 @@ class HeadDecoder:
     """For some dotted paths. The key at which a path may begin holds anything, and any other key a scalar."""
 
     def __init__(self, paths: tuple[str, ...]) -> None:
+        self.paths = paths
         self.objects = frozenset(first for path in paths for first, _ in splits(path))
         self.keys = tuple(sorted({*paths, *self.objects}))
         self._odd = any(map(ODD_KEY.search, self.keys))

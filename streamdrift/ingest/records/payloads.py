@@ -43,13 +43,16 @@ class Payloads:
         self._payloads, self.fields, self._demand = Packed.of(payloads), fields, demand or Demand()
         self._heads = HeadDecoder((*role_paths(fields), *envelopes.change_paths(fields.score)))
         self._features: Table | None = None  # of all the records
-        if self._demand.next_batch(len(payloads)) and (whole := decode_whole(self._payloads, self._heads, fields)):
+        in_one_pass = self._demand.next_batch(len(payloads))
+        if in_one_pass and (whole := decode_whole(self._payloads, self._heads, fields)):
             self._cells, self._features = whole
             self.faults = np.zeros(len(payloads), np.uint8)
         else:
             self._cells, self.faults = self._heads.decode(self._payloads)
         if enveloped:
             self._unwrap()
+        if in_one_pass and self._features is None:
+            self._demand.back_off()
 
     def take(self, rows: np.ndarray, fields: FieldSettings) -> "Payloads":
         return Payloads(self._payloads.take(rows), fields)
