@@ -5,6 +5,7 @@ from pathlib import Path
 from streamdrift.cli.commands.record import on_disk
 from streamdrift.config import load
 from streamdrift.config.sweeps import variations
+from streamdrift.deferred_imports import NUMPY_TOOLS, deferring
 from streamdrift.errors import UserError
 
 
@@ -21,9 +22,10 @@ def replay(
     if sweep and fail_on:
         raise UserError("--fail-on judges one replay, and --sweep makes several. Give one of them.")
     trials = [(varied, load(config, [*overrides, *varied])) for varied in variations(sweep)]
-    from streamdrift.backtest.sweep import read_known
-    from streamdrift.cli.backtests import Replays
-    from streamdrift.cli.heap import reuse_large_blocks
+    with deferring(NUMPY_TOOLS):
+        from streamdrift.backtest.sweep import read_known
+        from streamdrift.cli.backtests import Replays
+        from streamdrift.cli.heap import reuse_large_blocks
 
     reuse_large_blocks()
     known = read_known(incidents, trials[0][1]) if incidents else None
