@@ -87,7 +87,9 @@ class Expectation:
 
     def forgetting(self, first: int) -> "Expectation":
         """One that cannot forecast the windows before this, and so takes far less memory."""
-        own, first = copy(self), max(first, self._first)
+        if first <= self._first:
+            return self
+        own = copy(self)
         own._first, dropped = first, first - self._first
         own._held_out = self._held_out[dropped:].copy()
         own._by_clock, own._by_mix = (fit._replace(held_out=fit.held_out[dropped:].copy()) for fit in self._simpler)

@@ -10,6 +10,7 @@ from scipy.sparse import block_diag, csr_array
 
 from streamdrift.config import limits
 from streamdrift.detectors.feature_ranks import NULL, OTHER_TYPE, Aspect, FeatureRanks
+from streamdrift.ingest.columns import slices
 from streamdrift.ingest.table import Table
 from streamdrift.stats.places import Places
 from streamdrift.stats.ranks import sort_rows
@@ -74,8 +75,10 @@ class Encoder:
         """A row for each event that the mask picks, with every column from 0 to 255. One not defined is halfway."""
         which = events.which if wanted.all() else events.which.compress(wanted, axis=1)
         patterns = self._pattern.take(events.places).take(which) - self._first[:, None]
-        columns = [table.take(own, axis=1) for table, own in zip(self._bytes, patterns, strict=True)]
-        return np.concatenate([np.empty((0, patterns.shape[1]), np.uint8), *columns]).T  # all who read it go by column
+        columns = np.empty((len(self.owner), patterns.shape[1]), np.uint8)
+        for table, own, rows in zip(self._bytes, patterns, slices(map(len, self._bytes)), strict=True):
+            table.take(own, axis=1, out=columns[rows], mode="wrap")  # the default mode would write to a copy first
+        return columns.T  # all who read it go by column
 
 
 def _patterns(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

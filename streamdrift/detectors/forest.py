@@ -16,6 +16,7 @@ COLUMNS = 12  # the most promising; river's time grows with their number
 MIN_TRAINING_ROWS = 1200  # rows a side that a Hoeffding tree needs before it has split enough; fewer are shown again
 # A column with a smaller standard deviation, of 255, has erratic correlations, and a vaster matrix would be slow.
 _VARIED, _MOST_VARIED = 50, 256
+_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[None], axis=0).astype(float)  # a column for each byte
 _AS_FLOAT = np.arange(256.0).astype(object)  # river takes Python floats, and these need not be made anew for each row
 
 
@@ -109,8 +110,7 @@ class Leaves:
         leaves = np.resize(np.flatnonzero(is_leaf), count + -count % 8)
         least, most = (np.ascontiguousarray(end[leaves].T)[:, None] for end in (least, most))
         self._admitted = np.packbits((least <= byte) & (byte <= most)).reshape(len(self._columns), 256, -1)
-        votes = forest.vote[leaves] * (np.arange(len(leaves)) < count)
-        self._votes = votes.reshape(-1, 8) @ np.unpackbits(byte, axis=1).T  # of each set of bits in each byte of leaves
+        self._votes = (forest.vote[leaves] * (np.arange(len(leaves)) < count)).reshape(-1, 8)  # by byte of leaves
 
     def sum_of_votes(self, rows: np.ndarray) -> np.ndarray:
         leaves = np.full((len(rows), len(self._votes)), 255, np.uint8)
@@ -118,7 +118,7 @@ class Leaves:
             leaves &= admitted.take(column, axis=0)
         places = leaves.T.astype(np.intp, order="C")
         places += 256 * np.arange(len(self._votes))[:, None]
-        return self._votes.take(places).sum(axis=0)
+        return (self._votes @ _BITS).take(places).sum(axis=0)
 
 
 class _Unweighted:

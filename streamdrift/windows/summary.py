@@ -89,7 +89,7 @@ class Summary(Stored, frozen=True, tag="Summary", omit_defaults=True):
     def weights(self) -> np.ndarray:
         """How many events each row of the sample stands for."""
         stratum = self.sample.stratum
-        return self.strata[stratum] / np.bincount(stratum, minlength=STRATA)[stratum]
+        return (self.strata / np.maximum(np.bincount(stratum, minlength=STRATA), 1)).take(stratum)
 
     @property
     def has_flagged(self) -> bool:

@@ -62,7 +62,8 @@ class History:
         rows = PeriodSample.of(summary, cutoff, pieces, budget := self._budget)
         fewest = _WORTH_DROPPING * budget.fits(summary.sample.features)
         for piece in pieces:
-            if not piece.closed and len(piece) > fewest and np.count_nonzero(piece.priority <= rows.threshold) > fewest:
+            # About so many have fallen short, since a row's chance to stay is inverse to the threshold.
+            if not piece.closed and rows.threshold and len(piece) * (1 - piece.threshold / rows.threshold) > fewest:
                 piece.shrink(rows.threshold)
         pieces.append(rows)
         if len(pieces) >= MAX_PIECES:

@@ -66,7 +66,7 @@ class PeriodSample(Stored, frozen=True):
         Every stratum gets the same total size, which favours positives and the scores where they are found.
         """
         sample, table, stratum = summary.sample, summary.sample.features, summary.sample.stratum.astype(int)
-        size = summary.events / np.bincount(stratum)[stratum]
+        size = summary.events / np.bincount(stratum).take(stratum)
         # The hash chose the summary's sample, so it is mixed again; the position tells equal events apart.
         draw = (mix(sample.hash + np.arange(1, len(sample) + 1, dtype=np.uint64)) + 1.0) / 2.0**64
         priority = (size / draw).astype(np.float32)
