@@ -51,6 +51,7 @@ class Table(Stored, frozen=True):
         values = np.array([*numbers.values(), *texts.values()]).reshape(len(numbers) + len(texts), rows)
         values += 0.0
         values[~np.isfinite(values)] = np.nan  # one zero and one NaN, bit for bit
+        words = {code: words[code] for code in sorted(words)}
         return cls(tuple(numbers), tuple(texts), values.T, words)._without_empty()
 
     @classmethod

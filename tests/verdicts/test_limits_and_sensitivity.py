@@ -45,6 +45,7 @@ def test_too_few_events_page_with_no_window_to_judge():
     assert "events in 24 hours, below its limit of 1,200" in result.events[0].summary
 
 
+@pytest.mark.filterwarnings("ignore:Most events")
 def test_a_limit_holds_while_the_reference_is_learned_but_not_before_a_whole_day():
     traffic = Traffic(2, 90, rate=100)
     traffic.logit += 2 * (traffic.hour < 30)
