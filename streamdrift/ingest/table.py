@@ -36,23 +36,23 @@ class Table(Stored, frozen=True):
     @classmethod
     def of(cls, columns: Mapping[str, Column | Names], rows: int, categorical: Collection[str] = ()) -> "Table":
         """The numbers of a `categorical` column are codes, and so are held as texts. `Names` has only those in use."""
-        numbers, texts, words = {}, {}, {}
+        numbers, texts, codes, words = {}, {}, [np.empty(0, np.uint64)], []
         for name, column in sorted(columns.items()):
             with suppress(TypeError, ValueError, OverflowError):
                 if name not in categorical and not isinstance(column, Names):
                     numbers[name] = as_floats(column)
                     continue
-            own_numbers, own_texts, own_words = _split(column, name in categorical)
+            own_numbers, own_texts, own_codes, own_words = _split(column, name in categorical)
             if own_numbers is not None:
                 numbers[name] = own_numbers
             if own_words:
                 texts[name] = own_texts
-                words.update(own_words)
+                codes.append(own_codes)
+                words += own_words
         values = np.array([*numbers.values(), *texts.values()]).reshape(len(numbers) + len(texts), rows)
         values += 0.0
         values[~np.isfinite(values)] = np.nan  # one zero and one NaN, bit for bit
-        words = {code: words[code] for code in sorted(words)}
-        return cls(tuple(numbers), tuple(texts), values.T, words)._without_empty()
+        return cls(tuple(numbers), tuple(texts), values.T, _in_order(np.concatenate(codes), words))._without_empty()
 
     @classmethod
     def join(cls, tables: Sequence["Table"]) -> "Table":
@@ -142,8 +142,16 @@ def worth_keeping(filled: Counter[str], rows: int, most: int) -> list[str]:
     return [name for name, count in filled.most_common(most) if not sparse or count >= _SPARSE * rows]
 
 
-def _split(column: Column | Names, categorical: bool) -> tuple[np.ndarray | None, np.ndarray, dict[int, str]]:
-    """The numbers in a column, if any, and the codes of its texts. Text that spells a number is that number."""
+def _in_order(codes: np.ndarray, words: list[str]) -> dict[int, str]:
+    order = codes.argsort()
+    return dict(zip(codes[order].tolist(), np.array(words, object)[order].tolist(), strict=True))
+
+
+def _split(column: Column | Names, categorical: bool) -> tuple[np.ndarray | None, np.ndarray, np.ndarray, list[str]]:
+    """The numbers in a column, if any, and the codes of its texts; then the distinct codes, and their words.
+
+    Text that spells a number is that number.
+    """
     which, cells = (column.codes, column.names) if isinstance(column, Names) else _distinct(column)
     read = list(map(number, cells))
     # NULs that pad a text do not change its hash, so they must not change its spelling.
@@ -153,7 +161,7 @@ def _split(column: Column | Names, categorical: bool) -> tuple[np.ndarray | None
     numbers = None if categorical or len(texts) == len(cells) else np.array(read, np.float64)[which]
     words, codes = list(texts.values()), np.full(len(cells), np.nan)
     codes[list(texts)] = hashes = hash_texts(words) >> np.uint64(12)
-    return numbers, codes[which], dict(zip(hashes.tolist(), words, strict=True))
+    return numbers, codes[which], hashes, words
 
 
 def _distinct(column: Column) -> tuple[np.ndarray, list[Any]]:

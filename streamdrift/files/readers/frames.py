@@ -227,9 +227,11 @@ def _feature(series: pl.Series) -> _Feature:
     if not series.dtype.is_numeric() and series.dtype != pl.Boolean:
         series = series.cast(pl.String)
         if (parsed := as_numbers(series)) is None:
-            words = pl.Categories.random()  # of its own, as the usual ones are shared by the whole process
-            codes = series.fill_null("").cast(pl.Categorical(words))
-            return partial(_used, codes.to_physical().to_numpy(), words.to_series())
+            kind = pl.Categorical(pl.Categories.random())  # of its own, as the usual ones are shared by the process
+            coded = series.fill_null("").cast(kind)  # the categories last only as long as this does
+            codes = coded.to_physical().to_numpy()
+            words = pl.int_range(int(codes.max()) + 1 if len(codes) else 0, dtype=pl.UInt32, eager=True).cat.to(kind)
+            return partial(_used, codes, words.cast(pl.String))
         series = parsed
     return np.asarray(_column(series)).take
 
