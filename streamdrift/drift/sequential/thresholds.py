@@ -71,11 +71,10 @@ class Thresholds:
 
     def _around(self, expected: np.ndarray, deviations: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """In a tail a fraction of a percent matters, so its change goes by how far all scores would have to move."""
+        probit, centre = ndtri(expected.clip(TINY, 1 - TINY)), angle(expected)
         is_tail, scale = self.layout.is_tail[columns], np.sqrt(self.layout.dispersion[columns])
         steps = np.array([-deviations, deviations]).reshape(2, *[1] * (expected.ndim - 1), -1)
-        ends = share_at(angle(expected) + steps * scale)
-        ends[..., is_tail] = ndtr(ndtri(expected[..., is_tail].clip(TINY, 1 - TINY)) + steps[..., is_tail])
-        return ends
+        return np.where(is_tail, ndtr(probit + steps), share_at(centre + steps * scale))
 
 
 def flag_rate_alphas(alerts: AlertSettings) -> np.ndarray:
