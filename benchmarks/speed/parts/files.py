@@ -1,5 +1,6 @@
 """`replay` against the release: of large windows from JSON Lines, and of a quarter from Parquet and from CSV."""
 
+import os
 from pathlib import Path
 
 from benchmarks.speed.contenders import OWN, RELEASE
@@ -34,6 +35,7 @@ def quarter(weeks: int, rate: int, given: list[Path], folder: Path, rounds: int)
     frame, _ = payments(168 * weeks, rate)
     frame.write_parquet(parquet := folder / "quarter.parquet")
     frame.write_csv(csv := folder / "quarter.csv")
+    os.sync()  # lest the disk be busy during a measurement
     return _against_release(parquet, len(frame), rounds) & _against_release(csv, len(frame), rounds)
 
 
