@@ -41,7 +41,10 @@ def masks(clauses: Sequence[Clause], side: Side) -> np.ndarray:
 
 
 def meets(clauses: Sequence[Clause], side: Side) -> np.ndarray:
-    return np.asarray(masks(clauses, side).all(axis=0))
+    met = np.ones(len(side.weights), bool)
+    for column, low, high, _ in clauses:
+        met &= (side.columns[column] >= low) & (side.columns[column] <= high)
+    return met
 
 
 def g_statistic(hits: np.ndarray, size: np.ndarray, usual_hits: np.ndarray, usual_size: np.ndarray) -> np.ndarray:
@@ -61,9 +64,12 @@ def strength(clauses: Sequence[Clause], sides: Sides) -> float:
     return float(g_statistic(*map(np.asarray, counts)))
 
 
-def plainness(clauses: Sequence[Clause], share: np.ndarray, usual_share: np.ndarray) -> np.ndarray:
-    """What to weigh their strengths by. A range that holds most events either way is better said by the rest."""
-    one_value = np.array([each.low == each.high for each in clauses], bool)
+def of_one_value(clauses: Sequence[Clause]) -> np.ndarray:
+    return np.array([each.low == each.high for each in clauses], bool)
+
+
+def plainness(one_value: np.ndarray, share: np.ndarray, usual_share: np.ndarray) -> np.ndarray:
+    """What to weigh clauses' strengths by. A range that holds most events either way is better said by the rest."""
     weight = np.where(share > usual_share, _RISE, 1) * np.where(one_value, _ONE_VALUE, 1)
     return weight * (one_value | (np.minimum(share, usual_share) <= 0.5))
 
@@ -73,7 +79,8 @@ def strongest(clauses: Sequence[Clause], sides: Sides) -> Clause | None:
         return None
     hits, usual_hits = ((masks(clauses, side) @ side.weights).astype(float) for side in sides)
     size, usual_size = (np.array(side.weights.sum(), float) + TINY for side in sides)
-    weighed = g_statistic(hits, size, usual_hits, usual_size) * plainness(clauses, hits / size, usual_hits / usual_size)
+    weighed = g_statistic(hits, size, usual_hits, usual_size)
+    weighed *= plainness(of_one_value(clauses), hits / size, usual_hits / usual_size)
     return clauses[int(weighed.argmax())] if weighed.any() else None
 
 

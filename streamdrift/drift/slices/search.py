@@ -17,6 +17,7 @@ from streamdrift.drift.slices.clauses import (
     g_statistic,
     masks,
     meets,
+    of_one_value,
     plainness,
     strength,
     strongest,
@@ -114,7 +115,7 @@ class Search:
         size, usual_size = (side.weights.sum(dtype=float) + TINY for side in self._choose)
         used = {clause.conditions[0].feature for clause in rule.clauses}
         eligible = _holds_the_change(now, normal) & [each.conditions[0].feature not in used for each in clauses]
-        one_value = np.array([each.low == each.high for each in clauses])
+        one_value = of_one_value(clauses)
         if rule.where:
             eligible &= one_value | (now.size <= _SECOND_RANGE * (now.size + now.other_size))
         at, beside = np.nonzero(eligible)
@@ -122,7 +123,7 @@ class Search:
         among_all = g_statistic(hits, size, usual_hits, usual_size)
         # Of two clauses that hold the same events, the narrower shows the larger change within it.
         weighed = among_all + g_statistic(hits, now.size[beside], usual_hits, normal.size[beside])
-        weighed *= plainness([anchors[each] for each in at.tolist()], now.inside[at, beside], normal.inside[at, beside])
+        weighed *= plainness(of_one_value(anchors)[at], now.inside[at, beside], normal.inside[at, beside])
         weighed *= np.where(one_value[beside], _CATEGORY, 1)
         weighed *= among_all >= _KEPT_STRENGTH * strength(rule.clauses, self._choose)
         if not weighed.any():
@@ -176,6 +177,8 @@ def _holds_the_change(now: _Counts, normal: _Counts) -> np.ndarray:
 
 
 def _only(clauses: Sequence[Clause], sides: Sides) -> Sides:
+    if not clauses:
+        return sides
     return Sides(*(Side(side.columns, side.weights * meets(clauses, side)) for side in sides))
 
 

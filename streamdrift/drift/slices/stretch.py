@@ -133,11 +133,7 @@ class Stretch:
         feature = self.features[column]
         if not may_be_shown(feature, self.fixed):
             return None
-        if feature.words is not None:
-            familiar = _by_narrow_code(dict(zip(feature.familiar.astype(int).tolist(), feature.words, strict=True)))
-        else:
-            familiar = self.fixed.sample.words
-        if int(value) in familiar:
+        if int(value) in (familiar := self._familiar_words[column]):
             return familiar[int(value)]
         recurs = np.count_nonzero(self._now[0][column] == value) >= FAMILIAR_FROM
         return next((each.words[int(value)] for each in self.windows if recurs and int(value) in each.words), None)
@@ -151,6 +147,15 @@ class Stretch:
             for code, name in _by_narrow_code(self.fixed.segment_names).items()
             if not name.startswith(others) and not layout.later[layout.columns[Subject("segment", name)]].any()
         }
+
+    @cached_property
+    def _familiar_words(self) -> list[dict[int, str]]:
+        return [
+            self.fixed.sample.words
+            if each.words is None
+            else _by_narrow_code(dict(zip(each.familiar.astype(int).tolist(), each.words, strict=True)))
+            for each in self.features
+        ]
 
     @cached_property
     def _now(self) -> tuple[np.ndarray, np.ndarray]:

@@ -108,11 +108,11 @@ def _values(rows: PeriodSample, names: Sequence[str]) -> np.ndarray:
 
 def _matters(name: str, periods: list[LabelledPeriod]) -> bool:
     """Pearson's chi-squared test of whether the label depends on the feature."""
-    from scipy.stats import chi2_contingency  # slow to import, and seldom needed
-
     positive = np.concatenate([np.empty(0, bool), *(period.positive for period in periods)])
     if min(positive.sum(), (~positive).sum()) < _MIN_POSITIVES:
         return True
+    from scipy.stats import chi2_contingency  # slow to import, and not needed without labels
+
     values = np.concatenate([_values(period.rows, [name])[0, period.used] for period in periods])
     edges = np.unique(np.quantile(values, np.arange(1, _BINS) / _BINS, method="lower"))
     bins = np.searchsorted(edges, values) + np.searchsorted(edges, values, side="right")  # a common value has its own
