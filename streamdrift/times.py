@@ -44,7 +44,7 @@ def millis(moment: datetime) -> int:
 @lru_cache(maxsize=64)  # several parts of every model ask about the same window
 def month_of(millis: int, zone: str) -> str:
     """Such as 2026-04."""
-    return f"{instant(millis).astimezone(ZoneInfo(zone)):%Y-%m}"
+    return instant(millis).astimezone(ZoneInfo(zone)).date().isoformat()[:7]
 
 
 def spoken(moment: datetime) -> str:

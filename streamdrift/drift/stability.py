@@ -162,8 +162,7 @@ class MonthlyStability:
     def _counted(
         self, month: Month, basis: Basis | None, span: Span, summary: Summary, features: Table, reference: Reference
     ) -> Month:
-        by_bin = month.scores.dense(grid.BINS) + by_flag(summary.scores).sum(axis=0)
-        scores = Tally(filled := np.flatnonzero(by_bin), by_bin[filled])
+        scores = Tally.of_dense(month.scores.dense(grid.BINS) + by_flag(summary.scores).sum(axis=0))
         month = replace(month, span=Span(month.span.start, max(month.span.end, span.end)), scores=scores)
         if not basis or not len(features):
             return month

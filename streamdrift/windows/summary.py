@@ -84,7 +84,7 @@ class Summary(Stored, frozen=True, tag="Summary", omit_defaults=True):
 
     @property
     def events(self) -> int:
-        return int(self.strata.sum())
+        return sum(self.strata.tolist())
 
     def weights(self) -> np.ndarray:
         """How many events each row of the sample stands for."""

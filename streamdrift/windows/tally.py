@@ -27,6 +27,11 @@ class Tally(Stored, frozen=True):
         return cls(keys[bounds[:-1]].astype(np.int64, copy=False), sums)
 
     @classmethod
+    def of_dense(cls, counts: np.ndarray) -> "Tally":
+        keys = np.flatnonzero(counts != 0)  # several times quicker than on the integers themselves
+        return cls(keys, counts[keys])
+
+    @classmethod
     def join(cls, tallies: Sequence["Tally"]) -> "Tally":
         if len(tallies := [each for each in tallies if len(each)] or [NO_COUNTS]) == 1:
             return tallies[0]

@@ -40,9 +40,9 @@ class Pools:
 
     @cached_property
     def window_events(self) -> np.ndarray:
-        events, first = self.recent.events[::-1].astype(float), np.where(self.fit.known, self.first, self.recent.end)
-        if len(late := (first > self.recent.first).nonzero()[0]):
-            events[:, late] *= np.arange(self.recent.first, self.recent.end)[::-1, None] >= first[late]
+        events = (self.recent.events[::-1] * self.fit.known).astype(float)
+        if len(late := (self.first > self.recent.first).nonzero()[0]):
+            events[:, late] *= np.arange(self.recent.first, self.recent.end)[::-1, None] >= self.first[late]
         if (novel := self.fit.expectation.novel(self.recent)).any():
             excused = novel & (np.cumsum(novel) <= self.sizes[-1] / 3)  # for a day in three at most, lest it stay blind
             events[excused[::-1], self.thresholds.layout.scores] = 0

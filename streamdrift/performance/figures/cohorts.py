@@ -142,8 +142,7 @@ def _added(total: Tally, more: Tally) -> Tally:
         return total
     counts = total.dense(grid.CELLS)
     counts[more.keys] += more.counts
-    cells = np.flatnonzero(counts != 0)
-    return Tally(cells, counts[cells])
+    return Tally.of_dense(counts)
 
 
 def _by_cell(kept: KeptWindows, totals: np.ndarray, cells_of: Callable[[LabelledWindow], CellCounts]) -> np.ndarray:
