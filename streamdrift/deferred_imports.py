@@ -9,8 +9,6 @@ from importlib.util import find_spec, module_from_spec
 from types import ModuleType
 from typing import Any
 
-NUMPY_TOOLS: Mapping[str, Sequence[str]] = {"numpy.f2py": [], "numpy.testing": []}  # scipy imports all of numpy
-
 
 @contextmanager
 def deferring(modules: Mapping[str, Sequence[str]]) -> Iterator[None]:

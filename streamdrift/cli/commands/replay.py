@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from streamdrift.cli.commands.record import on_disk
+from streamdrift.cli.importing import importing_quickly
 from streamdrift.config import load
 from streamdrift.config.sweeps import variations
-from streamdrift.deferred_imports import NUMPY_TOOLS, deferring
 from streamdrift.errors import UserError
 
 
@@ -22,7 +22,7 @@ def replay(
     if sweep and fail_on:
         raise UserError("--fail-on judges one replay, and --sweep makes several. Give one of them.")
     trials = [(varied, load(config, [*overrides, *varied])) for varied in variations(sweep)]
-    with deferring(NUMPY_TOOLS):
+    with importing_quickly():
         from streamdrift.backtest.sweep import read_known
         from streamdrift.cli.backtests import Replays
         from streamdrift.cli.heap import reuse_large_blocks

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from streamdrift.cli.heap import share_one_heap
+from streamdrift.cli.importing import importing_quickly
 from streamdrift.cli.logs import LogFormat, start_logging
 from streamdrift.cli.options import kafka_settings
-from streamdrift.deferred_imports import NUMPY_TOOLS, deferring
 from streamdrift.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ def _monitor(config: Path | None, overrides: list[str]) -> None:
     settings = kafka_settings(config, overrides)
     share_one_heap()
     # After the handlers, so that a stop during these slow imports is a clean one too.
-    with deferring(NUMPY_TOOLS):
+    with importing_quickly():
         from streamdrift.files.seeding import read_named
         from streamdrift.kafka.runtime.service import Service
         from streamdrift.web.metrics.collector import Collector

@@ -1,5 +1,7 @@
 """The default rule: each signal against its forecast, with thresholds from the stream's own errors."""
 
+from statistics import fmean
+
 import numpy as np
 from msgspec.structs import replace
 from scipy.special import chdtri
@@ -99,15 +101,15 @@ def _divergence(pools: Pools, tracker: Tracker) -> dict[str, Signal]:
     variability, thresholds = pools.fit.variability, pools.thresholds
     events, observed = pools.events[ONE, KL_BINS].max(), pools.observed[ONE, KL_BINS]
     counts = events * observed / observed.sum()
-    expectations = pools.expected[ONE, KL_BINS], tracker.by_reference(pools.recent.spans[-1:])[0, KL_BINS]
-    value = min(float(divergence(shares / shares.sum(), counts)) for shares in expectations)
+    expectations = np.array([pools.expected[ONE], *tracker.by_reference(pools.recent.spans[-1:])])[:, KL_BINS]
+    value = float(divergence(expectations / expectations.sum(axis=1, keepdims=True), counts).min())
 
     filled = expectations[0] > 1e-3  # ties leave some bins empty
-    freedom = max(1, filled.sum() - 1)
-    sampling = np.mean(variability.per_event[KL_BINS][filled]) / events
+    freedom = max(1, np.count_nonzero(filled) - 1)
+    sampling = fmean(variability.per_event[KL_BINS][filled].tolist()) / events
     movement = np.maximum(pools.latest_variance[KL_BINS][filled] - sampling, 0)
     skew = 1 + 2 / np.sqrt(events)  # thin bins give this direction of KL a longer tail than chi-squared has
     by_chance = chdtri(freedom, thresholds.alpha[KL_BINS.start]) * sampling * skew
-    by_chance += pools.limit[ONE, KL_BINS].mean() ** 2 * movement.sum() / 2
+    by_chance += fmean(pools.limit[ONE, KL_BINS].tolist()) ** 2 * movement.sum() / 2
     negligible = freedom / events + (thresholds.effect + thresholds.tolerance)[KL_BINS.start] ** 2
     return {"score_kl": signal(value, max(by_chance, negligible) / 2)}

@@ -1,7 +1,6 @@
 """Labels that have been read, each waiting for event time to reach its own."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 
 import numpy as np
 from msgspec.structs import replace
@@ -50,7 +49,7 @@ class Inbox:
 
     def take(self, model: int, cursor: Cursor, until: int, ids: np.ndarray) -> tuple[Labels, Cursor]:
         """A model's labels that take effect between `cursor` and `until`, and those that came early for these ids."""
-        parts, sorted_ids = [], cache(lambda: np.sort(ids))
+        parts, sorted_ids = [], None
         for chunk in self._chunks:
             labels, had = chunk.labels, cursor.count - chunk.first
             if chunk.earliest >= until or (had >= len(labels) and chunk.latest < cursor.time - EARLY):
@@ -58,7 +57,8 @@ class Inbox:
             due = (labels.known >= cursor.time) | (np.arange(len(labels)) >= had)
             if len(ids) and len(early := np.flatnonzero(~due & (labels.known >= cursor.time - EARLY))):
                 early = early[labels.time[early] == NO_TIME]
-                due[early[search(labels.id[early], sorted_ids())[0]]] = True
+                sorted_ids = np.sort(ids) if sorted_ids is None else sorted_ids
+                due[early[search(labels.id[early], sorted_ids)[0]]] = True
             parts.append(labels.take(due & (labels.known < until) & ((labels.model == model) | (labels.model == 0))))
         cursor = Cursor(self.count, max(until, cursor.time))
         if not parts:

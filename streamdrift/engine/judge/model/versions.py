@@ -57,7 +57,7 @@ class Versions:
                 self.monitors[name] = VersionMonitor(
                     self._reference, self._warmup(span, summary), VersionState(lines[name]), {}
                 )
-            if summary.has_flagged and not (monitor := self.monitors[name]).state.has_flagged:
+            if not (monitor := self.monitors[name]).state.has_flagged and summary.has_flagged:
                 monitor.state = replace(monitor.state, has_flagged=True)
         self.monitors = dict(sorted(self.monitors.items()))
         if self._reference.complete:
