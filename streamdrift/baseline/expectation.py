@@ -164,7 +164,7 @@ class Expectation:
 
     def _mean_ranks(self, predicted: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """What each statistic of the scores' shape is expected from."""
-        return np.where(self._shape == SHORTFALL, observed[:, [MEAN]], predicted[:, [MEAN]])
+        return np.where(self._shape == SHORTFALL, observed[:, MEAN, None], predicted[:, MEAN, None])
 
     @property
     def _simpler(self) -> tuple[RidgeFit, RidgeFit]:

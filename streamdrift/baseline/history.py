@@ -59,21 +59,21 @@ class Rows(Stored, frozen=True):
 
     @classmethod
     def of(cls, first: int, spans: Sequence[Span], measured: Measurement, largest_entity: Sequence[int]) -> "Rows":
-        observed, events = (np.atleast_2d(side).astype(np.float32) for side in measured)
+        observed, events = (np.array(side, np.float32, ndmin=2) for side in measured)
         substitute = np.full(observed.shape, np.nan, np.float16)
         return cls(first, np.array(spans), observed, events, substitute, np.array(largest_entity))
 
     @classmethod
     def join(cls, parts: Sequence["Rows"]) -> "Rows":
-        arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in cls.__struct_fields__[1:])
-        return cls(parts[0].first, *arrays)
+        first, *arrays = zip(*map(astuple, parts), strict=True)
+        return cls(first[0], *map(np.concatenate, arrays))
 
     def __len__(self) -> int:
         return len(self.spans)
 
     @property
     def end(self) -> int:
-        return self.first + len(self)
+        return self.first + len(self.spans)
 
     @property
     def normal(self) -> np.ndarray:
@@ -98,7 +98,7 @@ class Rows(Stored, frozen=True):
     def between(self, first: int, end: int) -> "Rows":
         first = max(first, self.first)
         rows = slice(first - self.first, max(0, end - self.first))
-        return Rows(first, *(getattr(self, name)[rows] for name in self.__struct_fields__[1:]))
+        return Rows(first, *[array[rows] for array in astuple(self)[1:]])
 
 
 class History:

@@ -30,7 +30,8 @@ class ShapeModel:
     ) -> None:
         """All have a row for each window. `mean_rank` is by statistic too, and `events` is 0 where one was not seen."""
         self._centre = np.average(mean_rank, 0, weights)
-        terms, trials = self._terms(mean_rank), weights * max(1, np.median(events.max(axis=1)))
+        rank, trials = self._centred(mean_rank), weights * max(1, np.median(events.max(axis=1)))
+        terms = np.stack([np.ones_like(rank), rank, rank * rank], axis=-1)
         self._coefficients = np.array(
             [fit_binomial(terms[:, at], own * trials, trials, _PENALTY) for at, own in enumerate(values.T)]
         )
@@ -51,8 +52,8 @@ class ShapeModel:
         return curve + np.maximum(curve, self._usual) * factor
 
     def by_mean(self, mean_rank: np.ndarray) -> np.ndarray:
-        return expit((self._terms(mean_rank) * self._coefficients).sum(axis=-1))
+        rank, (constant, slope, curvature) = self._centred(mean_rank), self._coefficients.T
+        return expit(constant + rank * slope + rank * rank * curvature)
 
-    def _terms(self, mean_rank: np.ndarray) -> np.ndarray:
-        rank = mean_rank.clip(0.0, 1.0) - self._centre
-        return np.array([np.ones_like(rank), rank, rank * rank]).transpose(1, 2, 0)
+    def _centred(self, mean_rank: np.ndarray) -> np.ndarray:
+        return mean_rank.clip(0.0, 1.0) - self._centre

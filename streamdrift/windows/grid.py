@@ -27,8 +27,8 @@ def cells(scores: np.ndarray, flags: np.ndarray) -> np.ndarray:
 
 def is_flagged(cells: np.ndarray, cutoff: int) -> np.ndarray:
     """An event that does not say is flagged from the bin `cutoff` on."""
-    flag, score = np.divmod(cells, BINS)
-    return np.where(flag == UNKNOWN, score >= cutoff, flag == YES)
+    flag = cells // BINS
+    return np.where(flag == UNKNOWN, cells >= UNKNOWN * BINS + cutoff, flag == YES)
 
 
 def histogram(scores: np.ndarray) -> np.ndarray:
