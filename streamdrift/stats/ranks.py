@@ -45,7 +45,7 @@ def auc_of_scores(negatives: np.ndarray, positives: np.ndarray) -> float:
     if not len(negatives) or not len(positives):
         return 0.5
     negatives, positives = np.sort(negatives), np.sort(positives)
-    twice_won = negatives.searchsorted(positives, "left").sum() + negatives.searchsorted(positives, "right").sum()
+    twice_won = (negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")).sum()
     return float(twice_won / (2 * len(negatives) * len(positives)))
 
 

@@ -53,13 +53,15 @@ class FeatureStatistics:
         self._risk = np.concatenate([[], *of_values])
         least = np.array([each.familiar_shares[:CATEGORIES].min(initial=np.inf) for each in features])
         self._has_column = self._usual >= least[feature]
+        values = np.concatenate([[], *self.encoder.places.values])
+        self._is_outside = (values < low[feature]) | (values > high[feature])
 
     def measure(self, window: Distinct, of_events: np.ndarray) -> Measurement:
         """`of_events` has the weight of each."""
         weights = window.weigh(of_events)
         present, feature = weights * np.isfinite(window.values), self.encoder.places.variable.take(window.places)
         events = np.add.reduceat(present, window.first)
-        outside = np.flatnonzero((window.values < self._low.take(feature)) | (window.values > self._high.take(feature)))
+        (outside,) = self._is_outside.take(window.places).nonzero()
         values, owner, weight = window.values[outside], feature[outside], present[outside]
         low, high = self._low[owner], self._high[owner]
         sums = {
@@ -76,7 +78,7 @@ class FeatureStatistics:
 
     def _surges(self, places: np.ndarray, counts: np.ndarray, events: np.ndarray) -> np.ndarray:
         """For each feature, the share of events that the value which has risen most since the reference has taken."""
-        repeated = np.flatnonzero(counts > _BY_CHANCE)
+        (repeated,) = (counts > _BY_CHANCE).nonzero()
         counts, place = counts[repeated], places[repeated]
         feature, usual = self.encoder.places.variable[place], self._usual[place]
         total = events[feature]
