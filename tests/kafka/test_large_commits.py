@@ -7,7 +7,7 @@ from streamdrift.engine.stage_stats import StageStats
 from streamdrift.kafka.client.compacted import read_table
 from streamdrift.kafka.runtime import summarise_stage, transaction
 from streamdrift.kafka.runtime.client import Record
-from streamdrift.kafka.runtime.transaction import EVENLY, TransactionalConsumer
+from streamdrift.kafka.runtime.transaction import SUMMARISING, TransactionalConsumer
 from streamdrift.times import SECOND
 from tests.kafka.memory import Simulation
 
@@ -30,7 +30,7 @@ def test_a_commit_of_more_than_may_be_on_its_way_arrives_whole(rig, monkeypatch)
     table = {b"%d" % at: b"%d" % at * 500 for at in range(30)}
     scored = [rig.settings.topics.scored]
     with closing(
-        TransactionalConsumer(cluster, rig.settings.kafka.group, "test", scored, EVENLY, StageStats())
+        TransactionalConsumer(cluster, rig.settings.kafka.group, "test", scored, SUMMARISING, StageStats())
     ) as client:
         assert client.join(Event())
         client.commit((Record(topic, value, key, 0) for key, value in table.items()), client.rewind())

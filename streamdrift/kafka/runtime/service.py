@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from threading import Event, Thread
 
 from streamdrift.config import Settings
@@ -17,7 +17,7 @@ from streamdrift.kafka.runtime.client import Client
 from streamdrift.kafka.runtime.judge_stage import JudgeStage
 from streamdrift.kafka.runtime.stage import W, serve
 from streamdrift.kafka.runtime.summarise_stage import SummariseStage
-from streamdrift.kafka.runtime.transaction import EVENLY, STICKILY
+from streamdrift.kafka.runtime.transaction import JUDGING, SUMMARISING
 from streamdrift.kafka.runtime.windowing_guard import WindowingGuard
 
 log = logging.getLogger(__name__)
@@ -49,13 +49,13 @@ class Service:
         def start(
             name: str,
             topics: Sequence[str],
-            assignor: type,
+            options: Mapping[str, object],
             begin: Callable[[Client, W | None], W],
             stats: StageStats,
         ) -> Thread:
             def stage() -> None:
                 try:
-                    serve(self._cluster, f"{settings.kafka.group}-{name}", topics, assignor, begin, stats, stop)
+                    serve(self._cluster, f"{settings.kafka.group}-{name}", topics, options, begin, stats, stop)
                 except BaseException as error:  # such as a panic in a library's native code
                     failures.append(error)
                     stop.set()
@@ -72,8 +72,8 @@ class Service:
 
         commands = [Layout.of(settings).commands] if operated else []
         threads = [
-            start("summarise", [*inputs(settings), *commands], EVENLY, summarising, self.summarise),
-            start("judge", [Layout.of(settings).summaries], STICKILY, judging, self.judge),
+            start("summarise", [*inputs(settings), *commands], SUMMARISING, summarising, self.summarise),
+            start("judge", [Layout.of(settings).summaries], JUDGING, judging, self.judge),
         ]
         # Python runs a signal's handler only when this thread wakes, and the signal may have gone to another thread.
         while not stop.is_set():

@@ -1,7 +1,7 @@
 """Keeps one stage at work through rebalances and outages."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from threading import Event
 from typing import Protocol, TypeVar
@@ -35,7 +35,7 @@ def serve(
     cluster: Cluster,
     group: str,
     topics: Sequence[str],
-    assignor: type,
+    options: Mapping[str, object],
     begin: Callable[[Client, W | None], W],
     stats: StageStats,
     stop: Event,
@@ -47,7 +47,7 @@ def serve(
         try:
             with (
                 refusals(),
-                closing(TransactionalConsumer(cluster, group, identity, topics, assignor, stats)) as client,
+                closing(TransactionalConsumer(cluster, group, identity, topics, options, stats)) as client,
             ):
                 try:
                     _follow_rebalances(client, group, begin, stop)

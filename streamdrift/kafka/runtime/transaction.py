@@ -26,9 +26,12 @@ log = logging.getLogger(__name__)
 # A fetch has a fixed cost, so on a live stream each waits its tenth of a second for more records.
 POLLING = {"max_poll_records": 1000, "fetch_min_bytes": 2**20}
 _UNANSWERED_BYTES = 4 * 2**20  # of records on their way; at 50 ms to the broker and back, that allows 80 MB a second
-# Ways to assign partitions. The first stage has little to restore, and needs each of its topics shared out evenly.
-EVENLY = RoundRobinPartitionAssignor
-STICKILY = StickyPartitionAssignor  # a judge's state is costly to move
+# The options of each stage's consumer. The first has little to restore, and needs each of its topics shared out evenly.
+SUMMARISING = {"partition_assignment_strategy": [RoundRobinPartitionAssignor]}
+JUDGING = {
+    "partition_assignment_strategy": [StickyPartitionAssignor],  # a judge's state is costly to move
+    "max_partition_fetch_bytes": 2**20,  # holds a batch of summaries; more would only wait in memory to be judged
+}
 
 
 class TransactionalConsumer:
@@ -40,7 +43,7 @@ class TransactionalConsumer:
         group: str,
         identity: str,
         topics: Sequence[str],
-        assignor: type,
+        options: Mapping[str, object],
         stats: StageStats,
     ) -> None:
         """`identity` is this copy's own. Using it again aborts whatever an earlier member left open."""
@@ -58,7 +61,7 @@ class TransactionalConsumer:
             self._producer.init_transactions()
             self._admin = cluster.admin()
             clients.callback(self._admin.close)
-            self._consumer = cluster.consumer(group_id=group, partition_assignment_strategy=[assignor], **POLLING)
+            self._consumer = cluster.consumer(group_id=group, **POLLING, **options)
             clients.callback(self._consumer.close, autocommit=False, timeout_ms=2000)
             unpack_quickly(self._consumer)
             self._consumer.subscribe(topics)
