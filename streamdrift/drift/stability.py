@@ -141,10 +141,10 @@ class MonthlyStability:
     def _begin(self, key: str, reference: Reference) -> None:
         """Gives a month its bins. The features of its windows so far are those that the reference has kept."""
         fixed, month = reference.baseline, self._months[key]
-        sample, weights = fixed.sample, fixed.sample.weights()
-        pairs = zip(fixed.features.ranks.features, sample.columns, strict=False)
+        sample, columns, weights = fixed.sample, fixed.sample.columns.whole(), fixed.sample.weights()
+        pairs = zip(fixed.features.ranks.features, columns, strict=False)
         bins = [Bins.of(feature, column, weights, FEW) for feature, column in pairs]
-        counter, samples = BinCounter(bins), np.split(sample.columns[: len(bins)], sample.rows.cumsum()[:-1], axis=1)
+        counter, samples = BinCounter(bins), np.split(columns[: len(bins)], sample.rows.cumsum()[:-1], axis=1)
         by_window = [FeatureCounts.of(counter, *each) for each in zip(samples, sample.events.tolist(), strict=True)]
         expected = reduce(add, by_window)
         self._bases[key] = Basis(fixed.fingerprint, bins, expected.counts, expected.size)

@@ -8,6 +8,7 @@ from streamdrift.baseline import rhythm
 from streamdrift.baseline.features import FeatureReference
 from streamdrift.baseline.sample.columns import SCORE, columns_of, narrowed
 from streamdrift.baseline.statistics.scores import Measurement
+from streamdrift.compressed import Compressed
 from streamdrift.detectors.feature_ranks import NULL, OTHER_TYPE, Aspect, Feature
 from streamdrift.ingest.kinds import FEW
 from streamdrift.stats.ranks import midranks
@@ -24,7 +25,7 @@ _RARE = -1.0  # a code that no text has
 class ReferenceSample(Stored, frozen=True):
     """A score is held as its rank among those of its version, so that it can be put on any version's scale."""
 
-    columns: np.ndarray
+    columns: Compressed  # read only in an incident, and once a month for PSI
     distinct: np.ndarray  # whether each event is the first of its entity in its window
     rows: np.ndarray  # this and the next two have an entry for each window, in the order of the events
     events: np.ndarray
@@ -55,7 +56,7 @@ class ReferenceSample(Stored, frozen=True):
             words |= {int(narrowed(code, True)): spelled[int(code)] for code in sorted(named) if int(code) in spelled}
         places = np.array([rhythm.place(window.span, zone) for window in windows])
         rows = np.array([len(each) for each in distinct])
-        return cls(np.concatenate(columns, axis=1), np.concatenate(distinct), rows, events, places, words)
+        return cls(Compressed(np.concatenate(columns, axis=1)), np.concatenate(distinct), rows, events, places, words)
 
     @classmethod
     def imitating(cls, reference: FeatureReference) -> "ReferenceSample":
@@ -66,7 +67,8 @@ class ReferenceSample(Stored, frozen=True):
         means = Measurement(reference.observed, reference.events).pooled().observed[: len(owner)]
         shares = zip(features, means[aspect == Aspect.NULL], means[aspect == Aspect.OTHER_TYPE], strict=True)
         columns = np.array([*(_imitated(*each, levels) for each in shares), np.full(rows, NULL), levels], np.float32)
-        return cls(columns, np.ones(rows, bool), np.array([rows]), np.array([rows]), np.zeros((1, 3)), real=False)
+        size = np.array([rows])
+        return cls(Compressed(columns), np.ones(rows, bool), size, size, np.zeros((1, 3)), real=False)
 
     def weights(self, events: np.ndarray | None = None) -> np.ndarray:
         """How many events each row stands for, if the windows had these events and not their own."""

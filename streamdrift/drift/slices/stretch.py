@@ -172,7 +172,7 @@ class Stretch:
         weights = sample.like(places, events)
         rows = np.flatnonzero(weights)
         rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _NORMAL_ROWS)).astype(int)]
-        columns = sample.columns[:, rows]
+        columns = sample.columns.whole()[:, rows]
         columns[SCORE] = self._in_own_units(SCORES[np.searchsorted(np.cumsum(counts) / counts.sum(), columns[SCORE])])
         return columns, weights[rows]
 

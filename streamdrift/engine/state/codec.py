@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
+from streamdrift.compressed import Compressed
+
 T = TypeVar("T")
 _ARRAY = 1
 
@@ -20,6 +22,8 @@ def decode(data: bytes | memoryview, kind: type[T]) -> T:
 
 
 def _pack(value: object) -> object:
+    if isinstance(value, Compressed):
+        return value.whole()
     if isinstance(value, np.ndarray):
         return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode((value.dtype.str, value.shape, value.ravel().data)))
     if isinstance(value, np.generic):
@@ -34,10 +38,14 @@ def _unpack(_code: int, data: memoryview) -> np.ndarray:
     return np.frombuffer(content, dtype).reshape(shape)
 
 
+def _as_kind(kind: type, array: np.ndarray) -> np.ndarray | Compressed:
+    return Compressed(array) if kind is Compressed else array
+
+
 _encoder = msgspec.msgpack.Encoder(enc_hook=_pack)
 _array_decoder = msgspec.msgpack.Decoder(tuple[str, list[int], bytes])
 
 
 @cache
 def _decoder(kind: Any) -> msgspec.msgpack.Decoder[Any]:
-    return msgspec.msgpack.Decoder(kind, ext_hook=_unpack, dec_hook=lambda _, array: array)
+    return msgspec.msgpack.Decoder(kind, ext_hook=_unpack, dec_hook=_as_kind)
