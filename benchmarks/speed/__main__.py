@@ -32,7 +32,7 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     option = parser.add_argument
     option("parts", nargs="*", help=f"by default {', '.join(USUAL)};\nor any of those and {', '.join(EXTRA)}")
-    option("--rounds", type=int, default=3, help="whose median counts, in quarter, replay, backlog and models")
+    option("--rounds", type=int, default=3, help="whose median counts, in quarter, growth, replay, backlog and models")
     option("--windows", type=int, default=30, help="in the stream of large windows; at least 10")
     option("--per-window", type=int, default=100_000, help="events in a large window")
     option("--pace", type=int, default=50_000, help="events a second, for live")
@@ -57,7 +57,7 @@ def parts(given: argparse.Namespace, folder: Path, broker: Callable[[], str]) ->
         "start": lambda: start.measure(folder),
         "quarter": lambda: files.quarter(given.weeks, given.rate, given.file, folder, rounds),
         "cores": lambda: cores.measure(given.days, given.rate // 2, folder),
-        "growth": lambda: growth.measure(given.days, given.rate // 2, folder),
+        "growth": lambda: growth.measure(given.days, given.rate // 2, folder, rounds),
         "replay": lambda: files.large_windows(stream, folder, rounds),
         "kinds": lambda: kinds.of_files(given.per_window, folder),
         "formats": lambda: kinds.of_topics(broker(), stream, folder),

@@ -1,6 +1,8 @@
 """How the time and memory of a replay grow, with ten times the windows, models, features or labels."""
 
 from pathlib import Path
+from statistics import median
+from typing import NamedTuple
 
 import polars as pl
 
@@ -14,19 +16,31 @@ TIMES = 10
 _NOT_FEATURES = "id", "ts", "score", "flagged", "model"
 
 
-def measure(days: int, rate: int, folder: Path) -> bool:
+class Growth(NamedTuple):
+    """What starting up costs, what some work costs, and what ten times that work costs."""
+
+    idle: Cost
+    first: Cost
+    later: Cost
+
+
+def measure(days: int, rate: int, folder: Path, rounds: int) -> bool:
     """At first, one model with 11 features is judged for so many days after its reference."""
-    judged = 24 * days
+    taken = [_round(24 * days, rate, folder) for _ in range(rounds)]
+    met = [_grew(what, [each[what] for each in taken]) for what in taken[0]]
+    return all(met)
+
+
+def _round(judged: int, rate: int, folder: Path) -> dict[str, Growth]:
     idle = _cost("start-up, with six windows", of_models(1, 6, rate), folder, "reference.windows=4")
     usual = of_models(1, REFERENCE + judged, rate)
     first = _cost(f"{judged} judged windows", usual, folder)
-    longer = _cost(f"{TIMES * judged} judged windows", of_models(1, REFERENCE + TIMES * judged, rate), folder)
     more = _cost(f"{TIMES} models", of_models(TIMES, REFERENCE + judged, rate), folder)
+    longer = _cost(f"{TIMES * judged} judged windows", of_models(1, REFERENCE + TIMES * judged, rate), folder)
     wider = _cost(f"{TIMES * (usual.width - len(_NOT_FEATURES))} features", _widened(usual), folder)
     labels = [_with_labels(REFERENCE + judged, times * rate, folder) for times in (1, TIMES)]
     pairs = {"windows": (first, longer), "models": (first, more), "features": (first, wider), "labels": labels}
-    met = [_grew(what, *pair, idle) for what, pair in pairs.items()]
-    return all(met)
+    return {what: Growth(idle, *pair) for what, pair in pairs.items()}
 
 
 def _widened(frame: pl.DataFrame) -> pl.DataFrame:
@@ -54,8 +68,10 @@ def _cost(name: str, frame: pl.DataFrame, folder: Path, *overrides: str) -> Cost
     return cost
 
 
-def _grew(what: str, first: Cost, later: Cost, idle: Cost) -> bool:
+def _grew(what: str, rounds: list[Growth]) -> bool:
     """Without start-up, a cost that follows the work exactly would meet the target or miss it by chance."""
-    time = at_most(f"time at ten times the {what}", [later.cpu / first.cpu], TIMES)
-    show("  with start-up taken from both", f"{(later.cpu - idle.cpu) / (first.cpu - idle.cpu):.1f}")
-    return at_most(f"memory at ten times the {what}", [later.peak / first.peak], TIMES) and time
+    time = at_most(f"time at ten times the {what}", [later.cpu / first.cpu for _, first, later in rounds], TIMES)
+    net = median((later.cpu - idle.cpu) / (first.cpu - idle.cpu) for idle, first, later in rounds)
+    show("  with start-up taken from both", f"{net:.1f}")
+    memory = at_most(f"memory at ten times the {what}", [later.peak / first.peak for _, first, later in rounds], TIMES)
+    return time and memory
