@@ -73,7 +73,7 @@ class Rows(Stored, frozen=True):
 
     @property
     def end(self) -> int:
-        return self.first + len(self.spans)
+        return self.first + len(self)
 
     @property
     def normal(self) -> np.ndarray:

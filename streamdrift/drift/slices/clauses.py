@@ -41,10 +41,7 @@ def masks(clauses: Sequence[Clause], side: Side) -> np.ndarray:
 
 
 def meets(clauses: Sequence[Clause], side: Side) -> np.ndarray:
-    met = np.ones(len(side.weights), bool)
-    for column, low, high, _ in clauses:
-        met &= (side.columns[column] >= low) & (side.columns[column] <= high)
-    return met
+    return np.logical_and.reduce(masks(clauses, side))
 
 
 def g_statistic(hits: np.ndarray, size: np.ndarray, usual_hits: np.ndarray, usual_size: np.ndarray) -> np.ndarray:
