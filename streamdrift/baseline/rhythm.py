@@ -73,12 +73,7 @@ def place(span: Span, zone: str | None) -> np.ndarray:
     """A point that is near those of windows alike by the clock; zero where the clock says nothing."""
     if zone is None or span.end - span.start > 2 * DAY:
         return np.zeros(3)
-    return _place(*_in_the_week(*span, zone))
-
-
-@lru_cache(maxsize=_IN_A_WEEK)
-def _place(start: int, end: int) -> np.ndarray:
-    waves, weekend, _ = _position(start, end)
+    waves, weekend, _ = _position(*_in_the_week(*span, zone))
     # A weekend is as far from a weekday as noon from midnight. The same hour of two weekdays is the same point.
     return np.array([2 * weekend, *waves[:2]]).round(9) + 0.0
 
