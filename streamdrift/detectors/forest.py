@@ -224,7 +224,8 @@ def promising(reference: np.ndarray, window: np.ndarray) -> np.ndarray:
     """The columns that differ most; where some clearly do, only those, as the others would draw the first splits."""
     sides = Moments.of(reference), Moments.of(window)
     shift, pairing = mean_changes(*sides), correlation_changes(*sides)
-    promise = np.maximum(shift, pairing - 1)
+    # Both columns of a pair have its change. Without rounding, the processor's own error would choose between them.
+    promise = np.maximum(shift, pairing - 1).round(2)
     order = np.argsort(-promise, kind="stable")
     clear = (promise > 4).sum()
     return np.sort(order[: min(COLUMNS, clear + 1 if clear else (promise > 0).sum() or 1)])

@@ -83,8 +83,8 @@ class Side(NamedTuple):
         return cls(np.ascontiguousarray(columns[:, rows]), scaled.astype(np.float32))
 
     def share(self, mask: np.ndarray) -> float:
-        inside, outside = float(self.weights @ mask), float(self.weights @ ~mask)
-        return inside / (inside + outside or 1)
+        """Summed in double precision, as the last digit that is published would otherwise depend on the processor."""
+        return float((self.weights * mask).sum(dtype=float) / (self.weights.sum(dtype=float) or 1))
 
 
 class Sides(NamedTuple):
