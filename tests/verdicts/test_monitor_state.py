@@ -3,9 +3,15 @@
 from functools import cache
 
 import numpy as np
+from msgspec.structs import replace
 
+from benchmarks import verdicts as faults
+from benchmarks.restless import Restless
 from benchmarks.traffic import HOUR, Traffic
 from streamdrift.config import load
+from streamdrift.drift.monitor import DriftState
+from streamdrift.drift.sequential.alarms import Alarm
+from streamdrift.drift.sequential.tracker import TrackerState
 from streamdrift.engine.bootstrap import BootstrapData
 from streamdrift.engine.judge.model.monitor import ModelMonitor
 from streamdrift.engine.local import Local
@@ -21,6 +27,7 @@ from tests.verdicts.replays import LETTERS
 
 ONLY = Source(False, 0)
 BASE = ["reference.windows=12", "retraining.period=null"]
+WEEK = "reference.windows=168"
 
 
 def summaries(events, *options):
@@ -107,3 +114,42 @@ def test_a_history_that_begins_long_after_its_reference_allows_for_normal_change
     said, *_ = assess(windows[72:], stored, longer)
     assert said.startswith("?" + "-" * 8 * 24)
     assert said.endswith("S" * 18)
+
+
+def as_migrated(stored):
+    """Format 1 has no history, and does not say how large a change is in alarm."""
+    state = stored["versions"]["state/default"]
+    alarms = {key: Alarm(alarm.since, 0, 0) for key, alarm in state.drift.tracker.alarms.items()}
+    state = replace(state, drift=DriftState(tracker=TrackerState(alarms)))
+    return stored | {"versions": stored["versions"] | {"state/default": state}}
+
+
+def under_attack(seed, rate, share):
+    """The state on the fourth day of an evasion that has five more to go, and the windows from then on."""
+    traffic = Restless(seed, 48 * 24, rate=rate)
+    faults.evasion(traffic, 37 * 24, 45 * 24, share)
+    windows = summaries(traffic.frame())
+    return assess(windows[: 40 * 24], {}, WEEK)[2], windows[40 * 24 :]
+
+
+def lasts_as_long_as_the_attack(said, events, _):
+    return said.startswith("S" * 5 * 24) and [each.type for each in events if each.type != "updated"] == ["resolved"]
+
+
+def test_a_weak_attack_stays_in_alarm_when_the_margin_is_changed():
+    stored, later = under_attack(0, rate=500, share=0.5)
+    assert lasts_as_long_as_the_attack(*assess(later, stored, WEEK, "alerts.margin=0.4"))
+
+
+def test_an_attack_stays_in_alarm_after_an_upgrade():
+    stored, later = under_attack(3, rate=150, share=0.8)
+    assert lasts_as_long_as_the_attack(*assess(later, as_migrated(stored), WEEK))
+
+
+def test_an_alarm_for_no_more_than_normal_change_ends_three_days_after_an_upgrade():
+    traffic = Traffic(2, 43 * 24, rate=400)
+    traffic.logit += 0.3 * traffic.after(30 * 24)  # a fifth of an SD
+    windows = summaries(traffic.frame().select("ts", "score"))
+    before, _, stored = assess(windows[: 35 * 24], {}, WEEK)
+    said, *_ = assess(windows[35 * 24 :], as_migrated(stored), WEEK)
+    assert before[-1] + said == "S" * 72 + "-" * 121

@@ -14,7 +14,7 @@ from streamdrift.drift.sequential.alarms import Ended
 # under the half that the slow test allows.
 _DAILY_CHANGE, MOST_CHANGE = 0.01, 0.25
 OUT_OF_DATE = 0.05  # the tolerance from which a level must be set anew; the forecast follows a smaller change itself
-_SETTLING_DAYS = 6  # with the day that an alarm from before an upgrade has to be borne out, a week
+_SETTLING_DAYS = 6  # so that a history that begins anew, as after an upgrade, has settled within a week
 
 
 def tolerance(days_unlearned: float) -> float:

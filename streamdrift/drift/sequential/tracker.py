@@ -20,6 +20,9 @@ from streamdrift.stored import Stored
 
 _ONE_BY_ONE = 2  # features that are taken out of the forecast singly; each costs a fit, so the rest go together
 _RELAPSE_DAYS, _RELAPSES = 2, 2  # an alarm that has come back twice, that soon each time, is one that comes and goes
+# Of the tolerance, what an alarm that was taken over from other tests must exceed to go on. All of it would end many
+# attacks' alarms, and none would keep those that a year of normal change had raised.
+_TO_GO_ON = 0.5
 
 
 class TrackerState(Stored, frozen=True):
@@ -143,7 +146,7 @@ class Tracker:
         for key in (state.ended.keys() | state.alarms.keys()) & self._subjects.keys():
             columns, alarm = self._layout.columns[self._subjects[key]], state.alarms.get(key)
             first[columns] = max(state.first, alarm.first if alarm else state.ended[key].normal_from)
-            widened[columns] = self._tolerance(key)
+            widened[columns] = self._tolerance(key) * (_TO_GO_ON if alarm and not alarm.step else 1)
         thresholds = self._thresholds.widened(widened)
         recent = history.since(max(state.first, history.end - self._pace.pools[-1]))
         return Pools(recent, fit, thresholds, self._limits[1], first, self._level.variance, self.by_reference)
