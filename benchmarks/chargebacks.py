@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from benchmarks.retraining import FIRST, HISTORY, MODELS, weekends
 from streamdrift import replay, sample_weight
@@ -156,6 +157,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", nargs="+", choices=CASES)
     args = parser.parse_args()
+    threadpool_limits(1)  # scikit-learn's threads all but stall when another program has one of the cores
     if args.what == "gain":
         print(f"| case | linear | its best rival | trees | their best rival |\n{'| --- ' * 5}|")
         for name in args.only or CASES:

@@ -21,6 +21,7 @@ from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from threadpoolctl import threadpool_limits
 
 from streamdrift import replay, sample_weight
 from streamdrift.backtest.planning import next_plan, survey
@@ -141,6 +142,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--rows", type=int, default=10_000_000)
     args = parser.parse_args()
+    threadpool_limits(1)  # scikit-learn's threads all but stall when another program has one of the cores
     if args.what == "gain":
         heads = [f"{model}, of {rival}" for model in MODELS for rival in ("uniform", "best simple")]
         print(f"| drift | DDG-DA leads | {' | '.join(heads)} |\n{'| --- ' * (2 + len(heads))}|")
