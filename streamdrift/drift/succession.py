@@ -35,15 +35,11 @@ def widened(state: DriftState, at: int, columns: int) -> DriftState:
 
 
 def first_state(earlier: DriftState, fixed: FixedBaseline, days_since_reference: float) -> DriftState:
-    """For a history that begins with the reference. An earlier alarm whose step is not known must be borne out."""
+    """For a history that begins with the reference. Alarms of an earlier state stand until they can be tested.
 
-    def taken_over(alarm: Alarm) -> Alarm:
-        # Those of named cutoffs come after these statistics, so only these have the same place under any settings.
-        if alarm.step and alarm.step.column < fixed.layout.segments_end:
-            return Alarm(alarm.since, 0, 0, alarm.step, creep=alarm.creep)
-        return Alarm(alarm.since, 0, 0)
-
-    alarms = {key: taken_over(alarm) for key, alarm in earlier.tracker.alarms.items()}
+    Their steps are dropped: each was measured from a forecast that is gone, and perhaps under another cutoff.
+    """
+    alarms = {key: Alarm(alarm.since, 0, 0) for key, alarm in earlier.tracker.alarms.items()}
     unsettled = Ended(0, tolerance(days_since_reference))
     ended = {subject.key: unsettled for subject in fixed.layout.subjects} if days_since_reference >= 1 else {}
     return replace(earlier, definition=fixed.definition, tracker=TrackerState(alarms, ended))

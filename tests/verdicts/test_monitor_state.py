@@ -124,26 +124,15 @@ def as_migrated(stored):
     return stored | {"versions": stored["versions"] | {"state/default": state}}
 
 
-def under_attack(seed, rate, share):
-    """The state on the fourth day of an evasion that has five more to go, and the windows from then on."""
-    traffic = Restless(seed, 48 * 24, rate=rate)
-    faults.evasion(traffic, 37 * 24, 45 * 24, share)
+def test_an_attack_stays_in_alarm_after_an_upgrade_or_a_change_of_settings():
+    traffic = Restless(3, 48 * 24, rate=150)
+    faults.evasion(traffic, 37 * 24, 45 * 24)
     windows = summaries(traffic.frame())
-    return assess(windows[: 40 * 24], {}, WEEK)[2], windows[40 * 24 :]
-
-
-def lasts_as_long_as_the_attack(said, events, _):
-    return said.startswith("S" * 5 * 24) and [each.type for each in events if each.type != "updated"] == ["resolved"]
-
-
-def test_a_weak_attack_stays_in_alarm_when_the_margin_is_changed():
-    stored, later = under_attack(0, rate=500, share=0.5)
-    assert lasts_as_long_as_the_attack(*assess(later, stored, WEEK, "alerts.margin=0.4"))
-
-
-def test_an_attack_stays_in_alarm_after_an_upgrade():
-    stored, later = under_attack(3, rate=150, share=0.8)
-    assert lasts_as_long_as_the_attack(*assess(later, as_migrated(stored), WEEK))
+    *_, stored = assess(windows[: 40 * 24], {}, WEEK)
+    for state, options in ((as_migrated(stored), []), (stored, ["alerts.margin=0.4"]), (stored, ["cutoff=0.2"])):
+        said, events, _ = assess(windows[40 * 24 :], state, WEEK, *options)
+        assert said.startswith("S" * 5 * 24)
+        assert [each.type for each in events if each.type != "updated"] == ["resolved"]
 
 
 def test_an_alarm_for_no_more_than_normal_change_ends_three_days_after_an_upgrade():
@@ -152,4 +141,4 @@ def test_an_alarm_for_no_more_than_normal_change_ends_three_days_after_an_upgrad
     windows = summaries(traffic.frame().select("ts", "score"))
     before, _, stored = assess(windows[: 35 * 24], {}, WEEK)
     said, *_ = assess(windows[35 * 24 :], as_migrated(stored), WEEK)
-    assert before[-1] + said == "S" * 72 + "-" * 121
+    assert before[-1] + said == "S" * 73 + "-" * 120

@@ -79,5 +79,5 @@ def recovering(alarm: Alarm, pools: Pools, history: History) -> Alarm:
 
 def is_over(alarm: Alarm, history: History) -> bool:
     if not alarm.step:  # a small change shows only in the longest pool
-        return bool(history.end - alarm.first >= history.pace.pools[-1])
+        return bool(history.end - alarm.first > history.pace.pools[-1])
     return alarm.gone and history.end - alarm.recovering_from >= alarm.patience
