@@ -13,7 +13,8 @@ class Compressed:
     """Each row is compressed by itself, with no loss. It is stored as a plain array, so state does not need pco."""
 
     def __init__(self, matrix: np.ndarray) -> None:
-        self.shape, self._dtype, config = matrix.shape, matrix.dtype, ChunkConfig(compression_level=_LEVEL)
+        self._shape, self._dtype = matrix.shape, matrix.dtype
+        config = ChunkConfig(compression_level=_LEVEL)
         self._rows = tuple(standalone.simple_compress(row, config) for row in np.ascontiguousarray(matrix))
 
     def __len__(self) -> int:
@@ -21,7 +22,7 @@ class Compressed:
 
     def whole(self) -> np.ndarray:
         """The matrix, which must not be written to."""
-        return _decompressed(self._rows, self.shape, self._dtype)
+        return _decompressed(self._rows, self._shape, self._dtype)
 
 
 @lru_cache(_READ_LATELY)

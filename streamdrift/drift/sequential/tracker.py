@@ -20,8 +20,8 @@ from streamdrift.stored import Stored
 
 _ONE_BY_ONE = 2  # features that are taken out of the forecast singly; each costs a fit, so the rest go together
 _RELAPSE_DAYS, _RELAPSES = 2, 2  # an alarm that has come back twice, that soon each time, is one that comes and goes
-# Of the tolerance, what an alarm that was taken over from other tests must exceed to go on. All of it would end many
-# attacks' alarms, and none would keep those that a year of normal change had raised.
+# The share of the tolerance that an alarm taken over from other tests must exceed to go on. At 1, many attacks' alarms
+# would end. At 0, those that a year of normal change had raised would stay.
 _TO_GO_ON = 0.5
 
 
